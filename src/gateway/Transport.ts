@@ -1,0 +1,25 @@
+import * as Context from "effect/Context";
+
+/** Where to open a socket. */
+export interface DialTarget {
+  readonly url: string;
+  readonly headers: Readonly<Record<string, string>>;
+}
+
+/** Hears one socket. It is never called before `dial` returns, nor after `close` on either side. */
+export interface LinkListener {
+  readonly message: (text: string) => void;
+  /** The socket ended or never opened. `code` is 1006 when no close frame came. */
+  readonly close: (code: number, reason: string) => void;
+}
+
+/** One socket. Neither method throws, even once it has closed. */
+export interface Link {
+  readonly send: (text: string) => void;
+  readonly close: () => void;
+}
+
+export type Dial = (target: DialTarget, listener: LinkListener) => Link;
+
+/** Opens sockets. Callbacks, not a `Socket`, because a frame reaches the journal without a fiber. */
+export class Transport extends Context.Tag("@openclaw/sdk/Transport")<Transport, { readonly dial: Dial }>() {}
