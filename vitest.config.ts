@@ -12,6 +12,7 @@ export default defineConfig({
     ],
   },
   test: {
+    setupFiles: ["test/support/setup.ts"],
     projects: [
       {
         extends: true,
@@ -27,6 +28,7 @@ export default defineConfig({
         test: {
           name: "live",
           include: ["test/live/**/*.test.ts", "test/scenarios/**/*.test.ts"],
+          globalSetup: ["test/support/sharedGateway.ts"],
           testTimeout: 180_000,
           hookTimeout: 300_000,
         },

@@ -1,0 +1,76 @@
+import { join } from "node:path";
+
+const isRecord = (value: unknown): value is Record<string, unknown> =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+
+/** Lays `patch` over `base`. Arrays are replaced, and `undefined` removes a key. */
+export const merge = (base: unknown, patch: unknown): unknown =>
+  isRecord(base) && isRecord(patch)
+    ? {
+        ...base,
+        ...Object.fromEntries(Object.entries(patch).map(([key, value]) => [key, merge(base[key], value)])),
+      }
+    : patch;
+
+interface Place {
+  readonly port: number;
+  readonly token: string;
+  readonly home: string;
+  readonly workspace: string;
+  readonly modelBaseUrl: string;
+}
+
+/** Everything that would reach past this machine (updates, catalogs, mDNS) is switched off. */
+export const baseConfig = ({ port, token, home, workspace, modelBaseUrl }: Place) => ({
+  gateway: {
+    mode: "local",
+    bind: "loopback",
+    port,
+    auth: { mode: "token", token },
+    controlUi: { enabled: false },
+  },
+  update: { checkOnStart: false },
+  discovery: { mdns: { mode: "off" } },
+  browser: { enabled: false },
+  plugins: { enabled: false },
+  logging: { file: join(home, "openclaw.log") },
+  models: {
+    mode: "replace",
+    catalogRefresh: { enabled: false },
+    providers: {
+      scripted: {
+        baseUrl: modelBaseUrl,
+        apiKey: "unused",
+        api: "openai-completions",
+        models: [
+          {
+            id: "script",
+            name: "Scripted",
+            reasoning: true,
+            input: ["text", "image"],
+            cost: { input: 1, output: 2, cacheRead: 0, cacheWrite: 0 },
+            contextWindow: 200000,
+            maxTokens: 32000,
+          },
+        ],
+      },
+    },
+  },
+  agents: {
+    defaults: {
+      model: { primary: "scripted/script" },
+      workspace,
+      skipBootstrap: true,
+      heartbeat: { every: "0m" },
+    },
+  },
+});
+
+export const baseEnv = {
+  OPENCLAW_DISABLE_BONJOUR: "1",
+  OPENCLAW_EXEC_SHELL_SNAPSHOT: "0",
+  OPENCLAW_NO_AUTO_UPDATE: "1",
+  OPENCLAW_NO_RESPAWN: "1",
+  OPENCLAW_SKIP_CHANNELS: "1",
+  DO_NOT_TRACK: "1",
+};

@@ -1,0 +1,149 @@
+import { type ChildProcess, execFileSync, spawn, spawnSync } from "node:child_process";
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { chmodSync, closeSync, mkdirSync, mkdtempSync, openSync, readFileSync, writeFileSync } from "node:fs";
+import { rm } from "node:fs/promises";
+import { type AddressInfo, createServer } from "node:net";
+import { tmpdir } from "node:os";
+import { dirname, join, relative } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { baseConfig, baseEnv, merge } from "./config.js";
+import { cacheDir, installGateway } from "./install.js";
+import { startScriptedModel } from "./scriptedModel.js";
+
+export interface GatewayOptions {
+  /** Laid over the rig's `openclaw.json`. */
+  readonly config?: object;
+  readonly version?: string;
+  /** Runs the Gateway as uid 65534 if we are root. */
+  readonly ordinaryUser?: boolean;
+}
+
+export type RealGateway = Awaited<ReturnType<typeof startGateway>>;
+
+const NOBODY = { uid: 65534, gid: 65534 };
+
+async function freePort(): Promise<number> {
+  const server = createServer().listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const { port } = server.address() as AddressInfo;
+  await once(server.close(), "close");
+  return port;
+}
+
+/** The path of `file` for the ordinary user, who may be unable to enter the folders above `root`. */
+function reachable(file: string, root: string, copy: string): string {
+  if (spawnSync("test", ["-r", file], NOBODY).status === 0) return file;
+  // Hard links cost nothing, but cannot cross file systems.
+  if (spawnSync("cp", ["-alT", root, copy]).status !== 0) execFileSync("cp", ["-aT", root, copy]);
+  chmodSync(copy, 0o755);
+  return join(copy, relative(root, file));
+}
+
+/** Kills a process group and removes a folder when this process ends, however it ends: its pipe closes. */
+const watchdog = (group: number, folder: string): ChildProcess =>
+  spawn("sh", ["-c", 'read _; kill -s KILL -- "-$0"; sleep 1; rm -rf "$1"', String(group), folder], {
+    stdio: ["pipe", "ignore", "ignore"],
+    detached: true,
+  });
+
+/** Starts the real Gateway on loopback, in a throwaway home, on the scripted model. */
+export async function startGateway({ config = {}, version, ordinaryUser = false }: GatewayOptions = {}) {
+  const installed = await installGateway(version);
+  const user = ordinaryUser && process.getuid?.() === 0 ? NOBODY : undefined;
+  const folder = mkdtempSync(join(tmpdir(), "openclaw-rig-"));
+  const home = join(folder, "home");
+  const state = join(home, ".openclaw");
+  const workspace = join(home, "workspace");
+  for (const path of [state, workspace]) mkdirSync(path, { recursive: true, mode: 0o700 });
+
+  const model = await startScriptedModel();
+  const port = await freePort();
+  const token = randomBytes(24).toString("hex");
+  const settings = merge(baseConfig({ port, token, home, workspace, modelBaseUrl: model.baseUrl }), config);
+  writeFileSync(join(state, "openclaw.json"), JSON.stringify(settings, null, 2));
+
+  let { node, entry } = installed;
+  if (user) {
+    chmodSync(folder, 0o755);
+    execFileSync("chown", ["-R", `${user.uid}:${user.gid}`, home]);
+    node = reachable(node, dirname(dirname(node)), join(folder, "node"));
+    entry = reachable(entry, installed.root, join(folder, "gateway"));
+  }
+  const env = {
+    ...baseEnv,
+    PATH: `${dirname(node)}:/usr/bin:/bin`,
+    HOME: home,
+    OPENCLAW_STATE_DIR: state,
+    NODE_COMPILE_CACHE: join(user ? home : cacheDir, "compile-cache"),
+  };
+  const logPath = join(home, "gateway.log");
+  let child: ChildProcess;
+  let exited: Promise<unknown>;
+  const isRunning = () => child.exitCode === null && child.signalCode === null;
+
+  function killGroup(): void {
+    try {
+      process.kill(-child.pid!, "SIGKILL");
+    } catch {
+      // The group is already empty.
+    }
+  }
+
+  async function boot(): Promise<void> {
+    const log = openSync(logPath, "a");
+    child = spawn(node, [entry, "gateway"], {
+      env,
+      cwd: home,
+      stdio: ["ignore", log, log],
+      detached: true,
+      ...user,
+    });
+    closeSync(log);
+    await once(child, "spawn");
+    const guard = watchdog(child.pid!, folder);
+    exited = once(child, "exit").then(() => {
+      killGroup();
+      guard.kill("SIGKILL");
+    });
+    for (const deadline = Date.now() + 280_000; isRunning() && Date.now() < deadline; await sleep(250)) {
+      const response = await fetch(`http://127.0.0.1:${port}/readyz`).catch(() => undefined);
+      if (response?.ok) return;
+    }
+    throw new Error(`The Gateway did not start:\n${readFileSync(logPath, "utf8").slice(-3000)}`);
+  }
+
+  async function halt(signal: NodeJS.Signals): Promise<void> {
+    const force = setTimeout(killGroup, 15_000);
+    child.kill(signal);
+    await exited;
+    clearTimeout(force);
+  }
+
+  async function stop(): Promise<void> {
+    // Only a graceful stop ends the commands that the Gateway started, and saves its compile cache.
+    await halt("SIGTERM");
+    model.stop();
+    await rm(folder, { recursive: true, force: true, maxRetries: 3 });
+  }
+
+  await boot().catch(async (error) => {
+    await stop();
+    throw error;
+  });
+  return {
+    url: `ws://127.0.0.1:${port}`,
+    token,
+    home,
+    workspace,
+    entry,
+    node,
+    /** The Gateway's environment, for running its CLI. */
+    env,
+    pid: () => child.pid!,
+    modelBaseUrl: model.baseUrl,
+    modelPrompts: () => [...model.prompts],
+    restart: (signal: NodeJS.Signals = "SIGTERM") => halt(signal).then(boot),
+    stop,
+  };
+}

@@ -1,0 +1,43 @@
+import { readFileSync } from "node:fs";
+import type { TestProject } from "vitest/node";
+import { startGateway } from "../rig/gateway.js";
+import { openWire } from "../rig/wire.js";
+
+interface SharedGateway {
+  readonly url: string;
+  readonly token: string;
+  readonly workspace: string;
+  readonly modelBaseUrl: string;
+}
+
+declare module "vitest" {
+  interface ProvidedContext {
+    gateway: SharedGateway | undefined;
+  }
+}
+
+/** The first run takes seconds, which no test's deadline should have to allow for. */
+async function warmUp({ url, token }: SharedGateway): Promise<void> {
+  const wire = await openWire({ url, token });
+  const runId = crypto.randomUUID();
+  await wire.ok("chat.send", { sessionKey: `agent:main:${runId}`, idempotencyKey: runId, message: "hello" });
+  const outcome = await wire.ok("agent.wait", { runId, timeoutMs: 110_000 });
+  wire.close();
+  if (outcome.status !== "ok") throw new Error(`The Gateway's first run failed: ${JSON.stringify(outcome)}`);
+}
+
+/** Starts the Gateway that live tests share, unless `RIG_GATEWAY` names a file with the JSON of `npm run gateway`. */
+export default async function setup(project: TestProject) {
+  if (process.env.RIG_GATEWAY) {
+    project.provide("gateway", JSON.parse(readFileSync(process.env.RIG_GATEWAY, "utf8")));
+    return undefined;
+  }
+  const gateway = await startGateway();
+  await warmUp(gateway).catch(async (error) => {
+    await gateway.stop();
+    throw error;
+  });
+  const { url, token, workspace, modelBaseUrl } = gateway;
+  project.provide("gateway", { url, token, workspace, modelBaseUrl });
+  return gateway.stop;
+}
