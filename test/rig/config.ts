@@ -66,6 +66,7 @@ export const baseConfig = ({ port, token, home, workspace, modelBaseUrl }: Place
   },
 });
 
+/** No NODE_COMPILE_CACHE: the launcher keeps a shared one by itself, and respawns under another pid if given one. */
 export const baseEnv = {
   OPENCLAW_DISABLE_BONJOUR: "1",
   OPENCLAW_EXEC_SHELL_SNAPSHOT: "0",

@@ -8,7 +8,7 @@ import { tmpdir } from "node:os";
 import { dirname, join, relative } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { baseConfig, baseEnv, merge } from "./config.js";
-import { cacheDir, installGateway } from "./install.js";
+import { installGateway } from "./install.js";
 import { startScriptedModel } from "./scriptedModel.js";
 
 export interface GatewayOptions {
@@ -75,7 +75,6 @@ export async function startGateway({ config = {}, version, ordinaryUser = false 
     PATH: `${dirname(node)}:/usr/bin:/bin`,
     HOME: home,
     OPENCLAW_STATE_DIR: state,
-    NODE_COMPILE_CACHE: join(user ? home : cacheDir, "compile-cache"),
   };
   const logPath = join(home, "gateway.log");
   let child: ChildProcess;

@@ -6,7 +6,7 @@ import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 
 export const PINNED_VERSION = "2026.9.6";
-export const cacheDir = fileURLToPath(new URL("../../.cache", import.meta.url));
+const cacheDir = fileURLToPath(new URL("../../.cache", import.meta.url));
 
 const run = promisify(execFile);
 
