@@ -1,0 +1,80 @@
+import * as Duration from "effect/Duration";
+import * as Effect from "effect/Effect";
+import * as Option from "effect/Option";
+import * as ParseResult from "effect/ParseResult";
+import * as Schema from "effect/Schema";
+import * as SchemaAST from "effect/SchemaAST";
+import { InvalidInput } from "./errors.js";
+
+/** An id or key as people paste it: trimmed, and not empty. */
+export const Name = Schema.Trim.pipe(Schema.nonEmptyString({ message: () => "must not be empty" }));
+
+/** Timers overflow a little past 24 days. */
+const longestMillis = Duration.toMillis("24 days");
+
+const toMillis = (input: unknown): number | undefined => {
+  const tidy = typeof input === "string" ? input.trim().toLowerCase() : input;
+  // Duration turns a negative number into zero, which would hide the mistake.
+  if (typeof tidy === "number" ? !(tidy >= 0) : String(tidy).startsWith("-")) return undefined;
+  return Option.getOrUndefined(Option.map(Duration.decodeUnknown(tidy), Duration.toMillis));
+};
+
+/** A `DurationInput`, in whole milliseconds. */
+export const Millis = Schema.transformOrFail(Schema.Unknown, Schema.Number, {
+  decode: (input, _, ast) => {
+    const millis = toMillis(input);
+    return millis !== undefined && millis <= longestMillis
+      ? ParseResult.succeed(Math.ceil(millis))
+      : ParseResult.fail(
+          new ParseResult.Type(ast, input, 'must be a duration such as "10 minutes", from 0 to 24 days'),
+        );
+  },
+  encode: ParseResult.succeed,
+});
+
+export const invalid = (field: string, problem: string): InvalidInput =>
+  new InvalidInput({ field, message: `Invalid ${field}: ${problem}.` });
+
+/** The first thing wrong, worded without the value, which may be secret or huge. */
+const firstProblem = (issue: ParseResult.ParseIssue, path: ReadonlyArray<PropertyKey>): [string, string] => {
+  switch (issue._tag) {
+    case "Pointer":
+      return firstProblem(issue.issue, path.concat(issue.path));
+    case "Transformation":
+      return firstProblem(issue.issue, path);
+    case "Composite": {
+      const issues = [issue.issues].flat();
+      const deeper = issues.find((inner) => inner._tag !== "Type");
+      if (deeper) return firstProblem(deeper, path);
+      return [path.join("."), `expected ${String(issue.ast).replace(" | undefined", "")}`];
+    }
+    case "Refinement": {
+      if (issue.kind === "From") return firstProblem(issue.issue, path);
+      const own = Option.getOrUndefined(SchemaAST.getMessageAnnotation(issue.ast))?.(issue);
+      const expected = Option.getOrElse(SchemaAST.getDescriptionAnnotation(issue.ast), () => issue.ast);
+      return [path.join("."), typeof own === "string" ? own : `expected ${expected}`];
+    }
+    case "Missing":
+      return [path.join("."), "it is required"];
+    case "Unexpected":
+      return [path.join("."), `there is no such option (${issue.message?.replace("is unexpected, ", "")})`];
+    default:
+      return [path.join("."), issue.message ?? `expected ${issue.ast}`];
+  }
+};
+
+/** Checks a caller's argument. A stray field is refused, so that a misspelt option cannot pass unnoticed. */
+export const decodeInput = <A, I>(
+  schema: Schema.Schema<A, I>,
+  argument: string,
+): ((input: unknown) => Effect.Effect<A, InvalidInput>) => {
+  let decode: ReturnType<typeof ParseResult.decodeUnknownEither<A, I>> | undefined;
+  return (input) =>
+    Effect.suspend(() => {
+      decode ??= ParseResult.decodeUnknownEither(schema, { onExcessProperty: "error" });
+      return Effect.mapError(decode(input), (issue) => {
+        const [field, problem] = firstProblem(issue, []);
+        return invalid(field || argument, problem);
+      });
+    });
+};

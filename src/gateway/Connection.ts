@@ -1,0 +1,68 @@
+import * as Context from "effect/Context";
+import type * as Effect from "effect/Effect";
+import type { AppScope } from "../domain/AppScope.js";
+import type { ConnectionFailed, GatewayError, OutcomeUnknown, ScopeMissing } from "../domain/errors.js";
+import type { CoreMethod, Params, Result } from "../protocol/methods.js";
+
+export interface CallOptions {
+  /** How long the reply may take once the request is on the wire. The default is 60 seconds. */
+  readonly timeoutMs?: number | undefined;
+  /** The scope of the operation that this call is a step of. It is checked instead of the method's own. */
+  readonly scope?: AppScope | undefined;
+  /** Sends the call on the second connection, which holds the Gateway's admin scope and declares no caps. */
+  readonly admin?: boolean | undefined;
+  /** The Gateway holds the reply back on purpose, so the call does not count as one in flight. */
+  readonly longPoll?: boolean | undefined;
+}
+
+/** The state of the connection. After `failed`, the next call tries again, unless the reason is final. */
+export type ConnectionStatus =
+  | { readonly state: "connected" }
+  | { readonly state: "reconnecting"; readonly attempt: number }
+  | { readonly state: "failed"; readonly error: ConnectionFailed };
+
+/** Called synchronously, in the order of the wire. A listener that throws is logged and harms no other. */
+export interface ConnectionListener {
+  /** An event frame. Its payload has not been checked. */
+  readonly event?: (name: string, payload: unknown) => void;
+  /** On `connected`, it runs before any waiting call is sent, so that subscriptions go out first. */
+  readonly status?: (status: ConnectionStatus) => void;
+  /** The frame counter jumped: events were lost although the socket stayed open. */
+  readonly gap?: () => void;
+}
+
+/** One Gateway, across sockets. */
+export interface ConnectionService {
+  /** A call that is safe to repeat: it is resent after a drop, and after a refusal that says to retry. */
+  readonly call: <M extends CoreMethod>(
+    method: M,
+    params: Params<M>,
+    options?: CallOptions,
+  ) => Effect.Effect<Result<M>, GatewayError>;
+  /** A call that is sent at most once. Any error but `OutcomeUnknown` and `InvalidReply` means it had no effect. */
+  readonly callOnce: <M extends CoreMethod>(
+    method: M,
+    params: Params<M>,
+    options?: CallOptions,
+  ) => Effect.Effect<Result<M>, GatewayError | OutcomeUnknown>;
+  /** Waits for the handshake, as a call would. */
+  readonly ready: Effect.Effect<void, ConnectionFailed>;
+  /** Gives the function that stops listening. */
+  readonly listen: (listener: ConnectionListener) => () => void;
+  readonly status: () => ConnectionStatus;
+  /** The reply to the latest handshake, without its device token. */
+  readonly hello: () => Result<"connect">;
+  /** The Gateway's `ws:` or `wss:` address, and the headers that its origin is sent. */
+  readonly url: string;
+  readonly headers: () => Readonly<Record<string, string>>;
+  readonly hasScope: (scope: AppScope) => boolean;
+  readonly requireScope: (scope: AppScope) => Effect.Effect<void, ScopeMissing>;
+  /** Makes an event's `raw` from a payload. Absent unless the client asked for `raw`. */
+  readonly raw: ((payload: unknown) => unknown) | undefined;
+  /** Masks every credential that the SDK was given or issued. */
+  readonly redact: (text: string) => string;
+  /** Adds a value for `redact` and `raw` to mask. */
+  readonly addSecret: (secret: string) => void;
+}
+
+export class Connection extends Context.Tag("@openclaw/sdk/Connection")<Connection, ConnectionService>() {}
