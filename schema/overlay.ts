@@ -3,7 +3,6 @@ import {
   boolean,
   each,
   type Fields,
-  literal,
   nonEmptyString,
   nullable,
   number,
@@ -15,17 +14,10 @@ import { ref } from "./shapes.js";
 const row = { message: ref("HistoryRow") };
 
 /**
- * Fields to add to published definitions, as optional ones, or to give a shape where the schema has none.
- * The live drift test compares the params among them with the Gateway's own.
+ * Fields of replies and events that the published schema lacks (added as optional), leaves untyped or gets wrong.
+ * For params, see `captureParams.ts`.
  */
 export const overlay: Readonly<Record<string, Fields>> = {
-  // Params that Gateway 2026.9.6 takes.
-  ArtifactsDownloadParams: { transport: literal("http"), messageRole: literal("assistant") },
-  ArtifactsGetParams: { messageRole: literal("assistant") },
-  ArtifactsListParams: { messageRole: literal("assistant") },
-  SessionsCreateParams: { worktreeSource: literal("empty") },
-
-  // What it sends.
   AgentEvent: { ...each("sessionKey sessionId agentId", string), data: ref("AgentEventData") },
   ChatAbortedEvent: row,
   ChatDeltaEvent: row,
@@ -33,6 +25,8 @@ export const overlay: Readonly<Record<string, Fields>> = {
   ChatFinalEvent: row,
   "ChatHistoryDeltaResult.pendingInputs.items": row,
   ChatMessageGetResult: row,
+  PluginsInstallResult: { restartRequired: boolean },
+  PluginsUninstallResult: { restartRequired: boolean },
   SessionRow: {
     ...each("hasActiveRun abortedLastRun", boolean),
     ...each("startedAt endedAt", number),

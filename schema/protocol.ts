@@ -49,14 +49,27 @@ const shapeAt = (definitions: Fields, path: string): Shape =>
     .split(".")
     .reduce<Shape>((shape, name) => lookUp(shape.properties ?? {}, name), { properties: definitions });
 
+/** Puts each value of `newer-params.json` at its path. */
+const applyNewerParams = (definitions: Fields): Fields => {
+  type Json = Record<string, unknown>;
+  const patched = structuredClone<Json>(definitions);
+  const newer = JSON.parse(readFileSync(new URL("newer-params.json", import.meta.url), "utf8")) as Json;
+  for (const [path, value] of Object.entries(newer)) {
+    const keys = path.split("/");
+    const last = keys.pop() as string;
+    keys.reduce((parent, key) => lookUp(parent, key) as Json, patched)[last] = value;
+  }
+  return patched as Fields;
+};
+
 const applyOverlay = (definitions: Fields): Fields => {
-  // The schema inlines shared shapes, so an overlay must reach the copies too. Unrelated params often look alike.
+  // The schema inlines shared shapes, so an overlay must reach the copies too.
   const copied = new Map<string, string>();
   for (const name of Object.keys(overlay)) {
     const found = shapeAt(definitions, name);
     const shape = found.type === "array" ? (found.items as Shape) : found;
     if (!shape.properties) throw new Error(`The overlay adds fields to ${name}, which is not an object.`);
-    if (!name.endsWith("Params")) copied.set(JSON.stringify(shape), name);
+    copied.set(JSON.stringify(shape), name);
   }
   const amend = (shape: Shape, name: string | undefined): Shape => {
     const inner = mapChildren(shape, (child) =>
@@ -73,7 +86,10 @@ export const buildProtocol = (published: Published): Protocol => {
     if (name in published.definitions)
       throw new Error(`${name} is now published: remove it from schema/shapes.ts.`);
   }
-  const linked = { ...applyOverlay(mapValues(published.definitions, withoutAnnotations)), ...handWritten };
+  const linked = {
+    ...applyOverlay(applyNewerParams(mapValues(published.definitions, withoutAnnotations))),
+    ...handWritten,
+  };
   const inline = (shape: Shape): Shape =>
     typeof shape.$ref === "string" ? inline(shapeAt(linked, shape.$ref)) : mapChildren(shape, inline);
   const definitions = mapValues(linked, inline);

@@ -670,6 +670,7 @@ export type AgentParams = {
     readonly mediaUrls?: ReadonlyArray<string> | undefined;
     readonly statsLine?: string | undefined;
     readonly replyInstruction: string;
+    readonly noVisibleResult?: boolean | undefined;
   }> | undefined;
   readonly inputProvenance?: AgentParamsInputProvenance | undefined;
   readonly suppressPromptPersistence?: boolean | undefined;
@@ -691,6 +692,10 @@ export type AgentParamsInputProvenance = {
   readonly sourceSessionKey?: string | undefined;
   readonly sourceChannel?: string | undefined;
   readonly sourceTool?: string | undefined;
+  readonly sourceRole?: "subagent" | undefined;
+  readonly sourcePromptPrefix?: string | undefined;
+  readonly jobId?: string | undefined;
+  readonly runId?: string | undefined;
 };
 
 export type AgentSummary = {
@@ -834,6 +839,7 @@ export type AgentsFilesSetParams = {
   readonly agentId: string;
   readonly name: string;
   readonly content: string;
+  readonly expectedHash?: string | undefined;
 };
 
 export type AgentsFilesSetResult = {
@@ -861,6 +867,7 @@ export type AgentsUpdateParams = {
   readonly model?: string | null | undefined;
   readonly emoji?: string | undefined;
   readonly avatar?: string | undefined;
+  readonly agentRuntime?: string | undefined;
 };
 
 export type AgentsUpdateResult = {
@@ -1056,8 +1063,8 @@ export type ArtifactsDownloadParams = {
   readonly taskId?: string | undefined;
   readonly agentId?: string | undefined;
   readonly artifactId: string;
-  readonly transport?: "http" | undefined;
   readonly messageRole?: "assistant" | undefined;
+  readonly transport?: "http" | undefined;
 };
 
 export type ArtifactsDownloadResult = {
@@ -1087,6 +1094,9 @@ export type ArtifactsListParams = {
   readonly taskId?: string | undefined;
   readonly agentId?: string | undefined;
   readonly messageRole?: "assistant" | undefined;
+  readonly type?: "image" | undefined;
+  readonly limit?: number | undefined;
+  readonly cursor?: string | undefined;
 };
 
 export type ArtifactsListResult = {
@@ -1893,6 +1903,7 @@ export type ChatHistoryParams = {
   readonly messageId?: string | undefined;
   readonly sessionId?: string | undefined;
   readonly maxChars?: number | undefined;
+  readonly maxBytes?: number | undefined;
 };
 
 export type ChatHistoryResetResult = {
@@ -1938,6 +1949,7 @@ export type ChatMessageGetResult = {
 export type ChatMetadataParams = {
   readonly agentId?: string | undefined;
   readonly sessionKey?: string | undefined;
+  readonly authProfileId?: string | undefined;
 };
 
 export type ChatRunStartupPhase = "preparing_workspace" | "naming_worktree" | "creating_worktree" | "running_setup" | "provisioning_environment" | "preparing_context" | "starting_model";
@@ -1973,6 +1985,21 @@ export type ChatSendParams = {
   readonly expectedPermissionMode?: SessionPermissionMode | null | undefined;
   readonly expectedToolOverrides?: SessionsPatchParamsExpectedToolOverrides | undefined;
   readonly idempotencyKey: string;
+  readonly mentions?: ReadonlyArray<{
+    readonly profileId: string;
+    readonly start: number;
+    readonly end: number;
+  }> | undefined;
+  readonly workContext?: {
+    readonly page: string;
+    readonly title?: string | undefined;
+    readonly sessionKey?: string | undefined;
+    readonly sessionId?: string | undefined;
+    readonly agentId?: string | undefined;
+    readonly workspace?: string | undefined;
+    readonly file?: string | undefined;
+    readonly selection?: string | undefined;
+  } | undefined;
 };
 
 export type ChatSendResult = {
@@ -2176,6 +2203,14 @@ export type ConnectParams = {
   } | undefined;
   readonly locale?: string | undefined;
   readonly userAgent?: string | undefined;
+  readonly modelCatalog?: {
+    readonly agentId?: string | undefined;
+    readonly sessionKey?: string | undefined;
+  } | {
+    readonly agentId?: string | undefined;
+    readonly shortId: string;
+    readonly slugHint?: string | undefined;
+  } | undefined;
 };
 
 export type ControlUiSessionPullRequestsSubscribeParams = {
@@ -2622,6 +2657,8 @@ export type CronListParams = {
   readonly agentId?: string | undefined;
   readonly compact?: boolean | undefined;
   readonly includeDeliveryPreviews?: boolean | undefined;
+  readonly sessionKey?: string | undefined;
+  readonly sessionAgentId?: string | undefined;
 };
 
 export type CronRemoveParams = {
@@ -2803,7 +2840,7 @@ export type CronUpdateParamsPatch = {
     readonly model?: string | null | undefined;
     readonly fallbacks?: ReadonlyArray<string> | null | undefined;
     readonly thinking?: string | null | undefined;
-    readonly timeoutSeconds?: number | undefined;
+    readonly timeoutSeconds?: number | null | undefined;
     readonly allowUnsafeExternalContent?: boolean | undefined;
     readonly lightContext?: boolean | undefined;
     readonly toolsAllow?: ReadonlyArray<string> | null | undefined;
@@ -2814,7 +2851,7 @@ export type CronUpdateParamsPatch = {
     readonly cwd?: string | undefined;
     readonly env?: { readonly [key: string]: string } | undefined;
     readonly input?: string | undefined;
-    readonly timeoutSeconds?: number | undefined;
+    readonly timeoutSeconds?: number | null | undefined;
     readonly noOutputTimeoutSeconds?: number | undefined;
     readonly outputMaxBytes?: number | undefined;
     readonly toolsAllow?: ReadonlyArray<string> | null | undefined;
@@ -2822,7 +2859,7 @@ export type CronUpdateParamsPatch = {
   } | {
     readonly kind: "script";
     readonly script?: string | undefined;
-    readonly timeoutSeconds?: number | undefined;
+    readonly timeoutSeconds?: number | null | undefined;
     readonly toolBudget?: number | undefined;
     readonly toolsAllow?: ReadonlyArray<string> | null | undefined;
     readonly toolsAllowIsDefault?: boolean | undefined;
@@ -3081,7 +3118,7 @@ export type DevicePairSetupCodeParams = {
   readonly publicUrl?: string | undefined;
   readonly preferRemoteUrl?: boolean | undefined;
   readonly includeQr?: boolean | undefined;
-  readonly bootstrapProfile?: "limited" | "node" | undefined;
+  readonly bootstrapProfile?: "limited" | "node" | "voice-node" | undefined;
   readonly joinUrl?: true | undefined;
 };
 
@@ -3208,7 +3245,11 @@ export type EnvironmentsDestroyParams = {
 
 export type EnvironmentsDestroyResult = EnvironmentSummary;
 
-export type EnvironmentsListParams = { readonly [key: string]: never };
+export type EnvironmentsListParams = {
+  readonly runtimeId?: string | undefined;
+  readonly projection?: "profiles" | undefined;
+  readonly includeDesktopSetup?: boolean | undefined;
+};
 
 export type EnvironmentsListResult = {
   readonly environments: ReadonlyArray<EnvironmentSummary>;
@@ -4079,6 +4120,7 @@ export type ModelsAuthLogoutParams = {
   readonly provider: string;
   readonly profileIds?: ReadonlyArray<string> | undefined;
   readonly agentId?: string | undefined;
+  readonly credentialType?: "api_key" | undefined;
 };
 
 export type ModelsAuthStatusParams = {
@@ -4108,7 +4150,12 @@ export type ModelsAuthStatusResult = {
 
 export type ModelsListParams = {
   readonly agentId?: string | undefined;
+  readonly sessionKey?: string | undefined;
+  readonly authProfileId?: string | undefined;
+  readonly provider?: string | undefined;
+  readonly includeDetails?: boolean | undefined;
   readonly includeProviderCapabilities?: boolean | undefined;
+  readonly includeDefaultModels?: boolean | undefined;
   readonly preparedOnly?: boolean | undefined;
   readonly refresh?: boolean | undefined;
   readonly view?: "default" | "configured" | "provider-config" | "all" | undefined;
@@ -4575,6 +4622,9 @@ export type PluginsInstallParams = {
   readonly acknowledgeCapabilities?: {
     readonly reviewToken: string;
   } | undefined;
+  readonly mode?: "install" | "update" | undefined;
+  readonly expectedPluginId?: string | undefined;
+  readonly expectedIntegrity?: string | undefined;
 } | {
   readonly source: "official";
   readonly pluginId: string;
@@ -4582,12 +4632,69 @@ export type PluginsInstallParams = {
   readonly acknowledgeCapabilities?: {
     readonly reviewToken: string;
   } | undefined;
+  readonly mode?: "install" | "update" | undefined;
+  readonly version?: "latest" | undefined;
+  readonly pin?: boolean | undefined;
+} | {
+  readonly mode?: "install" | "update" | undefined;
+  readonly acknowledgeInstallPolicyWarning?: true | undefined;
+  readonly acknowledgeCapabilities?: {
+    readonly reviewToken: string;
+  } | undefined;
+  readonly source: "npm";
+  readonly spec: string;
+  readonly pin?: boolean | undefined;
+  readonly expectedPluginId?: string | undefined;
+  readonly expectedIntegrity?: string | undefined;
+} | {
+  readonly mode?: "install" | "update" | undefined;
+  readonly acknowledgeInstallPolicyWarning?: true | undefined;
+  readonly acknowledgeCapabilities?: {
+    readonly reviewToken: string;
+  } | undefined;
+  readonly source: "git";
+  readonly spec: string;
+} | {
+  readonly mode?: "install" | "update" | undefined;
+  readonly acknowledgeInstallPolicyWarning?: true | undefined;
+  readonly acknowledgeCapabilities?: {
+    readonly reviewToken: string;
+  } | undefined;
+  readonly source: "local";
+  readonly path: string;
+  readonly link?: boolean | undefined;
+} | {
+  readonly mode?: "install" | "update" | undefined;
+  readonly acknowledgeInstallPolicyWarning?: true | undefined;
+  readonly acknowledgeCapabilities?: {
+    readonly reviewToken: string;
+  } | undefined;
+  readonly source: "npm-pack";
+  readonly archivePath: string;
+} | {
+  readonly mode?: "install" | "update" | undefined;
+  readonly acknowledgeInstallPolicyWarning?: true | undefined;
+  readonly acknowledgeCapabilities?: {
+    readonly reviewToken: string;
+  } | undefined;
+  readonly source: "marketplace";
+  readonly marketplace: string;
+  readonly plugin: string;
+} | {
+  readonly mode?: "install" | "update" | undefined;
+  readonly acknowledgeInstallPolicyWarning?: true | undefined;
+  readonly acknowledgeCapabilities?: {
+    readonly reviewToken: string;
+  } | undefined;
+  readonly source: "bundled";
+  readonly pluginId: string;
+  readonly spec?: string | undefined;
 };
 
 export type PluginsInstallResult = {
   readonly ok: true;
   readonly plugin: PluginCatalogEntry;
-  readonly restartRequired: true;
+  readonly restartRequired: boolean;
   readonly warnings?: ReadonlyArray<string> | undefined;
 };
 
@@ -4651,14 +4758,10 @@ export type PluginsSetEnabledParams = {
   readonly acknowledgeCapabilities?: {
     readonly reviewToken: string;
   } | undefined;
+  readonly allowlistPolicy?: "preserve" | undefined;
 };
 
-export type PluginsSetEnabledResult = {
-  readonly ok: true;
-  readonly plugin: PluginCatalogEntry;
-  readonly restartRequired: boolean;
-  readonly warnings?: ReadonlyArray<string> | undefined;
-};
+export type PluginsSetEnabledResult = PluginsInstallResult;
 
 export type PluginsUiDescriptorsParams = { readonly [key: string]: never };
 
@@ -4669,12 +4772,13 @@ export type PluginsUiDescriptorsResult = {
 
 export type PluginsUninstallParams = {
   readonly pluginId: string;
+  readonly keepFiles?: boolean | undefined;
 };
 
 export type PluginsUninstallResult = {
   readonly ok: true;
   readonly pluginId: string;
-  readonly restartRequired: true;
+  readonly restartRequired: boolean;
   readonly removed: ReadonlyArray<string>;
   readonly warnings?: ReadonlyArray<string> | undefined;
 };
@@ -4698,13 +4802,16 @@ export type PortalChangedEvent = PortalListResult;
 
 export type PortalCloseParams = {
   readonly id: string;
+  readonly environmentId?: string | undefined;
 };
 
 export type PortalCloseResult = {
   readonly closed: boolean;
 };
 
-export type PortalListParams = { readonly [key: string]: never };
+export type PortalListParams = {
+  readonly environmentId?: string | undefined;
+};
 
 export type PortalListResult = {
   readonly portals: ReadonlyArray<PortalSummary>;
@@ -4715,6 +4822,7 @@ export type PortalOpenParams = {
   readonly title?: string | undefined;
   readonly description?: string | undefined;
   readonly path?: string | undefined;
+  readonly environmentId?: string | undefined;
 };
 
 export type PortalOpenResult = {
@@ -4800,6 +4908,7 @@ export type ProgressCardChangedEvent = {
 
 export type ProgressCardGetParams = {
   readonly sessionKey: string;
+  readonly agentId?: string | undefined;
 };
 
 export type ProgressCardGetResult = {
@@ -4811,6 +4920,7 @@ export type ProgressCardPutParams = {
   readonly markdown?: string | undefined;
   readonly plan?: ReadonlyArray<ProgressCardStep> | undefined;
   readonly expectedRevision?: number | undefined;
+  readonly agentId?: string | undefined;
 };
 
 export type ProgressCardPutResult = ProgressCardGetResult;
@@ -4984,7 +5094,17 @@ export type QuestionRecord = {
 
 export type QuestionRequestParams = {
   readonly id?: string | undefined;
-  readonly questions: ReadonlyArray<QuestionRequestQuestion>;
+  readonly questions: ReadonlyArray<{
+    readonly questionId: string;
+    readonly header: string;
+    readonly question: string;
+    readonly options: ReadonlyArray<QuestionOption>;
+    readonly multiSelect?: boolean | undefined;
+    readonly isOther?: boolean | undefined;
+    readonly isSecret?: boolean | undefined;
+    readonly secretStore?: QuestionSecretStoreBinding | undefined;
+    readonly url?: string | undefined;
+  }>;
   readonly agentId?: string | undefined;
   readonly sessionKey?: string | undefined;
   readonly runId?: string | undefined;
@@ -5012,6 +5132,7 @@ export type QuestionResolveParams = {
   readonly answers: QuestionAnswers;
   readonly secretStoreAllowedHosts?: ReadonlyArray<string> | undefined;
   readonly resolvedBy?: string | undefined;
+  readonly resolutionId?: string | undefined;
 } | {
   readonly id: string;
   readonly cancel: true;
@@ -5051,6 +5172,7 @@ export type QuestionStatus = "pending" | "answered" | "cancelled" | "expired";
 export type QuestionWaitAnswerParams = {
   readonly id: string;
   readonly timeoutMs?: number | undefined;
+  readonly includeResolutionId?: boolean | undefined;
 };
 
 export type QuestionWaitAnswerResult = {
@@ -5512,10 +5634,13 @@ export type SessionGitHubConfirmParams = {
     readonly login: string;
   };
   readonly requestDigest: string;
+  readonly agentId?: string | undefined;
 };
 
 export type SessionGitHubOptionsParams = {
   readonly sessionKey: string;
+  readonly agentId?: string | undefined;
+  readonly idempotencyKey?: string | undefined;
 };
 
 export type SessionGitHubOptionsResult = {
@@ -5608,11 +5733,13 @@ export type SessionGitHubPublishParams = {
       readonly login: string;
     };
   } | undefined;
+  readonly agentId?: string | undefined;
 };
 
 export type SessionGitHubStatusParams = {
   readonly sessionKey: string;
   readonly requestId: string;
+  readonly agentId?: string | undefined;
 };
 
 export type SessionGitHubStatusResult = {
@@ -6199,6 +6326,8 @@ export type SessionsCatalogListParams = {
   readonly search?: string | undefined;
   readonly limitPerHost?: number | undefined;
   readonly hostIds?: ReadonlyArray<string> | undefined;
+  readonly metadataOnly?: boolean | undefined;
+  readonly allowPartialResults?: boolean | undefined;
 };
 
 export type SessionsCatalogListResult = {
@@ -6385,6 +6514,18 @@ export type SessionsCreateParams = {
   readonly worktreeName?: string | undefined;
   readonly execNode?: string | undefined;
   readonly cwd?: string | undefined;
+  readonly titleSource?: string | undefined;
+  readonly agentRuntime?: string | undefined;
+  readonly timeoutMs?: number | undefined;
+  readonly mentions?: ReadonlyArray<{
+    readonly profileId: string;
+    readonly start: number;
+    readonly end: number;
+  }> | undefined;
+  readonly repository?: {
+    readonly url: string;
+    readonly ref?: string | undefined;
+  } | undefined;
   readonly worktreeSource?: "empty" | undefined;
 };
 
@@ -6397,6 +6538,7 @@ export type SessionsCreateParamsAttachments = ReadonlyArray<{
   readonly durationMs?: number | undefined;
   readonly width?: number | undefined;
   readonly height?: number | undefined;
+  readonly origin?: "paste" | "file" | undefined;
   readonly [key: string]: unknown;
 }>;
 
@@ -6435,6 +6577,7 @@ export type SessionsDescribeParams = {
   readonly key: string;
   readonly includeDerivedTitles?: boolean | undefined;
   readonly includeLastMessage?: boolean | undefined;
+  readonly agentId?: string | undefined;
 };
 
 export type SessionsDescribeResult = {
@@ -6470,6 +6613,7 @@ export type SessionsDispatchParams = {
   readonly deviceId?: string | undefined;
   readonly autoDevice?: true | undefined;
   readonly machineClass?: string | undefined;
+  readonly os?: string | undefined;
 };
 
 export type SessionsDispatchResult = {
@@ -6650,7 +6794,7 @@ export type SessionsListParams = {
   readonly offset?: number | undefined;
   readonly activeMinutes?: number | undefined;
   readonly requireLastInteraction?: boolean | undefined;
-  readonly sortBy?: "updatedAt" | "lastInteractionAt" | undefined;
+  readonly sortBy?: "updatedAt" | "lastInteractionAt" | "activity" | undefined;
   readonly includeGlobal?: boolean | undefined;
   readonly includeUnknown?: boolean | undefined;
   readonly configuredAgentsOnly?: boolean | undefined;
@@ -6668,6 +6812,20 @@ export type SessionsListParams = {
   readonly agentId?: string | undefined;
   readonly search?: string | undefined;
   readonly archived?: "all" | boolean | undefined;
+  readonly activeOnly?: boolean | undefined;
+  readonly excludeSubagents?: boolean | undefined;
+  readonly excludeCron?: boolean | undefined;
+  readonly excludeSystem?: boolean | undefined;
+  readonly includeActivitySummary?: boolean | undefined;
+  readonly projectId?: string | undefined;
+  readonly workspaceDir?: string | undefined;
+  readonly group?: string | undefined;
+  readonly pinned?: boolean | undefined;
+  readonly hasBoard?: boolean | undefined;
+  readonly profileRelation?: {
+    readonly profileId: string;
+    readonly relationship: "owned" | "created" | "involving";
+  } | undefined;
 };
 
 export type SessionsListResult = {
@@ -6700,7 +6858,14 @@ export type SessionsMoveParams = {
   readonly key: string;
   readonly agentId?: string | undefined;
   readonly expected: SessionMoveExpectedSource;
-  readonly target: SessionMoveTarget;
+  readonly target: {
+    readonly kind: "gateway";
+  } | {
+    readonly kind: "profile";
+    readonly profileId: string;
+    readonly machineClass?: string | undefined;
+    readonly os?: string | undefined;
+  } | SessionMoveDeviceTarget;
   readonly abandonSource?: true | undefined;
 };
 
@@ -6720,8 +6885,54 @@ export type SessionsObserverVisibilityResult = {
 };
 
 export type SessionsPatchManyParams = {
-  readonly targets: ReadonlyArray<SessionsPatchManyTarget>;
-  readonly patch: SessionsPatchMutation;
+  readonly targets: ReadonlyArray<{
+    readonly key: string;
+    readonly agentId?: string | undefined;
+    readonly expectedSessionId?: string | undefined;
+    readonly expectedLifecycleRevision?: string | undefined;
+    readonly expectedSandboxMode?: "off" | null | undefined;
+    readonly expectedPermissionMode?: SessionPermissionMode | null | undefined;
+    readonly expectedNativeRuntimeConsent?: string | null | undefined;
+  }>;
+  readonly patch: {
+    readonly label?: string | null | undefined;
+    readonly icon?: string | null | undefined;
+    readonly color?: string | null | undefined;
+    readonly category?: string | null | undefined;
+    readonly boardFace?: "chat" | "dashboard" | undefined;
+    readonly statusNote?: string | null | undefined;
+    readonly attention?: "hand" | "key" | "alert" | "flag" | "lock" | "hourglass" | null | undefined;
+    readonly ttlMinutes?: number | undefined;
+    readonly archived?: boolean | undefined;
+    readonly pinned?: boolean | undefined;
+    readonly unread?: boolean | undefined;
+    readonly contextWindow?: string | null | undefined;
+    readonly thinkingLevel?: string | null | undefined;
+    readonly fastMode?: "auto" | boolean | null | undefined;
+    readonly toolOverrides?: SessionsPatchParamsExpectedToolOverrides | undefined;
+    readonly verboseLevel?: string | null | undefined;
+    readonly traceLevel?: string | null | undefined;
+    readonly reasoningLevel?: string | null | undefined;
+    readonly responseUsage?: "off" | "tokens" | "full" | "on" | null | undefined;
+    readonly elevatedLevel?: string | null | undefined;
+    readonly execHost?: string | null | undefined;
+    readonly execSecurity?: string | null | undefined;
+    readonly execAsk?: string | null | undefined;
+    readonly execNode?: string | null | undefined;
+    readonly permissionMode?: SessionPermissionMode | null | undefined;
+    readonly model?: string | null | undefined;
+    readonly completionOwnerSessionKey?: string | null | undefined;
+    readonly inheritedToolPolicyVersion?: 1 | null | undefined;
+    readonly inheritedToolAllow?: ReadonlyArray<string> | null | undefined;
+    readonly inheritedToolDeny?: ReadonlyArray<string> | null | undefined;
+    readonly sendPolicy?: "allow" | "deny" | null | undefined;
+    readonly groupActivation?: "mention" | "always" | null | undefined;
+    readonly autoLabel?: string | null | undefined;
+    readonly boardPresentation?: "split" | "expanded" | null | undefined;
+    readonly sandboxMode?: "off" | null | undefined;
+    readonly nativeRuntimeConsent?: string | null | undefined;
+    readonly agentRuntime?: string | null | undefined;
+  };
 };
 
 export type SessionsPatchManyResult = {
@@ -6749,9 +6960,9 @@ export type SessionsPatchMutation = {
   readonly icon?: string | null | undefined;
   readonly color?: string | null | undefined;
   readonly category?: string | null | undefined;
-  readonly boardFace?: "chat" | "dashboard" | undefined;
+  readonly boardFace?: "chat" | "dashboard" | Unlisted | undefined;
   readonly statusNote?: string | null | undefined;
-  readonly attention?: "hand" | "key" | "alert" | "flag" | "lock" | "hourglass" | null | undefined;
+  readonly attention?: "hand" | "key" | "alert" | "flag" | "lock" | "hourglass" | Unlisted | null | undefined;
   readonly ttlMinutes?: number | undefined;
   readonly archived?: boolean | undefined;
   readonly pinned?: boolean | undefined;
@@ -6763,20 +6974,20 @@ export type SessionsPatchMutation = {
   readonly verboseLevel?: string | null | undefined;
   readonly traceLevel?: string | null | undefined;
   readonly reasoningLevel?: string | null | undefined;
-  readonly responseUsage?: "off" | "tokens" | "full" | "on" | null | undefined;
+  readonly responseUsage?: "off" | "tokens" | "full" | "on" | Unlisted | null | undefined;
   readonly elevatedLevel?: string | null | undefined;
   readonly execHost?: string | null | undefined;
   readonly execSecurity?: string | null | undefined;
   readonly execAsk?: string | null | undefined;
   readonly execNode?: string | null | undefined;
-  readonly permissionMode?: SessionPermissionMode | null | undefined;
+  readonly permissionMode?: SessionPermissionMode | Unlisted | null | undefined;
   readonly model?: string | null | undefined;
   readonly completionOwnerSessionKey?: string | null | undefined;
   readonly inheritedToolPolicyVersion?: 1 | null | undefined;
   readonly inheritedToolAllow?: ReadonlyArray<string> | null | undefined;
   readonly inheritedToolDeny?: ReadonlyArray<string> | null | undefined;
-  readonly sendPolicy?: "allow" | "deny" | null | undefined;
-  readonly groupActivation?: "mention" | "always" | null | undefined;
+  readonly sendPolicy?: "allow" | "deny" | Unlisted | null | undefined;
+  readonly groupActivation?: "mention" | "always" | Unlisted | null | undefined;
 };
 
 export type SessionsPatchParams = {
@@ -6819,6 +7030,13 @@ export type SessionsPatchParams = {
   readonly inheritedToolDeny?: ReadonlyArray<string> | null | undefined;
   readonly sendPolicy?: "allow" | "deny" | null | undefined;
   readonly groupActivation?: "mention" | "always" | null | undefined;
+  readonly expectedSandboxMode?: "off" | null | undefined;
+  readonly expectedNativeRuntimeConsent?: string | null | undefined;
+  readonly autoLabel?: string | null | undefined;
+  readonly boardPresentation?: "split" | "expanded" | null | undefined;
+  readonly sandboxMode?: "off" | null | undefined;
+  readonly nativeRuntimeConsent?: string | null | undefined;
+  readonly agentRuntime?: string | null | undefined;
 };
 
 export type SessionsPatchParamsExpectedToolOverrides = SessionRowToolOverrides | null;
@@ -6853,6 +7071,9 @@ export type SessionsPreviewParams = {
 export type SessionsReclaimParams = {
   readonly key: string;
   readonly agentId?: string | undefined;
+  readonly recoverToGateway?: {
+    readonly expectedGeneration: number;
+  } | undefined;
 };
 
 export type SessionsReclaimResult = {
@@ -6886,6 +7107,7 @@ export type SessionsResetParams = {
   readonly key: string;
   readonly agentId?: string | undefined;
   readonly reason?: "new" | "reset" | undefined;
+  readonly expectedSessionId?: string | undefined;
 };
 
 export type SessionsResolveCandidate = {
@@ -6906,6 +7128,10 @@ export type SessionsResolveParams = {
   readonly includeGlobal?: boolean | undefined;
   readonly includeUnknown?: boolean | undefined;
   readonly allowMissing?: boolean | undefined;
+  readonly reference?: {
+    readonly key: string;
+    readonly slug?: string | undefined;
+  } | undefined;
 };
 
 export type SessionsResolveResult = {
@@ -6948,6 +7174,37 @@ export type SessionsSearchParams = {
   readonly sessionKeys?: ReadonlyArray<string> | undefined;
   readonly query: string;
   readonly limit?: number | undefined;
+  readonly scope?: {
+    readonly activeMinutes?: number | undefined;
+    readonly activeOnly?: boolean | undefined;
+    readonly requireLastInteraction?: boolean | undefined;
+    readonly sortBy?: "updatedAt" | "lastInteractionAt" | "activity" | undefined;
+    readonly includeGlobal?: boolean | undefined;
+    readonly includeUnknown?: boolean | undefined;
+    readonly excludeSubagents?: boolean | undefined;
+    readonly excludeCron?: boolean | undefined;
+    readonly excludeSystem?: boolean | undefined;
+    readonly configuredAgentsOnly?: boolean | undefined;
+    readonly label?: string | undefined;
+    readonly projectId?: string | undefined;
+    readonly workspaceDir?: string | undefined;
+    readonly group?: string | undefined;
+    readonly pinned?: boolean | undefined;
+    readonly boardFace?: "chat" | "dashboard" | undefined;
+    readonly hasBoard?: boolean | undefined;
+    readonly creatorId?: string | undefined;
+    readonly ownerId?: string | undefined;
+    readonly involvingMe?: boolean | undefined;
+    readonly profileRelation?: {
+      readonly profileId: string;
+      readonly relationship: "owned" | "created" | "involving";
+    } | undefined;
+    readonly involvingProfileId?: string | undefined;
+    readonly spawnedBy?: string | undefined;
+    readonly agentId?: string | undefined;
+    readonly search?: string | undefined;
+    readonly archived?: "all" | boolean | undefined;
+  } | undefined;
 };
 
 export type SessionsSearchResult = {
@@ -6964,6 +7221,11 @@ export type SessionsSendParams = {
   readonly attachments?: SessionsCreateParamsAttachments | undefined;
   readonly timeoutMs?: number | undefined;
   readonly idempotencyKey?: string | undefined;
+  readonly mentions?: ReadonlyArray<{
+    readonly profileId: string;
+    readonly start: number;
+    readonly end: number;
+  }> | undefined;
 };
 
 export type SessionsTitlePrepareParams = {
@@ -6992,6 +7254,7 @@ export type SessionsUsageParams = {
   readonly timeZone?: string | undefined;
   readonly limit?: number | undefined;
   readonly includeContextWeight?: boolean | undefined;
+  readonly creatorKey?: string | undefined;
 };
 
 export type SessionsViewerPresenceSetParams = {
@@ -7791,6 +8054,24 @@ export type SystemAgentChatParams = {
   readonly reset?: boolean | undefined;
   readonly context?: {
     readonly page: string;
+    readonly plugin?: {
+      readonly id: string;
+      readonly name: string;
+      readonly installed?: boolean | undefined;
+      readonly declared?: {
+        readonly tools?: ReadonlyArray<string> | undefined;
+        readonly providers?: ReadonlyArray<string> | undefined;
+        readonly channels?: ReadonlyArray<string> | undefined;
+        readonly contracts?: ReadonlyArray<string> | undefined;
+        readonly skills?: ReadonlyArray<string> | undefined;
+        readonly mcpServers?: ReadonlyArray<string> | undefined;
+        readonly incomplete?: boolean | undefined;
+      } | undefined;
+      readonly setting?: {
+        readonly path: ReadonlyArray<string>;
+        readonly label: string;
+      } | undefined;
+    } | undefined;
   } | undefined;
   readonly delegation?: {
     readonly agentId?: string | undefined;
@@ -7835,6 +8116,8 @@ export type SystemAgentSetupActivateParams = {
   readonly authChoice?: string | undefined;
   readonly apiKey?: string | undefined;
   readonly workspace?: string | undefined;
+  readonly modelTarget?: "utility" | undefined;
+  readonly nativeSessionCatalogsEnabled?: boolean | undefined;
 };
 
 export type SystemAgentSetupActivateResult = {
@@ -7855,6 +8138,8 @@ export type SystemAgentSetupActivateStartParams = {
   readonly apiKey?: string | undefined;
   readonly workspace?: string | undefined;
   readonly sessionId: string;
+  readonly modelTarget?: "utility" | undefined;
+  readonly nativeSessionCatalogsEnabled?: boolean | undefined;
 };
 
 export type SystemAgentSetupActivateStartResult = WizardStartResult;
@@ -7864,6 +8149,8 @@ export type SystemAgentSetupAuthStartParams = {
   readonly agentId?: string | undefined;
   readonly authChoice: string;
   readonly workspace?: string | undefined;
+  readonly modelTarget?: "utility" | undefined;
+  readonly nativeSessionCatalogsEnabled?: boolean | undefined;
 };
 
 export type SystemAgentSetupAuthStartResult = WizardStartResult;
@@ -7940,6 +8227,7 @@ export type SystemAgentSetupDetectResult = {
 
 export type SystemAgentSetupVerifyParams = {
   readonly agentId?: string | undefined;
+  readonly modelTarget?: "utility" | undefined;
 };
 
 export type SystemAgentSetupVerifyResult = {
@@ -8035,7 +8323,10 @@ export type TalkAgentControlResult = {
   readonly deliveredAtMs?: number | undefined;
 };
 
-export type TalkCatalogParams = { readonly [key: string]: never };
+export type TalkCatalogParams = {
+  readonly provider?: string | undefined;
+  readonly model?: string | undefined;
+};
 
 export type TalkCatalogResult = {
   readonly modes: ReadonlyArray<"realtime" | "stt-tts" | "transcription" | Unlisted>;
@@ -8097,7 +8388,8 @@ export type TalkClientCreateParams = {
   readonly mode?: "realtime" | "stt-tts" | "transcription" | undefined;
   readonly transport?: "webrtc" | "provider-websocket" | "gateway-relay" | "managed-room" | undefined;
   readonly brain?: "agent-consult" | "direct-tools" | "none" | undefined;
-  readonly capabilities?: ReadonlyArray<"camera-frame" | "voice-transcript" | "gateway-control-v1"> | undefined;
+  readonly capabilities?: ReadonlyArray<"camera-frame" | "voice-transcript" | "gateway-control-v1" | "voice-selection"> | undefined;
+  readonly voiceChangeId?: string | undefined;
 };
 
 export type TalkClientCreateResult = {
@@ -8320,6 +8612,8 @@ export type TalkSessionCreateParams = {
   readonly transport?: "webrtc" | "provider-websocket" | "gateway-relay" | "managed-room" | undefined;
   readonly brain?: "agent-consult" | "direct-tools" | "none" | undefined;
   readonly ttlMs?: number | undefined;
+  readonly voiceChangeId?: string | undefined;
+  readonly capabilities?: ReadonlyArray<"voice-selection"> | undefined;
 };
 
 export type TalkSessionCreateResult = {
@@ -8419,6 +8713,7 @@ export type TaskSuggestionsAcceptParams = {
   readonly taskId: string;
   readonly mode?: "worktree" | "local" | "cloud" | "session" | undefined;
   readonly cloudProfileId?: string | undefined;
+  readonly cwd?: string | undefined;
 };
 
 export type TaskSuggestionsAcceptResult = {
@@ -8525,6 +8820,7 @@ export type TasksListParams = {
   readonly sessionKey?: string | undefined;
   readonly limit?: number | undefined;
   readonly cursor?: string | undefined;
+  readonly sortBy?: "updatedAt" | "endedAt" | undefined;
 };
 
 export type TasksListResult = {
@@ -8886,7 +9182,36 @@ export type UiClosePaneCommand = {
 export type UiCommand = UiSplitCommand | UiClosePaneCommand | UiFocusCommand | UiSidebarCommand | UiPanelCommand | UiNavigateCommand;
 
 export type UiCommandParams = {
-  readonly command: UiCommand;
+  readonly command: UiSplitCommand | UiClosePaneCommand | UiFocusCommand | UiSidebarCommand | {
+    readonly kind: "panel";
+    readonly open: boolean;
+    readonly dock?: "bottom" | "right" | undefined;
+    readonly panel: "terminal";
+    readonly terminalSessionId?: string | undefined;
+  } | {
+    readonly kind: "panel";
+    readonly open: boolean;
+    readonly dock?: "bottom" | "right" | undefined;
+    readonly panel: "browser";
+  } | {
+    readonly kind: "panel";
+    readonly open: boolean;
+    readonly dock?: "bottom" | "right" | undefined;
+    readonly panel: "desktop";
+    readonly environmentId?: string | undefined;
+  } | {
+    readonly kind: "panel";
+    readonly open: boolean;
+    readonly dock?: "bottom" | "right" | undefined;
+    readonly panel: "portal";
+    readonly portalId?: string | undefined;
+  } | {
+    readonly kind: "panel";
+    readonly open: boolean;
+    readonly dock?: "bottom" | "right" | undefined;
+    readonly panel: "portal";
+    readonly environmentId: string;
+  } | UiNavigateCommand;
   readonly sessionKey?: string | undefined;
   readonly agentId?: string | undefined;
 };
@@ -8907,9 +9232,9 @@ export type UiNavigateCommand = {
 
 export type UiPanelCommand = {
   readonly kind: "panel";
-  readonly panel: "terminal" | "browser";
+  readonly panel: "terminal" | "browser" | Unlisted;
   readonly open: boolean;
-  readonly dock?: "bottom" | "right" | undefined;
+  readonly dock?: "bottom" | "right" | Unlisted | undefined;
   readonly terminalSessionId?: string | undefined;
 };
 
@@ -8958,6 +9283,11 @@ export type UpdateRunParams = {
     readonly kind: "git";
     readonly upstreamRef: string;
     readonly upstreamSha: string;
+  } | undefined;
+  readonly requester?: {
+    readonly channel?: string | undefined;
+    readonly accountId?: string | undefined;
+    readonly senderId?: string | undefined;
   } | undefined;
 };
 
@@ -9111,16 +9441,20 @@ export type WebLoginStartParams = {
   readonly timeoutMs?: number | undefined;
   readonly verbose?: boolean | undefined;
   readonly accountId?: string | undefined;
+  readonly channel?: string | undefined;
 };
 
 export type WebLoginWaitParams = {
   readonly timeoutMs?: number | undefined;
   readonly accountId?: string | undefined;
   readonly currentQrDataUrl?: string | undefined;
+  readonly channel?: string | undefined;
+  readonly sessionKey?: string | undefined;
 };
 
 export type WizardCancelParams = {
   readonly sessionId: string;
+  readonly closeInput?: boolean | undefined;
 };
 
 export type WizardNextParams = {
