@@ -79,6 +79,8 @@ export const events: Readonly<Record<string, string>> = {
 interface Names {
   readonly params?: string;
   readonly result?: string;
+  /** What the validator takes, where that is more than `result`. */
+  readonly accepted?: string;
 }
 
 const both = (stem: string): Names => ({ params: `${stem}Params`, result: `${stem}Result` });
@@ -89,6 +91,8 @@ const both = (stem: string): Names => ({ params: `${stem}Params`, result: `${ste
  */
 export const exceptions: Readonly<Record<string, Names>> = {
   "agent.identity.get": both("AgentIdentity"),
+  // Only a call with `cursor` gets a `ChatHistoryCursorResult`, so other callers need not narrow.
+  "chat.history": { accepted: "ChatHistoryReply" },
   connect: { result: "HelloOk" },
   "conversations.list": both("ConversationList"),
   "conversations.send": both("ConversationSend"),

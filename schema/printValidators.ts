@@ -91,7 +91,7 @@ export const printValidators = (
   );
   const read = printShapes(
     protocol,
-    [...Object.values(events), ...entries.map((entry) => entry.result)],
+    [...Object.values(events), ...entries.map((entry) => entry.accepted)],
     "reply",
   );
   const table = (name: string, rows: ReadonlyArray<string>) =>
@@ -103,8 +103,8 @@ export const printValidators = (
     ...table(
       "methods",
       entries.map(
-        ({ name, scope, params, result }) =>
-          `${propertyKey(name)}: method("${scope}", ${sent.expression(params)}, ${read.expression(result)})`,
+        ({ name, scope, params, accepted }) =>
+          `${propertyKey(name)}: method("${scope}", ${sent.expression(params)}, ${read.expression(accepted)})`,
       ),
     ),
     ...table(

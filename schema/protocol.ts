@@ -16,6 +16,7 @@ export interface MethodEntry {
   readonly scope: string;
   readonly params: string | undefined;
   readonly result: string | undefined;
+  readonly accepted: string | undefined;
 }
 
 /** The published schema, joined with everything that this folder adds to it. No shape has a `$ref`. */
@@ -98,7 +99,8 @@ export const buildProtocol = (published: Published): Protocol => {
   const methods = mapValues(published.methods, ({ scope }, method): MethodEntry => {
     const find = (part: "params" | "result") =>
       exceptions[method]?.[part] ?? byLowerCase.get(method.replace(/[.-]/g, "").toLowerCase() + part);
-    return { scope, params: find("params"), result: find("result") };
+    const result = find("result");
+    return { scope, params: find("params"), result, accepted: exceptions[method]?.accepted ?? result };
   });
 
   for (const [method, names] of Object.entries(exceptions)) {

@@ -70,11 +70,11 @@ const transcript: Fields = {
     { runId: string },
     { text: string, startedAt: number, events: array(ref("AgentEvent")) },
   ),
-  // `messages` is absent only from the reply to a cursor that is too old (`kind: "reset"`), which the SDK never sends.
+  ChatHistoryReply: union(ref("ChatHistoryResult"), ref("ChatHistoryCursorResult")),
   ChatHistoryResult: object(
     { messages: array(ref("HistoryRow")) },
     {
-      ...each("kind sessionKey sessionId deltaCursor", string),
+      ...each("sessionKey sessionId deltaCursor", string),
       ...each("offset totalMessages", number),
       nextOffset: maybeNumber,
       hasMore: boolean,

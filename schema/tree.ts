@@ -92,6 +92,8 @@ const objectOf = (shape: Shape, mode: Mode): Tree => {
   return { kind: "object", fields, open: mode !== "reply" && shape.additionalProperties !== false };
 };
 
+const hasFields = (shape: Shape) => Boolean(shape.properties ?? shape.required);
+
 const baseOf = (shape: Shape, mode: Mode): Tree => {
   const values = "const" in shape ? [shape.const] : shape.enum;
   if (values) {
@@ -107,14 +109,13 @@ const baseOf = (shape: Shape, mode: Mode): Tree => {
       mode,
     );
   }
-  if (shape.anyOf)
+  if (shape.anyOf && !hasFields(shape))
     return unionOf(
       shape.anyOf.map((member) => toTree(member, mode)),
       mode,
     );
   // The parts of a rule leave out their type.
-  const type =
-    shape.type ?? (shape.properties || shape.required ? "object" : shape.pattern ? "string" : "unknown");
+  const type = shape.type ?? (hasFields(shape) ? "object" : shape.pattern ? "string" : "unknown");
   switch (type) {
     case "object":
       return objectOf(shape, mode);
@@ -146,6 +147,9 @@ export const toTree = (shape: Shape, mode: Mode): Tree => {
     ...limitKeywords.filter((keyword) => keyword in shape).map((keyword) => [keyword, shape[keyword]]),
   ]);
   if (Object.keys(limits).length > 0) tree = { kind: "limited", base: tree, limits };
+  if (shape.anyOf && hasFields(shape)) {
+    tree = { kind: "ruled", base: tree, rule: "allOf", members: [toTree({ anyOf: shape.anyOf }, mode)] };
+  }
   for (const rule of ruleKeywords) {
     const parts = shape[rule];
     if (parts)

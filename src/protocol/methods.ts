@@ -11,7 +11,10 @@ export type Method = keyof MethodTypes;
 /** A method's params; `unknown` where the schema has no shape for them. */
 export type Params<M extends Method> = MethodTypes[M]["params"];
 
-/** A method's result; `unknown` where the schema has no shape for it. */
+/**
+ * A method's result; `unknown` where the schema has no shape for it. Given a `cursor`, `chat.history`
+ * answers with a `ChatHistoryCursorResult` instead.
+ */
 export type Result<M extends Method> = MethodTypes[M]["result"];
 
 /** The methods that the SDK itself calls. The list is in `schema/methods.ts`. */

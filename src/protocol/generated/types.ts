@@ -1906,13 +1906,16 @@ export type ChatHistoryParams = {
   readonly maxBytes?: number | undefined;
 };
 
+export type ChatHistoryReply = ChatHistoryResult | ChatHistoryDeltaResult | {
+  readonly kind: "reset";
+};
+
 export type ChatHistoryResetResult = {
   readonly kind: "reset";
 };
 
 export type ChatHistoryResult = {
   readonly messages: ReadonlyArray<HistoryRow>;
-  readonly kind?: string | undefined;
   readonly sessionKey?: string | undefined;
   readonly sessionId?: string | undefined;
   readonly deltaCursor?: string | undefined;
