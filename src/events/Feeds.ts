@@ -1,0 +1,109 @@
+import * as Context from "effect/Context";
+import * as Effect from "effect/Effect";
+import * as FiberSet from "effect/FiberSet";
+import * as Layer from "effect/Layer";
+import * as Schema from "effect/Schema";
+import * as Stream from "effect/Stream";
+import type { OpenClawEvent } from "../domain/Event.js";
+import type { ConnectionFailed, CursorExpired, GatewayError, NotFound } from "../domain/errors.js";
+import { decodeInput } from "../domain/input.js";
+import { Connection, type ConnectionService } from "../gateway/Connection.js";
+import { checkEvent, type EventName, type EventPayload } from "../protocol/events.js";
+import { Journal } from "./Journal.js";
+import { SessionFeed } from "./SessionFeed.js";
+import { TaskFeed } from "./TaskFeed.js";
+import type { TaskRow } from "./tasks.js";
+
+/** Where a stream of events begins. */
+export interface CursorOptions {
+  /** The `id` of the last event that was read. */
+  readonly after?: string | undefined;
+}
+
+export const decodeCursorOptions = decodeInput(
+  Schema.Struct({ after: Schema.optional(Schema.String) }),
+  "options",
+);
+
+export interface FeedsService {
+  /** Everything that this client sees, from now on or after a cursor. */
+  readonly clientEvents: (
+    options?: CursorOptions,
+  ) => Stream.Stream<OpenClawEvent, GatewayError | CursorExpired>;
+  /** The events of the task whose current state is `row`. */
+  readonly taskEvents: (
+    row: TaskRow,
+    after: string | undefined,
+  ) => Stream.Stream<OpenClawEvent, GatewayError | NotFound | CursorExpired>;
+}
+
+/** Fails when the connection gives up, after which no event would ever come. */
+const givingUp = (connection: ConnectionService): Effect.Effect<never, ConnectionFailed> =>
+  Effect.async((resume) => {
+    const onStatus = (status = connection.status()): void => {
+      if (status.state !== "failed") return;
+      stop();
+      resume(Effect.fail(status.error));
+    };
+    const stop = connection.listen({ status: onStatus });
+    onStatus();
+    return Effect.sync(stop);
+  });
+
+const make = Effect.gen(function* () {
+  const connection = yield* Connection;
+  const journal = yield* Journal;
+  const fork = yield* FiberSet.makeRuntime<never>();
+  const tasks = new TaskFeed(connection, journal);
+  const sessions = new SessionFeed(connection, journal);
+  /** The subscription lasts as long as the socket, so nobody pays for it until they read these events. */
+  let wantsSessions = false;
+  const subscribe = connection.call("sessions.subscribe", {}, { scope: "session.read" });
+
+  const fits = <Name extends EventName>(name: Name, payload: unknown): payload is EventPayload<Name> => {
+    const mismatch = checkEvent(name, payload);
+    if (mismatch !== undefined) fork(Effect.logWarning(`Skipped a ${name} event of the wrong shape.`));
+    return mismatch === undefined;
+  };
+
+  const listen = Effect.sync(() =>
+    connection.listen({
+      event: (name, payload) => {
+        if (name === "task" && connection.hasScope("task.read") && fits(name, payload)) tasks.hear(payload);
+        else if (name === "sessions.changed" && wantsSessions && fits(name, payload)) sessions.hear(payload);
+      },
+      status: ({ state }) => {
+        if (state !== "connected") return;
+        if (wantsSessions) {
+          fork(
+            Effect.catchAll(subscribe, (error) =>
+              Effect.logWarning(`Session events stopped. ${error.message}`),
+            ),
+          );
+        }
+        fork(tasks.catchUp());
+      },
+      gap: () => void fork(tasks.catchUp()),
+    }),
+  );
+  yield* Effect.acquireRelease(listen, (stop) => Effect.sync(stop));
+
+  return Feeds.of({
+    clientEvents: (options = {}) =>
+      Stream.unwrap(
+        Effect.gen(function* () {
+          const { after } = yield* decodeCursorOptions(options);
+          const reader = yield* journal.readAll(after);
+          wantsSessions = connection.hasScope("session.read");
+          yield* wantsSessions ? subscribe : connection.ready;
+          return Stream.interruptWhen(reader.toStream(), givingUp(connection));
+        }),
+      ),
+    taskEvents: (row, after) => Stream.interruptWhen(tasks.events(row, after), givingUp(connection)),
+  });
+});
+
+/** Journals the events that belong to no run: those of sessions and tasks. */
+export class Feeds extends Context.Tag("@openclaw/sdk/Feeds")<Feeds, FeedsService>() {
+  static readonly layer: Layer.Layer<Feeds, never, Connection | Journal> = Layer.scoped(Feeds, make);
+}

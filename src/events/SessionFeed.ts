@@ -1,0 +1,47 @@
+import type { ConnectionService } from "../gateway/Connection.js";
+import type { EventPayload } from "../protocol/events.js";
+import type { MemoryJournal } from "./Journal.js";
+
+type Change = EventPayload<"sessions.changed">;
+
+/** The Gateway tells of a new session within a second or so. An older one's `create` is an adoption. */
+const newForMillis = 60_000;
+
+/** Journals the Gateway's `sessions.changed` as `session.*` events. */
+export class SessionFeed {
+  /** When each new session was announced, oldest first. */
+  private readonly announced = new Map<string, number>();
+
+  constructor(
+    private readonly connection: ConnectionService,
+    private readonly journal: MemoryJournal,
+  ) {}
+
+  hear(change: Change): void {
+    const { sessionKey, sessionId, agentId } = change;
+    // A deletion is told twice, once without its session.
+    if (sessionKey === undefined) return;
+    const reason = change.reason ?? change.phase;
+    this.journal.append(
+      undefined,
+      { sessionKey, sessionId, agentId },
+      this.typeOf(change, sessionId ?? sessionKey),
+      reason === undefined ? { sessionKey } : { sessionKey, reason },
+      { raw: this.connection.raw?.(change) },
+    );
+  }
+
+  private typeOf(change: Change, id: string): "session.created" | "session.updated" | "session.compacted" {
+    if (change.reason === "compact" && change.compacted === true) return "session.compacted";
+    if (change.reason !== "create" && change.reason !== "fork") return "session.updated";
+    const now = change.ts ?? Date.now();
+    for (const [old, at] of this.announced) {
+      if (now - at <= newForMillis) break;
+      this.announced.delete(old);
+    }
+    if (this.announced.has(id) || now - (change.session?.createdAt ?? now) > newForMillis)
+      return "session.updated";
+    this.announced.set(id, now);
+    return "session.created";
+  }
+}

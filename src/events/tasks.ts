@@ -1,0 +1,42 @@
+import * as Effect from "effect/Effect";
+import type { AppScope } from "../domain/AppScope.js";
+import type { GatewayError, NotFound } from "../domain/errors.js";
+import { TaskStatus, type TaskSummary } from "../domain/Task.js";
+import { knownOr, present } from "../domain/values.js";
+import type { ConnectionService } from "../gateway/Connection.js";
+import { notFound, refusedAs } from "../gateway/notFound.js";
+import type { Result } from "../protocol/methods.js";
+
+/** A task in the Gateway's words. */
+export type TaskRow = Result<"tasks.get">["task"];
+
+export const taskSummary = (row: TaskRow): TaskSummary =>
+  present({
+    id: row.id,
+    status: knownOr(TaskStatus.literals, row.status),
+    kind: row.kind,
+    title: row.title,
+    agentId: row.agentId,
+    sessionKey: row.sessionKey,
+    childSessionKey: row.childSessionKey,
+    runId: row.runId,
+    createdAt: row.createdAt,
+    endedAt: row.endedAt,
+    error: row.error,
+  });
+
+export const hasEnded = ({ status, endedAt }: TaskSummary): boolean =>
+  status === "unknown" ? endedAt !== undefined : status !== "queued" && status !== "running";
+
+export const noTask = (id: string): NotFound =>
+  notFound("task", id, "A run's id is not a task's: tasks.list() gives those that it has.");
+
+export const readTask = (
+  connection: ConnectionService,
+  taskId: string,
+  scope: AppScope = "task.read",
+): Effect.Effect<TaskRow, GatewayError | NotFound> =>
+  connection.call("tasks.get", { taskId }, { scope }).pipe(
+    Effect.map((reply) => reply.task),
+    refusedAs(/task not found/i, () => noTask(taskId)),
+  );

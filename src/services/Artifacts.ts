@@ -1,0 +1,58 @@
+import * as Context from "effect/Context";
+import * as Effect from "effect/Effect";
+import * as Layer from "effect/Layer";
+import * as Schema from "effect/Schema";
+import * as Stream from "effect/Stream";
+import type { GatewayError, NotFound } from "../domain/errors.js";
+import { decodeInput, Name } from "../domain/input.js";
+import { Connection } from "../gateway/Connection.js";
+import type { ArtifactUrl, DownloadError } from "../runs/artifacts.js";
+import { Engine } from "../runs/Engine.js";
+import { type Artifact, type ArtifactDownload, runArtifacts } from "./Artifact.js";
+
+/** The run that made an artifact. A `RunRef` fits. */
+export interface ArtifactQuery {
+  readonly runId: string;
+  /** Needed only for another process's run in a session of its choosing. */
+  readonly sessionKey?: string | undefined;
+}
+
+/** What runs made, during the run and after it. Every call needs `artifacts.read`. */
+export interface ArtifactsService {
+  list(query: ArtifactQuery): Effect.Effect<ReadonlyArray<Artifact>, GatewayError | NotFound>;
+  get(artifactId: string, query: ArtifactQuery): Effect.Effect<Artifact, GatewayError | NotFound>;
+  download(artifactId: string, query: ArtifactQuery): Effect.Effect<ArtifactDownload, DownloadError>;
+  /** The bytes, without holding them all. */
+  stream(artifactId: string, query: ArtifactQuery): Stream.Stream<Uint8Array, DownloadError>;
+  /** A short-lived link that needs no credential. */
+  url(artifactId: string, query: ArtifactQuery): Effect.Effect<ArtifactUrl, DownloadError>;
+}
+
+const decodeQuery = decodeInput(Schema.Struct({ runId: Name, sessionKey: Schema.optional(Name) }), "query");
+
+const make = Effect.gen(function* () {
+  const connection = yield* Connection;
+  const engine = yield* Engine;
+
+  const ofRun = (query: ArtifactQuery) =>
+    Effect.gen(function* () {
+      const { runId, sessionKey } = yield* decodeQuery(query);
+      yield* connection.requireScope("artifacts.read");
+      const ref = yield* engine.locate(sessionKey === undefined ? runId : { runId, sessionKey });
+      return runArtifacts(connection, engine, ref);
+    });
+  const get: ArtifactsService["get"] = (id, query) => Effect.flatMap(ofRun(query), (run) => run.get(id));
+
+  return Artifacts.of({
+    list: (query) => Effect.flatMap(ofRun(query), (run) => run.list()),
+    get,
+    download: (id, query) => Effect.flatMap(get(id, query), (artifact) => artifact.download()),
+    stream: (id, query) => Stream.flatMap(get(id, query), (artifact) => artifact.stream()),
+    url: (id, query) => Effect.flatMap(get(id, query), (artifact) => artifact.url()),
+  });
+});
+
+/** The `artifacts` namespace. */
+export class Artifacts extends Context.Tag("@openclaw/sdk/Artifacts")<Artifacts, ArtifactsService>() {
+  static readonly layer: Layer.Layer<Artifacts, never, Connection | Engine> = Layer.effect(Artifacts, make);
+}

@@ -1,0 +1,69 @@
+import * as Context from "effect/Context";
+import * as Effect from "effect/Effect";
+import * as Layer from "effect/Layer";
+import * as Schema from "effect/Schema";
+import type { GatewayError, NotFound } from "../domain/errors.js";
+import { decodeInput, Name } from "../domain/input.js";
+import type { ModelStatus, ModelSummary } from "../domain/Model.js";
+import { present } from "../domain/values.js";
+import { Connection } from "../gateway/Connection.js";
+import { readAgent } from "./agentRows.js";
+
+/** Each agent can have its own models and credentials. */
+export interface ModelQuery {
+  /** The default agent, unless given. */
+  readonly agentId?: string | undefined;
+}
+
+/** The Gateway's models. Both calls need `agent.read`. */
+export interface ModelsService {
+  list(query?: ModelQuery): Effect.Effect<ReadonlyArray<ModelSummary>, GatewayError | NotFound>;
+  /** Whether the Gateway can sign in to each provider. */
+  status(query?: ModelQuery): Effect.Effect<ModelStatus, GatewayError | NotFound>;
+}
+
+const decodeQuery = decodeInput(Schema.Struct({ agentId: Schema.optional(Name) }), "query");
+
+const make = Effect.gen(function* () {
+  const connection = yield* Connection;
+
+  // A Gateway with several agents may refuse to choose one itself.
+  const agentOf = (query: ModelQuery = {}) =>
+    decodeQuery(query).pipe(
+      Effect.flatMap(({ agentId }) => readAgent(connection, agentId, "agent.read")),
+      Effect.map((agent) => ({ agentId: agent.id })),
+    );
+
+  return Models.of({
+    list: (query) =>
+      Effect.gen(function* () {
+        const { models } = yield* connection.call("models.list", yield* agentOf(query));
+        return models.map(({ id, provider, name, contextWindow, reasoning, available, unavailableReason }) =>
+          present({
+            id,
+            provider,
+            ref: `${provider}/${id}`,
+            name,
+            contextWindow,
+            reasoning,
+            available,
+            unavailableReason,
+          }),
+        );
+      }),
+    status: (query) =>
+      Effect.gen(function* () {
+        const { providers } = yield* connection.call("models.authStatus", yield* agentOf(query));
+        return {
+          providers: providers.map(({ provider, displayName, status, expiry }) =>
+            present({ provider, displayName, status, expiresAt: expiry?.at }),
+          ),
+        };
+      }),
+  });
+});
+
+/** The `models` namespace. */
+export class Models extends Context.Tag("@openclaw/sdk/Models")<Models, ModelsService>() {
+  static readonly layer: Layer.Layer<Models, never, Connection> = Layer.effect(Models, make);
+}

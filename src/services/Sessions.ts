@@ -1,0 +1,132 @@
+import * as Context from "effect/Context";
+import * as Effect from "effect/Effect";
+import * as Layer from "effect/Layer";
+import * as Schema from "effect/Schema";
+import type * as Scope from "effect/Scope";
+import type { GatewayError, NotFound, OutcomeUnknown, SessionBusy, StartError } from "../domain/errors.js";
+import { decodeInput, invalid, Name } from "../domain/input.js";
+import type { Message } from "../domain/RunResult.js";
+import type { Compaction, SessionSummary } from "../domain/Session.js";
+import { present } from "../domain/values.js";
+import { Connection } from "../gateway/Connection.js";
+import { noSession, orNoAgent } from "../gateway/notFound.js";
+import { Engine } from "../runs/Engine.js";
+import type { ApprovalHandler } from "../runs/handlers.js";
+import type { RunInput } from "../runs/params.js";
+import { readAgent } from "./agentRows.js";
+import { createSession, type ForkOptions, type SessionParams } from "./newSession.js";
+import type { Run } from "./Run.js";
+import { Runs } from "./Runs.js";
+import { type CompactOptions, type Session, sessionCalls, sessionHandle } from "./Session.js";
+import { describeSession, listSessions } from "./sessionRows.js";
+
+/** Which sessions to list. */
+export interface SessionFilter {
+  readonly agentId?: string | undefined;
+  /** Part of a key or label. */
+  readonly search?: string | undefined;
+  /** `true` for the archived ones alone. By default they are left out. */
+  readonly archived?: boolean | "all" | undefined;
+}
+
+/** Exactly one of `key`, `sessionId` and `label`. */
+export interface SessionQuery {
+  readonly key?: string | undefined;
+  readonly sessionId?: string | undefined;
+  readonly label?: string | undefined;
+  /** Looks only among this agent's sessions. */
+  readonly agentId?: string | undefined;
+}
+
+type StopError = GatewayError | NotFound | OutcomeUnknown;
+
+/** Conversations with agents. Reading needs `session.read`, and changing `session.write`. */
+export interface SessionsService {
+  /** The most recently changed first. */
+  list(filter?: SessionFilter): Effect.Effect<ReadonlyArray<Session>, GatewayError | NotFound>;
+  /** A new session is `guarded` unless told otherwise. */
+  create(params?: SessionParams): Effect.Effect<Session, GatewayError | NotFound>;
+  /** Finds a session. A string is its key. */
+  resolve(query: string | SessionQuery): Effect.Effect<Session, GatewayError | NotFound>;
+  /** Starts a run in a session that exists, as `runs.create` does. Needs `agent.run`. */
+  send<A = undefined>(
+    key: string,
+    input: RunInput<A>,
+  ): Effect.Effect<Run<A>, StartError, Scope.Scope | ApprovalHandler>;
+  /** All of them, oldest first. */
+  messages(key: string): Effect.Effect<ReadonlyArray<Message>, GatewayError | NotFound>;
+  /** Copies a session into a new one. */
+  fork(key: string, options?: ForkOptions): Effect.Effect<Session, StopError | SessionBusy>;
+  /** Shortens what the model is given. Needs `admin` too. */
+  compact(key: string, options?: CompactOptions): Effect.Effect<Compaction, StopError | SessionBusy>;
+  /** Stops its active and queued runs, and tells whether one was going on. */
+  abort(key: string): Effect.Effect<{ readonly aborted: boolean }, StopError>;
+  /** Stops its runs and puts it away. Its messages stay readable. */
+  archive(key: string): Effect.Effect<void, StopError>;
+  /** Stops its runs and removes it, after which they cannot be looked up. */
+  delete(key: string): Effect.Effect<void, StopError>;
+}
+
+const name = Schema.optional(Name);
+const decodeFilter = decodeInput(
+  Schema.Struct({
+    agentId: name,
+    search: Schema.optional(Schema.Trim),
+    archived: Schema.optional(Schema.Literal(true, false, "all")),
+  }),
+  "filter",
+);
+const decodeQuery = decodeInput(
+  Schema.Struct({ key: name, sessionId: name, label: name, agentId: name }),
+  "query",
+);
+
+const make = Effect.gen(function* () {
+  const connection = yield* Connection;
+  const engine = yield* Engine;
+  const runs = yield* Runs;
+  const handle = (summary: SessionSummary) => sessionHandle(connection, engine, runs, summary);
+  const session = (key: string) => sessionCalls(connection, engine, runs, key);
+
+  const resolve = (query: string | SessionQuery) =>
+    Effect.gen(function* () {
+      const { agentId, ...names } = yield* decodeQuery(typeof query === "string" ? { key: query } : query);
+      const [wanted, ...others] = Object.values(present(names));
+      if (wanted === undefined || others.length > 0) {
+        return yield* invalid("query", "give exactly one of key, sessionId and label");
+      }
+      if (names.key !== undefined)
+        return yield* describeSession(connection, names.key, "session.read", agentId);
+      const found = yield* connection
+        .call("sessions.resolve", present({ ...names, agentId, allowMissing: true }))
+        .pipe(orNoAgent(agentId ?? ""));
+      return yield* found.ok ? describeSession(connection, found.key) : noSession(wanted);
+    });
+
+  return Sessions.of({
+    list: (filter = {}) =>
+      Effect.gen(function* () {
+        const { agentId, ...rest } = yield* decodeFilter(filter);
+        const agent =
+          agentId === undefined ? undefined : yield* readAgent(connection, agentId, "session.read");
+        return (yield* listSessions(connection, present({ ...rest, agentId: agent?.id }))).map(handle);
+      }),
+    create: (params = {}) => Effect.map(createSession(connection, params), handle),
+    resolve: (query) => Effect.map(resolve(query), handle),
+    send: (key, input) => session(key).send(input),
+    messages: (key) => session(key).messages(),
+    fork: (key, options) => session(key).fork(options),
+    compact: (key, options) => session(key).compact(options),
+    abort: (key) => session(key).abort(),
+    archive: (key) => session(key).archive(),
+    delete: (key) => session(key).delete(),
+  });
+});
+
+/** The `sessions` namespace. */
+export class Sessions extends Context.Tag("@openclaw/sdk/Sessions")<Sessions, SessionsService>() {
+  static readonly layer: Layer.Layer<Sessions, never, Connection | Engine | Runs> = Layer.effect(
+    Sessions,
+    make,
+  );
+}

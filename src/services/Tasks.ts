@@ -1,0 +1,148 @@
+import * as Context from "effect/Context";
+import * as Effect from "effect/Effect";
+import * as Layer from "effect/Layer";
+import * as Schema from "effect/Schema";
+import * as Stream from "effect/Stream";
+import type { OpenClawEvent } from "../domain/Event.js";
+import type { CursorExpired, GatewayError, NotFound, Unsupported } from "../domain/errors.js";
+import { decodeInput, Name } from "../domain/input.js";
+import type { TaskStatus, TaskSummary } from "../domain/Task.js";
+import { present } from "../domain/values.js";
+import { type CursorOptions, decodeCursorOptions, Feeds } from "../events/Feeds.js";
+import { noTask, readTask, type TaskRow, taskSummary } from "../events/tasks.js";
+import { Connection } from "../gateway/Connection.js";
+import { orUnsupported } from "../gateway/unsupported.js";
+import type { Params } from "../protocol/methods.js";
+import { canonicalKey } from "../runs/session.js";
+
+type TaskError = GatewayError | NotFound | Unsupported;
+type ListedStatus = Exclude<TaskStatus, "unknown">;
+
+/** Which tasks to list. */
+export interface TaskFilter {
+  readonly status?: ListedStatus | ReadonlyArray<ListedStatus> | undefined;
+  readonly sessionKey?: string | undefined;
+  readonly agentId?: string | undefined;
+}
+
+/** Why a task is cancelled. The Gateway keeps the reason with it. */
+export interface CancelTaskOptions {
+  readonly reason?: string | undefined;
+}
+
+/** What came of cancelling a task. */
+export interface TaskCancellation {
+  /** False for one that had ended, or that the Gateway could not stop. */
+  readonly cancelled: boolean;
+  /** Why it was not cancelled. */
+  readonly reason?: string | undefined;
+  readonly task: Task;
+}
+
+/** Background work, as it stood when it was read. */
+export interface Task extends TaskSummary {
+  /** What it was asked and what it gave. Only `tasks.get` has them. */
+  readonly prompt?: string | undefined;
+  readonly result?: string | undefined;
+  /** Needs `task.write`. */
+  cancel(options?: CancelTaskOptions): Effect.Effect<TaskCancellation, TaskError>;
+  events(options?: CursorOptions): Stream.Stream<OpenClawEvent, TaskError | CursorExpired>;
+}
+
+/** Background work. Reading needs `task.read`. On a Gateway without tasks, every call is `Unsupported`. */
+export interface TasksService {
+  list(filter?: TaskFilter): Effect.Effect<ReadonlyArray<Task>, GatewayError | Unsupported>;
+  get(taskId: string): Effect.Effect<Task, TaskError>;
+  /** Needs `task.write`. */
+  cancel(taskId: string, options?: CancelTaskOptions): Effect.Effect<TaskCancellation, TaskError>;
+  /** Its `task.updated` events until it ends: after a cursor, or the retained ones, or else its current state. */
+  events(taskId: string, options?: CursorOptions): Stream.Stream<OpenClawEvent, TaskError | CursorExpired>;
+}
+
+const Status = Schema.Literal("queued", "running", "completed", "failed", "cancelled", "timed_out");
+const decodeId = decodeInput(Name, "taskId");
+const decodeCancel = decodeInput(Schema.Struct({ reason: Schema.optional(Schema.String) }), "options");
+const decodeFilter = decodeInput(
+  Schema.Struct({
+    status: Schema.optional(Schema.Union(Status, Schema.Array(Status))),
+    sessionKey: Schema.optional(Name),
+    agentId: Schema.optional(Name),
+  }),
+  "filter",
+);
+
+/** The Gateway's largest page. */
+const pageSize = 500;
+const mostRestarts = 10;
+
+const make = Effect.gen(function* () {
+  const connection = yield* Connection;
+  const feeds = yield* Feeds;
+
+  const handle = (row: TaskRow): Task => ({
+    ...taskSummary(row),
+    ...present({ prompt: row.prompt, result: row.result }),
+    cancel: (options) => cancel(row.id, options),
+    events: (options) => events(row.id, options),
+  });
+
+  const read = (taskId: string) =>
+    Effect.flatMap(decodeId(taskId), (id) => orUnsupported(readTask(connection, id)));
+
+  /** Any change to any task makes the Gateway refuse its own cursor, and paging starts again. */
+  const readPages = (filter: Params<"tasks.list">) =>
+    Effect.gen(function* () {
+      const rows = new Map<string, TaskRow>();
+      let cursor: string | undefined;
+      do {
+        const page = yield* connection.call("tasks.list", present({ ...filter, limit: pageSize, cursor }));
+        for (const row of page.tasks) rows.set(row.id, row);
+        cursor = page.nextCursor;
+      } while (cursor !== undefined);
+      return [...rows.values()];
+    }).pipe(
+      Effect.retry({
+        times: mostRestarts,
+        while: (error) => error._tag === "RequestRefused" && /expired.*cursor/i.test(error.message),
+      }),
+    );
+
+  const cancel: TasksService["cancel"] = (taskId, options = {}) =>
+    Effect.gen(function* () {
+      const id = yield* decodeId(taskId);
+      const params = present({ taskId: id, ...(yield* decodeCancel(options)) });
+      const { found, cancelled, reason, task } = yield* connection.call("tasks.cancel", params);
+      if (!found) return yield* noTask(id);
+      return present({
+        cancelled,
+        reason,
+        task: handle(task ?? (yield* readTask(connection, id, "task.write"))),
+      });
+    }).pipe(orUnsupported);
+
+  const events: TasksService["events"] = (taskId, options = {}) =>
+    Stream.unwrap(
+      Effect.zipWith(decodeCursorOptions(options), read(taskId), ({ after }, row) =>
+        feeds.taskEvents(row, after),
+      ),
+    );
+
+  return Tasks.of({
+    list: (filter = {}) =>
+      Effect.gen(function* () {
+        const { status, sessionKey: key, agentId } = yield* decodeFilter(filter);
+        yield* connection.requireScope("task.read");
+        if (status?.length === 0) return [];
+        const sessionKey = key === undefined ? undefined : yield* canonicalKey(connection, key, agentId);
+        return (yield* readPages({ status, sessionKey, agentId: agentId?.toLowerCase() })).map(handle);
+      }).pipe(orUnsupported),
+    get: (taskId) => Effect.map(read(taskId), handle),
+    cancel,
+    events,
+  });
+});
+
+/** The `tasks` namespace. */
+export class Tasks extends Context.Tag("@openclaw/sdk/Tasks")<Tasks, TasksService>() {
+  static readonly layer: Layer.Layer<Tasks, never, Connection | Feeds> = Layer.effect(Tasks, make);
+}

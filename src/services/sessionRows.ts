@@ -1,0 +1,67 @@
+import * as Effect from "effect/Effect";
+import type { AppScope } from "../domain/AppScope.js";
+import type { GatewayError, NotFound } from "../domain/errors.js";
+import { decodeInput, Name } from "../domain/input.js";
+import type { SessionSummary } from "../domain/Session.js";
+import { present } from "../domain/values.js";
+import type { ConnectionService } from "../gateway/Connection.js";
+import { noSession, orNoAgent } from "../gateway/notFound.js";
+import type { Params, Result } from "../protocol/methods.js";
+import { canonicalKey } from "../runs/session.js";
+
+type SessionRow = Result<"sessions.list">["sessions"][number];
+
+const sessionSummary = (row: SessionRow): SessionSummary =>
+  present({
+    key: row.key,
+    sessionId: row.sessionId,
+    agentId: row.agentId ?? /^agent:([^:]+):/.exec(row.key)?.[1],
+    label: row.label,
+    model: row.model && row.modelProvider ? `${row.modelProvider}/${row.model}` : row.model,
+    permissionMode: row.permissionMode,
+    active: row.hasActiveRun ?? (row.status === "running" || row.status === "queued"),
+    archived: row.archived === true,
+    createdAt: row.createdAt,
+    updatedAt: row.updatedAt ?? undefined,
+  });
+
+const decodeKey = decodeInput(Name, "key");
+
+/** Looks a session up by a caller's key. A short key is `agentId`'s, or else the default agent's. */
+export const describeSession = (
+  connection: ConnectionService,
+  sessionKey: string,
+  scope: AppScope = "session.read",
+  agentId?: string,
+): Effect.Effect<SessionSummary, GatewayError | NotFound> =>
+  Effect.gen(function* () {
+    yield* connection.requireScope(scope);
+    const key = yield* canonicalKey(connection, yield* decodeKey(sessionKey), agentId);
+    const { session } = yield* connection
+      .call("sessions.describe", { key }, { scope })
+      .pipe(orNoAgent(key.split(":")[1] ?? key));
+    return session === null ? yield* noSession(key) : sessionSummary(session);
+  });
+
+const pageSize = 200;
+const mostPasses = 3;
+
+/** Every page. The newest come first, so one that changes meanwhile jumps ahead and takes another pass. */
+export const listSessions = (
+  connection: ConnectionService,
+  filter: Params<"sessions.list">,
+): Effect.Effect<ReadonlyArray<SessionSummary>, GatewayError> =>
+  Effect.gen(function* () {
+    const found = new Map<string, SessionSummary>();
+    for (let pass = 0, total = 1; pass < mostPasses && found.size < total; pass++) {
+      for (let offset = 0, more = true; more; ) {
+        const page = yield* connection.call("sessions.list", { ...filter, limit: pageSize, offset });
+        for (const row of page.sessions) found.set(row.key, sessionSummary(row));
+        total = page.totalCount ?? 0;
+        const next = page.nextOffset ?? offset;
+        more = page.hasMore === true && next > offset;
+        offset = next;
+      }
+    }
+    return [...found.values()];
+  });
