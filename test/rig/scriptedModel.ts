@@ -3,6 +3,7 @@ import { createServer, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
+import { split } from "../../src/testing/fake/speech.js";
 
 /** One reply of the model. */
 export interface ModelStep {
@@ -57,11 +58,7 @@ export function nextStep(messages: ReadonlyArray<ModelMessage>): ModelStep {
 export function piecesOf(step: ModelStep, messages: ReadonlyArray<ModelMessage>): string[] {
   if (step.words) return Array.from({ length: step.words }, (_, index) => `w${index} `);
   const text = step.echoTool ? textOf(messages.findLast(({ role }) => role === "tool")) : (step.text ?? "");
-  const letters = [...text];
-  const size = Math.max(1, Math.ceil(letters.length / (step.chunks ?? 1)));
-  return Array.from({ length: Math.ceil(letters.length / size) }, (_, index) =>
-    letters.slice(index * size, (index + 1) * size).join(""),
-  );
+  return split(text, step.chunks ?? 1);
 }
 
 /** What is recorded of one model call: all of its user messages. */

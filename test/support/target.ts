@@ -1,5 +1,6 @@
 import { inject } from "vitest";
 import { fetchPrompts } from "../rig/scriptedModel.js";
+import { startScriptedFake } from "./scriptedFake.js";
 
 export interface Target {
   readonly kind: "real" | "fake";
@@ -14,7 +15,10 @@ let opened: Promise<Target> | undefined;
 
 async function open(): Promise<Target> {
   const real = inject("gateway");
-  if (!real) throw new Error("There is no fake Gateway yet: use npm run test:live.");
+  if (!real) {
+    const { url, token, workspace, modelPrompts } = await startScriptedFake();
+    return { kind: "fake", url, token, workspace, modelPrompts };
+  }
   const { modelBaseUrl, ...address } = real;
   return { kind: "real", ...address, modelPrompts: () => fetchPrompts(modelBaseUrl) };
 }

@@ -1,0 +1,197 @@
+import type * as Duration from "effect/Duration";
+import * as Effect from "effect/Effect";
+import { fail as failRun } from "./fake/endings.js";
+import { branchOf, diffOf, type PullRequest, publishPullRequests } from "./fake/git.js";
+import { approvedTool, execTool, type PluginRequest, type Process } from "./fake/guardedTools.js";
+import { askUserTool } from "./fake/questions.js";
+import type { Run } from "./fake/Run.js";
+import { dropSockets, type RestartOptions, restart as restartGateway } from "./fake/restart.js";
+import { speak, split } from "./fake/speech.js";
+import { callHiddenTool, callTool, toolResult } from "./fake/ToolCall.js";
+
+/** One thing that a run on the fake Gateway does. A run that ends with no `say` after its last tool fails, as a real one does. */
+export interface Step {
+  /** Names the step in `unusedSteps`. */
+  readonly name: string;
+  /** @internal */
+  readonly play: (run: Run) => Effect.Effect<void>;
+}
+
+const instant = (name: string, action: (run: Run) => void): Step => ({
+  name,
+  play: (run) => Effect.sync(() => action(run)),
+});
+
+/** A step that first lets out the text said so far. */
+const afterText = (name: string, play: Step["play"]): Step => ({
+  name,
+  play: (run) =>
+    Effect.suspend(() => {
+      run.reply.flush();
+      return play(run);
+    }),
+});
+
+/** Writes text, in `chunks` pieces with a `delay` after each. Steps in a row add to one message, which a tool call ends. */
+const say = (
+  text: string,
+  options: { readonly chunks?: number | undefined; readonly delay?: Duration.DurationInput | undefined } = {},
+): Step => {
+  const pieces = split(text, options.chunks ?? 1);
+  return { name: `say ${text}`, play: (run) => speak(run, pieces, pieces.length, options.delay) };
+};
+
+/** Reasons aloud. */
+const think = (text: string): Step => instant(`think ${text}`, (run) => run.reply.think(text));
+
+interface ToolOptions {
+  readonly args?: object | undefined;
+  /** Text, or a value that is sent as JSON. */
+  readonly result?: unknown;
+  readonly isError?: boolean | undefined;
+  /** How long the call takes. */
+  readonly duration?: Duration.DurationInput | undefined;
+}
+
+const lasting = (duration: Duration.DurationInput | undefined): Effect.Effect<void> =>
+  duration === undefined ? Effect.void : Effect.sleep(duration);
+
+/** Calls a tool that needs no approval. */
+const tool = (name: string, { args = {}, result = "ok", isError, duration }: ToolOptions = {}): Step => ({
+  name: `tool ${name}`,
+  play: (run) =>
+    callTool(run, name, args, () => Effect.as(lasting(duration), toolResult(result, {}, isError))),
+});
+
+interface ExecOptions {
+  readonly output?: string | undefined;
+  readonly exitCode?: number | undefined;
+  /** How long the command takes. Default: no time, or for ever in the background. */
+  readonly duration?: Duration.DurationInput | undefined;
+  /** Leaves the command running as a task. */
+  readonly background?: boolean | undefined;
+}
+
+/** Pretends to run a shell command. A guarded session first asks for approval, or refuses what the Gateway would. */
+const exec = (
+  command: string,
+  { output = "", exitCode = 0, duration, background }: ExecOptions = {},
+): Step => {
+  const process: Process = (report) =>
+    Effect.suspend(() => {
+      if (output) report(output);
+      return Effect.as(background && duration === undefined ? Effect.never : lasting(duration), {
+        output,
+        exitCode,
+      });
+    });
+  const shell = execTool({ command, process, yieldMs: background ? 0 : undefined });
+  return { name: `exec ${command}`, play: (run) => callTool(run, "exec", { command, background }, shell) };
+};
+
+/** Calls a plugin's tool, which asks for approval in any session. */
+const pluginApproval = (
+  toolName: string,
+  options: Partial<PluginRequest> & Pick<ToolOptions, "args" | "result"> = {},
+): Step => {
+  const { args = {}, result = "ok", title = `Use ${toolName}`, ...request } = options;
+  const guarded = approvedTool({ ...request, title }, toolResult(result));
+  return { name: `pluginApproval ${toolName}`, play: (run) => callHiddenTool(run, toolName, args, guarded) };
+};
+
+interface AskOptions {
+  /** The key of its answer. Default: "answer". */
+  readonly id?: string | undefined;
+  readonly header?: string | undefined;
+  /** Default: "Yes" and "No". */
+  readonly options?: ReadonlyArray<string> | undefined;
+  readonly multiSelect?: boolean | undefined;
+  /** Default: 15 minutes. */
+  readonly expiresIn?: Duration.DurationInput | undefined;
+}
+
+/** Asks the user a question, and goes on when it is answered, cancelled or expired. */
+const ask = (question: string, settings: AskOptions = {}): Step => {
+  const { id = "answer", header = "Question", options = ["Yes", "No"], multiSelect, expiresIn } = settings;
+  const questions = [{ id, header, question, options: options.map((label) => ({ label })), multiSelect }];
+  return {
+    name: `ask ${question}`,
+    play: (run) => callHiddenTool(run, "ask_user", { questions }, askUserTool(questions, expiresIn)),
+  };
+};
+
+/** Delivers a file with the run's last message. In memory it is always downloaded as bytes, whatever its `download` mode. */
+const artifact = (
+  name: string,
+  content: string | Uint8Array,
+  options: { readonly mimeType?: string | undefined; readonly download?: "url" | "bytes" | undefined } = {},
+): Step => {
+  const isText = typeof content === "string";
+  const { mimeType = isText ? "text/plain" : "application/octet-stream", download: mode = "url" } = options;
+  const bytes = isText ? new TextEncoder().encode(content) : content;
+  return instant(`artifact ${name}`, (run) => run.reply.attachments.push({ name, mimeType, bytes, mode }));
+};
+
+/** Changes a file with the `write` tool, so that the session's diff shows it. Omit `before` for a new file, `after` for a deleted one. */
+const diff = (
+  path: string,
+  { before, after }: { readonly before?: string | undefined; readonly after?: string | undefined },
+): Step => ({
+  name: `diff ${path}`,
+  play: (run) =>
+    callTool(run, "write", { path, content: after ?? "" }, () => {
+      const others = run.session.diff?.filter((file) => file.path !== path) ?? [];
+      run.session.diff = [...others, diffOf(path, before, after)];
+      return Effect.succeed(toolResult(`Wrote ${path}`));
+    }),
+});
+
+/** Opens a pull request for the session, or updates the one with this number. */
+const pullRequest = (details: Partial<PullRequest> = {}): Step =>
+  instant("pullRequest", ({ world, session }) => {
+    const { number = 1 } = details;
+    const url = `https://example.com/pull/${number}`;
+    const earlier = session.pullRequests.find((other) => other.number === number);
+    const request = { number, url, title: "Changes", state: "open", branch: branchOf(session) } as const;
+    const others = session.pullRequests.filter((other) => other !== earlier);
+    session.pullRequests = [...others, { ...request, ...earlier, ...details }];
+    publishPullRequests(world, [session.key], (client) => client.pullRequestKeys.has(session.key));
+  });
+
+/** Ends the run as when the model's provider answers with this HTTP `status`: 400 by default; 429 and 5xx are passing faults. */
+const fail = (
+  message = "LLM request failed.",
+  options: { readonly status?: number | undefined } = {},
+): Step =>
+  afterText(`fail ${message}`, (run) => Effect.sync(() => failRun(run, message, options.status ?? 400)));
+
+/** Keeps silent for a while. */
+const wait = (duration: Duration.DurationInput): Step => afterText("wait", () => Effect.sleep(duration));
+
+/** Keeps silent until the run is stopped or times out. */
+const hang = (): Step => afterText("hang", () => Effect.never);
+
+/** Drops every client's socket. The run goes on at once: add a `wait` to let them reconnect first. */
+const dropSocket = (): Step => afterText("dropSocket", (run) => Effect.sync(() => dropSockets(run.world)));
+
+/** Restarts the Gateway: once the active runs have ended, or at once with `crash`. */
+const restart = (options?: RestartOptions): Step =>
+  afterText("restart", (run) => Effect.sync(() => restartGateway(run.world, options)));
+
+/** Builds the steps of a run on the fake Gateway. */
+export const Step = {
+  say,
+  think,
+  tool,
+  exec,
+  pluginApproval,
+  ask,
+  artifact,
+  diff,
+  pullRequest,
+  fail,
+  wait,
+  hang,
+  dropSocket,
+  restart,
+};

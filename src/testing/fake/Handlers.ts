@@ -1,0 +1,10 @@
+import type { Method, Params } from "../../protocol/methods.js";
+import type { Connection } from "./Connection.js";
+
+/** A reply that a handler gives later. */
+export class Later {
+  constructor(readonly start: (reply: (payload: unknown) => void) => void) {}
+}
+
+/** Each handler gives its reply's payload or a `Later`, or throws a `Refusal`. */
+export type Handlers = { readonly [M in Method]?: (params: Params<M>, caller: Connection) => unknown };

@@ -1,0 +1,105 @@
+import type { Attachment } from "./artifacts.js";
+import { type Block, type Message, type Row, textBlocks, usageOf } from "./history.js";
+import type { Run } from "./Run.js";
+import { splitModel } from "./Session.js";
+
+const INPUT_TOKENS = 100;
+
+/** The assistant's side of a run: the message being written, on both text channels and in the transcript. */
+export class Reply {
+  /** The current message, as far as it was streamed. */
+  text = "";
+  /** The messages streamed so far, as the `chat` channel joins them. */
+  chatText = "";
+  /** Files to deliver with the last message. */
+  readonly attachments: Array<Attachment> = [];
+  private held: Array<string> = [];
+  private shown = "";
+  private thinking = "";
+  private tokens = 0;
+  private totalTokens = 0;
+  private turn = 1;
+  private streamId: string | undefined;
+
+  constructor(private readonly run: Run) {}
+
+  think(delta: string): void {
+    this.flush();
+    this.thinking += delta;
+    this.run.emit("thinking", { text: this.thinking, delta });
+  }
+
+  count(tokens: number): void {
+    this.tokens += tokens;
+  }
+
+  /** Text that comes at once is never streamed if a tool call follows: it is only that call's preamble. */
+  hold(pieces: ReadonlyArray<string>): void {
+    this.held = this.held.concat(pieces);
+  }
+
+  flush(): void {
+    for (const piece of this.held.splice(0)) this.stream(piece);
+  }
+
+  stream(piece: string): void {
+    const { run } = this;
+    this.text += piece;
+    // The Gateway holds white space back until more text follows.
+    const text = this.text.trim();
+    const delta = text.slice(this.shown.length);
+    if (!delta || text === "NO_REPLY") return;
+    const first = this.shown === "";
+    const whole = first || run.world.options.cumulativeText !== "first-frame";
+    const deltaText = first && this.chatText ? `\n\n${delta}` : delta;
+    this.shown = text;
+    this.chatText += deltaText;
+    this.streamId ??= run.world.newId();
+    run.emit("assistant", { text: whole ? text : undefined, delta, itemId: `${this.streamId}:${this.turn}` });
+    run.chat({ state: "delta", deltaText, message: whole ? this.chatMessage() : undefined });
+  }
+
+  chatMessage(): object | undefined {
+    if (!this.chatText) return undefined;
+    return { role: "assistant", content: textBlocks(this.chatText), timestamp: this.run.world.now() };
+  }
+
+  /** Ends the current message with a tool call. */
+  endWithCall(id: string, name: string, args: unknown): void {
+    const text = (this.text + this.held.splice(0).join("")).trim();
+    const preamble = text ? { text, itemId: `commentary-0-${this.run.world.next()}` } : undefined;
+    for (const phase of preamble ? ["update", "end"] : []) {
+      const item = {
+        kind: "preamble",
+        title: "Preamble",
+        phase,
+        progressText: text,
+        itemId: preamble?.itemId,
+      };
+      this.run.emit("item", item);
+    }
+    this.store([{ type: "toolCall", id, name, arguments: args }], { stopReason: "toolUse", preamble });
+  }
+
+  /** Ends the current message as an answer. */
+  end(): Row {
+    this.flush();
+    return this.store(this.text ? textBlocks(this.text) : [], { stopReason: "stop" });
+  }
+
+  private store(blocks: Array<Block>, fields: Partial<Message>): Row {
+    const { run, thinking, tokens } = this;
+    const [provider, model] = splitModel(run.session.model);
+    this.totalTokens += tokens;
+    this.text = this.shown = this.thinking = "";
+    this.tokens = 0;
+    this.turn++;
+    run.emit("usage", { outputTokens: this.totalTokens });
+    const content = thinking ? [{ type: "thinking", thinking }, ...blocks] : blocks;
+    const usage = usageOf(INPUT_TOKENS, tokens);
+    return run.session.append(
+      { role: "assistant", content, api: "openai-completions", provider, model, usage, ...fields },
+      run.id,
+    );
+  }
+}

@@ -1,0 +1,90 @@
+import type * as Fiber from "effect/Fiber";
+import type { Step } from "../Step.js";
+import type { Connection } from "./Connection.js";
+import type { Input } from "./inputs.js";
+import { Reply } from "./Reply.js";
+import type { Session } from "./Session.js";
+import type { ToolCall } from "./ToolCall.js";
+import type { Cancel, World } from "./World.js";
+
+/** One active run: what it has done so far, and the events that it sends. */
+export class Run {
+  readonly reply: Reply = new Reply(this);
+  readonly session: Session;
+  /** Innermost last. */
+  readonly openCalls: Array<ToolCall> = [];
+  readonly successfulTools = new Set<string>();
+  /** Each runs when the run ends, after its terminal event. */
+  readonly onEnd = new Set<(status: string) => void>();
+  /** The steps not yet begun, last first. Unknown when `respond` gave a generator. */
+  stepsLeft: Array<Step> | undefined;
+  fiber: Fiber.RuntimeFiber<unknown> | undefined;
+  startedAt: number | undefined;
+  ended = false;
+  seq = 0;
+  private limit: { leftMs: number; since: number; cancel: Cancel; readonly expire: () => void } | undefined;
+
+  constructor(
+    readonly world: World,
+    readonly id: string,
+    readonly input: Input,
+  ) {
+    this.session = input.session;
+  }
+
+  /** Sends an `agent` event. Stream `tool` goes to the starting connection alone; others may get `session.tool`. */
+  emit(stream: string, data: object): void {
+    const { world, session } = this;
+    const seq = ++this.seq;
+    const payload = () => ({
+      runId: this.id,
+      stream,
+      data,
+      sessionKey: session.key,
+      sessionId: stream === "lifecycle" || stream === "tool" ? session.id : undefined,
+      agentId: session.agentId,
+      seq,
+      ts: world.now(),
+      isHeartbeat: false,
+    });
+    const follows = (client: Connection) => client.follows(session.key);
+    if (stream !== "tool") {
+      world.publish("agent", follows, payload);
+      return;
+    }
+    const direct = (client: Connection) => client === this.input.sender && client.caps.has("tool-events");
+    world.publish("agent", (client) => follows(client) && direct(client), payload);
+    world.publish(
+      "session.tool",
+      (client) => follows(client) && !direct(client) && client.watchesAllSessions,
+      payload,
+    );
+  }
+
+  chat(fields: object): void {
+    publishChat(this.world, this.session, this.id, { seq: this.seq, ...fields });
+  }
+
+  startTimeLimit(leftMs: number, expire: () => void): void {
+    this.limit = { leftMs, expire, since: this.world.now(), cancel: this.world.after(leftMs, expire) };
+  }
+
+  /** Stops the run's time limit, and gives a function that lets it run on. */
+  pauseTimeLimit(): () => void {
+    const { limit } = this;
+    this.limit = undefined;
+    if (!limit) return () => {};
+    limit.cancel();
+    const leftMs = limit.leftMs - (this.world.now() - limit.since);
+    return () => {
+      if (!this.ended) this.startTimeLimit(leftMs, limit.expire);
+    };
+  }
+}
+
+export const publishChat = (world: World, session: Session, runId: string, fields: object): void =>
+  world.publish(
+    "chat",
+    (client) => client.follows(session.key),
+    () => ({ runId, sessionKey: session.key, agentId: session.agentId, seq: 1, ...fields }),
+  );

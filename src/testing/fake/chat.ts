@@ -1,0 +1,184 @@
+import type { Params } from "../../protocol/methods.js";
+import type { Connection } from "./Connection.js";
+import { interpret, isStopPhrase, listCommands } from "./commands.js";
+import { cancel } from "./endings.js";
+import { type Handlers, Later } from "./Handlers.js";
+import { injected } from "./history.js";
+import { type Input, settle, storeInput } from "./inputs.js";
+import { answerWithText } from "./questions.js";
+import { invalid, Refusal } from "./Refusal.js";
+import { publishChat } from "./Run.js";
+import { startRun } from "./runner.js";
+import { canonicalKey, findSession, Session } from "./Session.js";
+import type { World } from "./World.js";
+
+const MINUTE = 60_000;
+const RECEIPT_LASTS = 5 * MINUTE;
+const OUTCOME_LASTS = 10 * MINUTE;
+const KEY_LASTS = 20 * MINUTE;
+
+function cleaned(message: string): string {
+  if (message.includes("\0")) throw invalid("message must not contain null bytes");
+  return message
+    .replace(/(?![\t\n\r\u0080-\u009f])\p{Cc}/gu, "")
+    .normalize("NFC")
+    .trim();
+}
+
+function checkGuards(session: Session | undefined, params: Params<"chat.send">): void {
+  const { expectedPermissionMode: mode, expectedLeafEntryId: leaf } = params;
+  if (session?.archivedAt !== undefined) {
+    throw invalid(`Session "${session.key}" is archived. Restore it before starting new work.`);
+  }
+  if (mode !== undefined && mode !== (session?.permissionMode ?? null)) {
+    throw invalid("Session settings changed before send. Retry.", { reason: "session-settings-changed" });
+  }
+  if (leaf !== undefined && params.sessionId === undefined && leaf !== (session?.leafId ?? null)) {
+    throw invalid("active branch changed; review and retry", { reason: "active-leaf-changed" });
+  }
+}
+
+/** Cancels a session's active and queued work, or only that with this id. Gives the ids that it stopped. */
+export function abort(
+  world: World,
+  session: Session,
+  caller: Connection | undefined,
+  runId?: string,
+): Array<string> {
+  const { active } = session;
+  const queued = session.pending.filter(({ state, id }) => state === "queued" && (runId ?? id) === id);
+  const running = active && [undefined, active.id, active.input.id].includes(runId) ? [active] : [];
+  const senders = [...queued, ...running.map(({ input }) => input)].map(({ sender }) => sender);
+  if (caller && senders.some((sender) => sender && !caller.actsFor(sender))) throw invalid("unauthorized");
+  for (const input of queued) {
+    input.state = "cancelled";
+    settle(world, input.id, { status: "ok" });
+  }
+  for (const run of running) cancel(run);
+  return [...running, ...queued].map(({ id }) => runId ?? id);
+}
+
+/** Ends an input that gets no run of its own, with an empty `final` or the Gateway's own answer. */
+function dismiss(world: World, { session, id }: Input, message?: object): void {
+  queueMicrotask(() => publishChat(world, session, id, { state: "final", message }));
+}
+
+function route(world: World, input: Input, answer: string | undefined, queueMode = "steer"): void {
+  const { session, id } = input;
+  if (answer === undefined && queueMode === "interrupt") abort(world, session, undefined);
+  const { active } = session;
+  if (answer === undefined && !active) {
+    startRun(world, id, input);
+    return;
+  }
+  input.receipt = { runId: id, status: "ok" };
+  const message = answer === undefined ? undefined : injected(answer, id);
+  dismiss(world, input, message);
+  if (message || answerWithText(world, session, input.message)) {
+    storeInput(input);
+    if (message) session.append(message);
+    settle(world, id, { status: "ok" });
+  } else if (queueMode === "steer") {
+    storeInput(input);
+    const row = session.rows.at(-1);
+    if (row) Object.assign(row.__openclaw, { steerTargetRunId: active?.id });
+    active?.onEnd.add(() => settle(world, id, { status: "ok" }));
+  } else {
+    input.state = "queued";
+    session.pending = [...session.pending.filter((other) => other.id !== id), input];
+  }
+}
+
+function send(world: World, params: Params<"chat.send">, sender: Connection): object {
+  const { idempotencyKey: id, attachments = [], timeoutMs, suppressCommandInterpretation: literal } = params;
+  if (literal && !sender.may("admin")) throw invalid("system provenance fields require admin scope");
+  const message = cleaned(params.message);
+  if (!message && attachments.length === 0) throw invalid("message or attachment required");
+  const key = canonicalKey(params.sessionKey, params.agentId);
+  const existing = world.sessions.get(key);
+  if (!literal && isStopPhrase(message)) {
+    const runIds = existing ? abort(world, existing, sender) : [];
+    return { ok: true, aborted: runIds.length > 0, runIds };
+  }
+
+  const earlier = world.inputs.get(id);
+  const age = world.now() - (world.outcomes.get(id)?.endedAt ?? world.now());
+  if (earlier && age < RECEIPT_LASTS) {
+    if (earlier.message !== message) {
+      throw invalid("This message ID was already used for different input.", {
+        reason: "chat-request-conflict",
+      });
+    }
+    if (earlier.receipt instanceof Refusal) throw earlier.receipt;
+    return earlier.receipt ?? { runId: id, status: "in_flight" };
+  }
+  checkGuards(existing, params);
+  const started = { runId: id, status: "started" };
+  if (earlier && age < KEY_LASTS) return started;
+
+  // A session made this way has no permission mode, so it runs any command unasked.
+  const session = existing ?? new Session(world, key);
+  const meaning = literal ? { prompt: message } : interpret(world, session, message, sender);
+  const prompt = "prompt" in meaning ? meaning.prompt : "";
+  const accepted = { entryId: world.newId(), acceptedAt: world.now(), state: "taken" } as const;
+  const input: Input = { id, session, sender, message, prompt, attachments, timeoutMs, ...accepted };
+  world.inputs.set(id, input);
+  world.outcomes.delete(id);
+  route(world, input, "answer" in meaning ? meaning.answer : undefined, params.queueMode);
+  session.changed({ reason: "send" });
+  return started;
+}
+
+function wait(world: World, runId: string, timeoutMs: number): unknown {
+  const known = world.outcomes.get(runId);
+  if (known && world.now() - known.endedAt < OUTCOME_LASTS) return known;
+  // An unknown id gets the same answer as a run that goes on.
+  const noOutcome = () =>
+    world.inputs.get(runId)?.state === "queued"
+      ? { runId, status: "pending", timeoutPhase: "queue", providerStarted: false }
+      : { runId, status: "timeout" };
+  if (timeoutMs === 0) return noOutcome();
+  return new Later((reply) => {
+    const waiters = world.waiters.get(runId) ?? new Set();
+    const cancelDeadline = world.after(timeoutMs, () => answer(noOutcome()));
+    function answer(outcome: object): void {
+      cancelDeadline();
+      waiters.delete(answer);
+      if (waiters.size === 0) world.waiters.delete(runId);
+      reply(outcome);
+    }
+    world.waiters.set(runId, waiters.add(answer));
+  });
+}
+
+export const chatHandlers = (world: World): Handlers => ({
+  "chat.send": (params, caller) => send(world, params, caller),
+
+  "sessions.send": ({ key, agentId, message, idempotencyKey = world.newId() }, caller) => {
+    const session = findSession(world, key, agentId);
+    if (!session) throw invalid(`session not found: ${key}`);
+    return send(world, { sessionKey: session.key, message, idempotencyKey }, caller);
+  },
+
+  "chat.abort": ({ sessionKey, agentId, runId }, caller) => {
+    const session = findSession(world, sessionKey, agentId);
+    const runIds = session ? abort(world, session, caller, runId) : [];
+    return { ok: true, aborted: runIds.length > 0, runIds };
+  },
+
+  "sessions.abort": ({ key, agentId, runId }, caller) => {
+    const session =
+      key === undefined ? world.runs.get(runId ?? "")?.session : findSession(world, key, agentId);
+    if (!session && key === undefined && !caller.may("admin")) {
+      const details = { code: "SESSION_MUTATION_TARGET_REQUIRED", method: "sessions.abort" };
+      throw invalid("session mutation target is unavailable", details);
+    }
+    const [abortedRunId = null] = session ? abort(world, session, caller, runId) : [];
+    if (abortedRunId) session?.changed({ reason: "abort" });
+    return { ok: true, abortedRunId, status: abortedRunId ? "aborted" : "no-active-run" };
+  },
+
+  "agent.wait": ({ runId, timeoutMs = 30_000 }) => wait(world, runId, timeoutMs),
+
+  "commands.list": listCommands,
+});

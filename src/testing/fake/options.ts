@@ -1,0 +1,81 @@
+import type * as Duration from "effect/Duration";
+import type { Step } from "../Step.js";
+
+/** A message as the model sees it. */
+export interface ModelMessage {
+  readonly role: "user" | "assistant" | "tool";
+  readonly content: string;
+}
+
+/** The run that `respond` is asked about. */
+export interface RunContext {
+  readonly runId: string;
+  readonly sessionKey: string;
+  readonly agentId: string;
+  /** As `provider/id`. */
+  readonly model: string;
+  readonly cwd: string;
+  readonly attachments: ReadonlyArray<unknown>;
+  /** The session's conversation so far. */
+  readonly messages: () => ReadonlyArray<ModelMessage>;
+}
+
+/** Says what a run does. A generator can choose each step after seeing the last one's result in `messages()`. */
+export type Respond = (prompt: string, context: RunContext) => Iterable<Step>;
+
+export interface Options {
+  /** Default: every run says "ok". */
+  readonly respond?: Respond | undefined;
+  /** The shared secret. With neither this nor `password`, any client is let in. */
+  readonly token?: string | undefined;
+  readonly password?: string | undefined;
+  /** `"manual"` refuses a new device, or wider scopes, until `approvePairing`. Default: `"silent"`. */
+  readonly pairing?: "silent" | "manual" | undefined;
+  /** Default: on over a WebSocket, off in memory. */
+  readonly checkSignatures?: boolean | undefined;
+  /** Locks everyone out for a minute after this many wrong secrets. */
+  readonly maxAuthAttempts?: number | undefined;
+  /** Browser origins to accept besides those on loopback. */
+  readonly allowedOrigins?: ReadonlyArray<string> | undefined;
+  /** Grants no scope outside these, whatever the client asks for. */
+  readonly grantScopes?: ReadonlyArray<string> | undefined;
+  /** Default: 4. */
+  readonly protocol?: number | undefined;
+  /** Default: "2026.9.6". */
+  readonly version?: string | undefined;
+  /** The largest request, in bytes. Default: 25 MiB. */
+  readonly maxPayload?: number | undefined;
+  /** Default: no ticks, because each costs real time under `TestClock`. */
+  readonly tickInterval?: Duration.DurationInput | undefined;
+  /** Later runs wait for a free slot. Default: no limit. */
+  readonly maxConcurrentRuns?: number | undefined;
+  /** The main agent's folder. It is only a name: the fake touches no files. */
+  readonly workspace?: string | undefined;
+  /** As `provider/id`; the first is the default. */
+  readonly models?: ReadonlyArray<string> | undefined;
+  /** Plugin tools that `tools.invoke` can call, by name. A thrown error is the tool's failure. */
+  readonly tools?: Readonly<Record<string, (args: unknown) => unknown>> | undefined;
+  /** Offers `allow-always` for commands, as a Gateway does unless it runs as root. Default: true. */
+  readonly allowAlways?: boolean | undefined;
+  /** `false` acts as a later Gateway, with no `tasks.*` methods and no `task` events. */
+  readonly tasks?: boolean | undefined;
+  /** `"first-frame"` acts as a later Gateway, whose other frames of a message carry only the delta. */
+  readonly cumulativeText?: "always" | "first-frame" | undefined;
+}
+
+/** What the fake saw, oldest first. The arrays grow as it runs. */
+export interface Records {
+  /** One for each run that reached the model, as the model got it. */
+  readonly prompts: Array<string>;
+  /** Clients' decisions that took effect. `subject` is the command, or a plugin request's title. */
+  readonly decisions: Array<{ readonly runId: string; readonly subject: string; readonly decision: string }>;
+  /** Clients' replies to questions. `answers` is absent when the question was cancelled. */
+  readonly answers: Array<{
+    readonly runId: string;
+    readonly answers?: Readonly<Record<string, ReadonlyArray<string>>>;
+  }>;
+  /** The commands that ran. */
+  readonly commands: Array<string>;
+  /** The steps that a run had not reached when it ended. */
+  readonly unusedSteps: Array<{ readonly runId: string; readonly step: string }>;
+}

@@ -1,0 +1,2 @@
+export * as FakeGateway from "./FakeGateway.js";
+export { Step } from "./Step.js";
