@@ -9,7 +9,7 @@ import { dropSockets, type RestartOptions, restart as restartGateway } from "./f
 import { speak, split } from "./fake/speech.js";
 import { callHiddenTool, callTool, toolResult } from "./fake/ToolCall.js";
 
-/** One thing that a run on the fake Gateway does. A run that ends with no `say` after its last tool fails, as a real one does. */
+/** One thing that a run on the fake Gateway does. A run that neither says nor calls anything fails, as a real one does. */
 export interface Step {
   /** Names the step in `unusedSteps`. */
   readonly name: string;

@@ -87,7 +87,8 @@ it("runs an approved command between two messages, for its own device alone", as
     { text: "Checking.", ...exec("echo hi") },
     { text: "It said hi.", chunks: 3, delayMs: 100 },
   );
-  const run = await start(wire, steps, {
+  const word = crypto.randomUUID();
+  const run = await start(wire, `${word} ${steps}`, {
     guarded: true,
     expectedPermissionMode: "guarded",
     expectedLeafEntryId: null,
@@ -126,9 +127,8 @@ it("runs an approved command between two messages, for its own device alone", as
     (await wire.call("chat.send", { ...run.params, ...change })).error.details.reason;
   expect(await reason({ message: "other" })).toBe("chat-request-conflict");
   expect(await reason({ idempotencyKey: crypto.randomUUID() })).toBe("active-leaf-changed");
-  expect(
-    (await (await target()).modelPrompts()).filter((prompt) => prompt.includes(steps)).length,
-  ).toBeGreaterThanOrEqual(2);
+  const prompts = await (await target()).modelPrompts();
+  expect(prompts.filter((prompt) => prompt.includes(word))).toHaveLength(2);
 });
 
 it("denies a malformed verdict, and refuses a redirection unasked", async () => {
@@ -153,10 +153,24 @@ it("denies a malformed verdict, and refuses a redirection unasked", async () => 
 it.each([
   {
     name: "an empty reply",
-    message: script({ text: "" }, { text: "" }),
+    message: script({ text: "" }),
     terminal: { phase: "error", livenessState: "abandoned" },
     outcome: { status: "error" },
     status: "killed",
+  },
+  {
+    name: "NO_REPLY",
+    message: script({ text: "NO_REPLY" }),
+    terminal: { phase: "error", livenessState: "abandoned" },
+    outcome: { status: "error", terminalReply: { disposition: "silent" } },
+    status: "killed",
+  },
+  {
+    name: "an empty reply after a tool",
+    message: script(exec("pwd"), { text: "" }),
+    terminal: { phase: "end" },
+    outcome: { status: "ok", terminalReply: { text: expect.stringContaining("no final summary") } },
+    status: "done",
   },
   {
     name: "an HTTP 400",
@@ -238,7 +252,12 @@ it("cuts long text everywhere but in the stream and chat.message.get", async () 
 
 it("acts on command-like text unless it is marked", async () => {
   const wire = await connect();
-  expect((await start(wire, "Note: stop")).accepted).toEqual({ ok: true, aborted: false, runIds: [] });
+  expect((await start(wire, "Abort!")).accepted).toEqual({ ok: true, aborted: false, runIds: [] });
+  const victim = await start(wire, script({ words: 1000, delayMs: 100 }));
+  await victim.next("agent", ({ stream }) => stream === "assistant");
+  const stop = { ...victim.params, idempotencyKey: crypto.randomUUID(), message: "Note: stop" };
+  expect((await wire.ok("chat.send", stop)).status).toBe("started");
+  expect((await victim.terminal()).aborted).toBe(true);
   expect(await (await start(wire, "/status")).wait()).not.toHaveProperty("terminalReply");
   const word = crypto.randomUUID();
   await (await start(wire, `${word} /think low and \u2060/verbose on`)).wait();

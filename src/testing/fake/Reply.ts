@@ -81,9 +81,13 @@ export class Reply {
     this.store([{ type: "toolCall", id, name, arguments: args }], { stopReason: "toolUse", preamble });
   }
 
-  /** Ends the current message as an answer. */
-  end(): Row {
+  /** Ends the current message as an answer. `NO_REPLY` leaves no row. */
+  end(): Row | undefined {
     this.flush();
+    if (this.text.trim() === "NO_REPLY") {
+      this.text = "";
+      return undefined;
+    }
     return this.store(this.text ? textBlocks(this.text) : [], { stopReason: "stop" });
   }
 

@@ -20,6 +20,7 @@ export class Run {
   stepsLeft: Array<Step> | undefined;
   fiber: Fiber.RuntimeFiber<unknown> | undefined;
   startedAt: number | undefined;
+  calledTools = false;
   ended = false;
   seq = 0;
   private limit: { leftMs: number; since: number; cancel: Cancel; readonly expire: () => void } | undefined;

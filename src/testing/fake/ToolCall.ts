@@ -40,6 +40,7 @@ export class ToolCall {
     private readonly parentId?: string,
   ) {
     this.startedAt = run.world.now();
+    run.calledTools = true;
     run.openCalls.push(this);
     this.item("start", "running");
     this.tool("start", { args });
@@ -54,7 +55,7 @@ export class ToolCall {
     this.output({ phase: "delta", output: output.trim(), status: "running" });
   }
 
-  finish({ content, details, isError }: ToolResult): void {
+  finish({ content, details, isError }: ToolResult, stored = true): void {
     const { run, id: toolCallId, name: toolName } = this;
     const at = run.openCalls.indexOf(this);
     if (at < 0) return;
@@ -64,7 +65,7 @@ export class ToolCall {
     this.item("end", status);
     this.output({ phase: "end", output: textOf({ content }), status, exitCode: details.exitCode });
     if (!isError) run.successfulTools.add(toolName);
-    if (!this.parentId)
+    if (stored && !this.parentId)
       run.session.append({ role: "toolResult", toolCallId, toolName, content, isError }, run.id);
   }
 

@@ -1,6 +1,6 @@
 import type { Params } from "../../protocol/methods.js";
 import type { Connection } from "./Connection.js";
-import { interpret, isStopPhrase, listCommands } from "./commands.js";
+import { hidesStopPhrase, interpret, isStopPhrase, listCommands } from "./commands.js";
 import { cancel } from "./endings.js";
 import { type Handlers, Later } from "./Handlers.js";
 import { injected } from "./history.js";
@@ -118,6 +118,7 @@ function send(world: World, params: Params<"chat.send">, sender: Connection): ob
 
   // A session made this way has no permission mode, so it runs any command unasked.
   const session = existing ?? new Session(world, key);
+  if (!literal && hidesStopPhrase(message)) abort(world, session, undefined);
   const meaning = literal ? { prompt: message } : interpret(world, session, message, sender);
   const prompt = "prompt" in meaning ? meaning.prompt : "";
   const accepted = { entryId: world.newId(), acceptedAt: world.now(), state: "taken" } as const;

@@ -25,15 +25,17 @@ const STOP_PHRASE =
 /** The Gateway takes what precedes a command for a sender's name or a channel's envelope. */
 const withoutEnvelope = (text: string): string => text.replace(/^(?:\[[^\]]*\]\s*)+/, "");
 
-export function isStopPhrase(message: string): boolean {
-  const bare = withoutEnvelope(message).replace(/^[\w ()-]+:\s*/, "");
-  return STOP_PHRASE.test(
-    bare
+export const isStopPhrase = (message: string): boolean =>
+  STOP_PHRASE.test(
+    message
       .toLowerCase()
       .replace(/[\s.!?…,;:'")\]}]+$/, "")
       .replace(/\s+/g, " "),
   );
-}
+
+/** Such as "Note: stop". It is accepted like any message, and then stops the session's work. */
+export const hidesStopPhrase = (message: string): boolean =>
+  isStopPhrase(withoutEnvelope(message).replace(/^[\w ()-]+:\s*/, ""));
 
 /** Acts on the commands in a message. Gives what is left for the model, or the Gateway's own answer. */
 export function interpret(
@@ -42,6 +44,7 @@ export function interpret(
   message: string,
   sender: Connection,
 ): { readonly prompt: string } | { readonly answer: string } {
+  if (hidesStopPhrase(message)) return { answer: "⚙️ Agent was aborted." };
   const leading = /^\/([\w-]+)(?![^\s:])/.exec(withoutEnvelope(message))?.[1]?.toLowerCase();
   if (leading === "new" || leading === "reset") {
     if (!sender.may("admin")) return { answer: `/${leading} needs operator.admin.` };

@@ -1,6 +1,6 @@
 import { deliver } from "./artifacts.js";
-import { injected, textBlocks, textOf, usageOf } from "./history.js";
-import { settle, storeInput } from "./inputs.js";
+import { injected, textBlocks, usageOf } from "./history.js";
+import { settle } from "./inputs.js";
 import { type Refusal, unavailable } from "./Refusal.js";
 import type { Run } from "./Run.js";
 import { splitModel } from "./Session.js";
@@ -9,6 +9,7 @@ import { interrupt } from "./World.js";
 
 const WAIT_TEXT_CHARS = 4_096;
 const NO_ANSWER = "⚠️ Agent couldn't generate a response. Please try again.";
+const NO_SUMMARY = "The tool run finished, but no final summary was produced.";
 const TIMED_OUT = "Request timed out before a response was generated.";
 
 /** Stops a run's steps and its time limit. False if it had already ended. */
@@ -81,20 +82,23 @@ function lastWords(run: Run, text: string) {
   };
 }
 
-function abortCalls(run: Run): void {
-  for (const call of [...run.openCalls].reverse()) call.finish(toolResult("Aborted", {}, true));
+function abortCalls(run: Run, stored: boolean): void {
+  for (const call of [...run.openCalls].reverse()) call.finish(toolResult("Aborted", {}, true), stored);
 }
 
 /** The steps ran out: the run ends with its last message, or fails for want of one. */
 export function complete(run: Run): void {
   if (!halt(run)) return;
+  run.reply.flush();
+  if (run.calledTools && !run.reply.text.trim() && run.reply.attachments.length === 0)
+    run.reply.stream(NO_SUMMARY);
+  const text = run.reply.text.trim();
   const row = run.reply.end();
-  const text = textOf(row).trim();
   const media = run.reply.attachments.map(({ name }) => `MEDIA:./${name}`);
   const answer = [text, ...media].join("\n").trim();
   const state = { stopReason: "stop", livenessState: "working" };
   run.emit("lifecycle", { phase: "finishing", ...state, aborted: false, endedAt: run.world.now() });
-  if (answer && answer !== "NO_REPLY") {
+  if (answer && row) {
     const words = lastWords(run, answer);
     terminal(run, "end", { ...state, ...words });
     run.chat({ state: "final", stopReason: "stop", message: run.reply.chatMessage() });
@@ -102,7 +106,14 @@ export function complete(run: Run): void {
     conclude(run, { status: "done", outcome: { status: "ok", ...words } });
     return;
   }
-  const failure = { ...state, livenessState: "abandoned", error: NO_ANSWER, ...lastWords(run, "") };
+  const terminalReply = { disposition: row ? "empty" : "silent" };
+  const failure = {
+    ...state,
+    livenessState: "abandoned",
+    error: NO_ANSWER,
+    ...lastWords(run, ""),
+    terminalReply,
+  };
   terminal(run, "error", failure);
   run.chat({ state: "aborted", stopReason: "stop" });
   run.chat({ seq: 1, state: "error", errorMessage: NO_ANSWER });
@@ -134,7 +145,7 @@ export function timeOut(run: Run): void {
   const { session, id, startedAt } = run;
   const [call] = run.openCalls;
   if (call) {
-    abortCalls(run);
+    abortCalls(run, true);
     const words = lastWords(run, "");
     const notice = injected(`⚠️ ${call.name.replace(/^./, (first) => first.toUpperCase())} failed`, id);
     terminal(run, "end", { stopReason: "toolUse", livenessState: "paused", ...words });
@@ -160,16 +171,20 @@ export function timeOut(run: Run): void {
   conclude(run, { status: "timeout", outcome: { status: "timeout", startedAt, ...failure } });
 }
 
-/** A client stopped the run. An open tool's result, and a second terminal event, follow the first. */
+/** A client stopped the run. An open tool's result, which is not stored, and a second terminal event follow the first. */
 export function cancel(run: Run, stopReason = "rpc"): void {
   if (!halt(run)) return;
   const { id: runId, startedAt, reply } = run;
   const endedAt = run.world.now();
-  storeInput(run.input);
+  // A run that is stopped before it starts leaves no user row.
+  if (startedAt === undefined) {
+    run.input.state = "cancelled";
+    run.session.pending.push(run.input);
+  }
   run.chat({ seq: run.seq + 1, state: "aborted", stopReason, message: reply.chatMessage() });
   run.emit("lifecycle", { phase: "end", status: "cancelled", aborted: true, stopReason, startedAt, endedAt });
   run.seq = 0;
-  abortCalls(run);
+  abortCalls(run, false);
   if (startedAt !== undefined) {
     terminal(run, "error", { error: "This operation was aborted", aborted: true, stopReason: "aborted" });
   }
