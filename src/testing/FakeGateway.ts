@@ -3,9 +3,9 @@ import * as FiberSet from "effect/FiberSet";
 import type * as Scope from "effect/Scope";
 import type { Dial } from "../gateway/Transport.js";
 import { makeAccept } from "./fake/dispatch.js";
-import { approvePairing, revokeDevice } from "./fake/handshake.js";
 import { type Interceptor, makeDial } from "./fake/memory.js";
 import type { Options, Records } from "./fake/options.js";
+import { approvePairing, revokeDevice } from "./fake/pairing.js";
 import { dropSockets, type RestartOptions, restart } from "./fake/restart.js";
 import { listen } from "./fake/server.js";
 import { World } from "./fake/World.js";
@@ -34,7 +34,7 @@ export interface FakeGateway extends Records {
   readonly restart: (options?: RestartOptions) => void;
   /** Decides the fate of each in-memory frame from now on. `undefined` removes the hook. */
   readonly intercept: (interceptor: Interceptor | undefined) => void;
-  /** Approves every waiting device, under `pairing: "manual"`. */
+  /** Approves every waiting device and scope upgrade. */
   readonly approvePairing: () => void;
   /** Unpairs every device and closes its sockets. */
   readonly revokeDevices: () => void;

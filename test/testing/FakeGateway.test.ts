@@ -274,6 +274,14 @@ describe("sockets", () => {
         undefined,
         "AUTH_SCOPE_MISMATCH",
       ]);
+      const upgrade = yield* client.ok("device.scopes.requestUpgrade", { scopes: ALL_SCOPES });
+      const upgraded = client.send("device.scopes.waitUpgrade", upgrade);
+      yield* settled;
+      fake.approvePairing();
+      yield* settled;
+      expect(
+        yield* code({ auth: { deviceToken: upgraded().payload.deviceToken }, scopes: ALL_SCOPES }),
+      ).toBeUndefined();
       fake.revokeDevices();
       expect([yield* code({ auth }), client.closeCode()]).toEqual(["AUTH_DEVICE_TOKEN_MISMATCH", 4001]);
       const wrong = { auth: { password: "wrong" } };

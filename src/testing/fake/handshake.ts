@@ -3,20 +3,9 @@ import * as Either from "effect/Either";
 import * as Encoding from "effect/Encoding";
 import type { Params } from "../../protocol/methods.js";
 import type { Connection } from "./Connection.js";
-import type { Handlers } from "./Handlers.js";
+import { covers, pair } from "./pairing.js";
 import { invalid, Refusal } from "./Refusal.js";
 import type { World } from "./World.js";
-
-export interface PairedDevice {
-  readonly token: string;
-  readonly scopes: ReadonlyArray<string>;
-}
-
-export interface PairingRequest {
-  readonly requestId: string;
-  readonly deviceId: string;
-  readonly scopes: ReadonlyArray<string>;
-}
 
 const SIGNATURE_TOLERANCE_MS = 120_000;
 const LOCKOUT_MS = 60_000;
@@ -29,12 +18,6 @@ export const maxPayload = (world: World): number => world.options.maxPayload ?? 
 
 const unauthorized = (why: string, code: string): Refusal =>
   invalid(`unauthorized: ${why}`, { code, canRetryWithDeviceToken: false });
-
-const covers = (approved: ReadonlyArray<string>, wanted: ReadonlyArray<string>): boolean =>
-  approved.includes("operator.admin") ||
-  wanted.every(
-    (scope) => approved.includes(scope) || (scope === "operator.read" && approved.includes("operator.write")),
-  );
 
 /** Checks that the device signed this very handshake. The challenge's nonce is the connection's id. */
 export async function checkSignature(
@@ -115,45 +98,6 @@ function authenticate(world: World, { auth = {}, device, scopes = [] }: Params<"
   });
 }
 
-export function approvePairing(
-  world: World,
-  { deviceId, scopes }: Omit<PairingRequest, "requestId">,
-): PairedDevice {
-  const approved = [...new Set([...(world.devices.get(deviceId)?.scopes ?? []), ...scopes])];
-  const device = { token: crypto.randomUUID(), scopes: approved };
-  world.pairingRequests.delete(deviceId);
-  world.devices.set(deviceId, device);
-  return device;
-}
-
-function pair(world: World, deviceId: string, scopes: ReadonlyArray<string>): PairedDevice {
-  const paired = world.devices.get(deviceId);
-  if (paired && covers(paired.scopes, scopes)) return paired;
-  if (world.options.pairing !== "manual") return approvePairing(world, { deviceId, scopes });
-  const requestId = world.pairingRequests.get(deviceId)?.requestId ?? world.newId();
-  world.pairingRequests.set(deviceId, { requestId, deviceId, scopes });
-  const why = paired ? "is asking for more scopes than currently approved" : "is not approved yet";
-  const reason = paired ? "scope-upgrade" : "not-paired";
-  throw new Refusal({
-    code: "NOT_PAIRED",
-    message: `pairing required: device ${why}`,
-    details: {
-      code: "PAIRING_REQUIRED",
-      reason,
-      requestId,
-      deviceId,
-      requestedRole: "operator",
-      requestedScopes: scopes,
-    },
-  });
-}
-
-export function revokeDevice(world: World, deviceId: string): void {
-  world.devices.delete(deviceId);
-  for (const client of world.connections)
-    if (client.deviceId === deviceId) client.close(4001, "device removed");
-}
-
 /** Lets a client in and gives its hello, or throws the refusal. */
 export function admit(
   world: World,
@@ -203,14 +147,3 @@ export function admit(
     },
   };
 }
-
-export const deviceHandlers = (world: World): Handlers => ({
-  "device.pair.approve": ({ requestId }) => {
-    const request = [...world.pairingRequests.values()].find((request) => request.requestId === requestId);
-    if (!request) throw invalid("unknown requestId");
-    return {
-      requestId,
-      device: { deviceId: request.deviceId, scopes: approvePairing(world, request).scopes },
-    };
-  },
-});
