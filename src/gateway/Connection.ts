@@ -2,7 +2,7 @@ import * as Context from "effect/Context";
 import type * as Effect from "effect/Effect";
 import type { AppScope } from "../domain/AppScope.js";
 import type { ConnectionFailed, GatewayError, OutcomeUnknown, ScopeMissing } from "../domain/errors.js";
-import type { CoreMethod, Params, Result } from "../protocol/methods.js";
+import type { CoreMethod, MethodSpec, Params, Result } from "../protocol/methods.js";
 
 export interface CallOptions {
   /** How long the reply may take once the request is on the wire. The default is 60 seconds. */
@@ -13,6 +13,16 @@ export interface CallOptions {
   readonly admin?: boolean | undefined;
   /** The Gateway holds the reply back on purpose, so the call does not count as one in flight. */
   readonly longPoll?: boolean | undefined;
+}
+
+/** A call of any method. Without a `spec`, the Gateway alone judges its scope and params. */
+export interface Request {
+  readonly method: string;
+  readonly spec: MethodSpec | undefined;
+  readonly params: unknown;
+  /** Whether it behaves as `call`, or as `callOnce`. */
+  readonly repeatable: boolean;
+  readonly options?: CallOptions | undefined;
 }
 
 /** The state of the connection. After `failed`, the next call tries again, unless the reason is final. */
@@ -45,6 +55,8 @@ export interface ConnectionService {
     params: Params<M>,
     options?: CallOptions,
   ) => Effect.Effect<Result<M>, GatewayError | OutcomeUnknown>;
+  /** What `call` and `callOnce` are made of, for the methods outside the core. */
+  readonly request: (request: Request) => Effect.Effect<unknown, GatewayError | OutcomeUnknown>;
   /** Waits for the handshake, as a call would. */
   readonly ready: Effect.Effect<void, ConnectionFailed>;
   /** Gives the function that stops listening. */

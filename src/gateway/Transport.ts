@@ -9,7 +9,10 @@ export interface DialTarget {
 /** Hears one socket. It is never called before `dial` returns, nor after `close` on either side. */
 export interface LinkListener {
   readonly message: (text: string) => void;
-  /** The socket ended or never opened. `code` is 1006 when no close frame came. */
+  /**
+   * The socket ended or never opened. `code` is 1006 when no close frame came. Where the transport can tell,
+   * the reason for a socket that never opened starts with `HTTP <status>`, `TLS` or `not WebSocket`.
+   */
   readonly close: (code: number, reason: string) => void;
 }
 
@@ -21,5 +24,11 @@ export interface Link {
 
 export type Dial = (target: DialTarget, listener: LinkListener) => Link;
 
+export interface TransportService {
+  readonly dial: Dial;
+  /** Set by a transport that has no way to send `headers`. */
+  readonly lacksHeaders?: boolean | undefined;
+}
+
 /** Opens sockets. Callbacks, not a `Socket`, because a frame reaches the journal without a fiber. */
-export class Transport extends Context.Tag("@openclaw/sdk/Transport")<Transport, { readonly dial: Dial }>() {}
+export class Transport extends Context.Tag("@openclaw/sdk/Transport")<Transport, TransportService>() {}

@@ -1,0 +1,77 @@
+import * as Predicate from "effect/Predicate";
+import { AppScope } from "../domain/AppScope.js";
+import { RequestRefused, type ScopeMissing } from "../domain/errors.js";
+import type { ResponseFrame } from "../protocol/frames.js";
+import type { MethodSpec, Result } from "../protocol/methods.js";
+import { operatorAdmin, scopeMissing, scopeNeeding } from "./scopes.js";
+import { unsupportedCode } from "./unsupported.js";
+
+/** An error reply, with its text made safe to show. */
+export interface Refusal {
+  readonly code: string;
+  readonly message: string;
+  readonly retryable: boolean;
+  readonly retryAfterMs: number | undefined;
+  /** A text field of the error's `details`. */
+  readonly detail: (name: string) => string | undefined;
+  /** The reply reports a run that failed, not a request that was turned away. */
+  readonly runEnded: boolean;
+}
+
+const fieldsOf = (value: unknown): Record<string, unknown> => (Predicate.isRecord(value) ? value : {});
+
+export const readRefusal = (frame: ResponseFrame, redact: (text: string) => string): Refusal => {
+  const text = (value: unknown) => (typeof value === "string" ? redact(value).slice(0, 2000) : undefined);
+  const { code, message, details, retryable, retryAfterMs } = fieldsOf(frame.error);
+  return {
+    code: text(code) ?? "UNKNOWN",
+    message: text(message) ?? "no reason was given",
+    retryable: retryable === true,
+    retryAfterMs: typeof retryAfterMs === "number" && retryAfterMs >= 0 ? retryAfterMs : undefined,
+    detail: (name) => text(fieldsOf(details)[name]),
+    runEnded: fieldsOf(frame.payload).runId !== undefined,
+  };
+};
+
+const onlyUnknownParams = /^invalid \S+ params: (at [^:]+: unexpected property '[^']+'(; |$))+$/;
+
+/** The error for a refused call. `spec` is absent for a method that the schema lacks. */
+export const callError = (
+  method: string,
+  spec: MethodSpec | undefined,
+  refusal: Refusal,
+  hello: Result<"connect">,
+): RequestRefused | ScopeMissing => {
+  const { code, message, detail, retryAfterMs, runEnded } = refusal;
+  const unsupported = (problem: string, reason?: string) =>
+    new RequestRefused({
+      method,
+      code: unsupportedCode,
+      reason,
+      message: `OpenClaw Gateway ${hello.server.version} ${problem}. Use a version of the Gateway that does.`,
+    });
+
+  const missing = detail("missingScope") ?? /^missing scope: (\S+)$/.exec(message)?.[1];
+  // To a client without admin, an unknown method looks like one that needs admin.
+  const unlisted = missing === operatorAdmin && !hello.features.methods.includes(method);
+  if (unlisted || message.startsWith("unknown method")) {
+    return unsupported(`does not offer ${method}${unlisted && !spec ? " to a client without admin" : ""}`);
+  }
+  if (missing) {
+    const scope = missing === operatorAdmin ? "admin" : scopeNeeding(missing, AppScope.literals);
+    return scopeMissing(scope ?? "admin", `This call of ${method}`);
+  }
+  // The params passed our schema, so it is the Gateway that is older.
+  if (spec?.params && onlyUnknownParams.test(message)) {
+    const params = [...message.matchAll(/'([^']+)'/g)].map((match) => match[1]).join(", ");
+    return unsupported(`does not take ${params} in ${method}`, params);
+  }
+  return new RequestRefused({
+    method,
+    code,
+    reason: runEnded ? "run-ended" : (detail("reason") ?? detail("type") ?? detail("code")),
+    retryable: refusal.retryable && !runEnded,
+    retryAfterMs,
+    message: `The Gateway refused ${method}: ${message}`,
+  });
+};
