@@ -13,6 +13,7 @@ import { makeRequest } from "./request.js";
 import { authorityFor, scopeMissing } from "./scopes.js";
 import { makeSecrets, rawMaker } from "./secrets.js";
 import { makeSignIn } from "./signIn.js";
+import { scopedDial } from "./socket.js";
 import { Transport } from "./Transport.js";
 
 /** Connects to a Gateway, and stays connected until the scope closes. The first attempt is not retried. */
@@ -34,7 +35,7 @@ export const connect = (
     const store = yield* DeviceStore;
     const device = yield* settings.identity ? deviceFromIdentity(settings.identity) : store.device;
     const secrets = makeSecrets(settings.secrets);
-    const client = { settings, secrets, device, dial };
+    const client = { settings, secrets, device, dial: yield* scopedDial(dial) };
     const signIn = makeSignIn(client, store);
 
     // Admin goes first: its scopes include the others, so one approval serves both connections.

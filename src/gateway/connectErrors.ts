@@ -64,6 +64,9 @@ const adviceFor = (code: string): string => {
   if (code === "AUTH_DEVICE_TOKEN_MISMATCH") {
     return "The stored device token no longer works: connect once with the Gateway's token or password.";
   }
+  if (code === "AUTH_SCOPE_MISMATCH") {
+    return "Give the Gateway's token or password, or set waitForPairing to ask its owner for the wider scopes.";
+  }
   if (code === "CONTROL_UI_ORIGIN_NOT_ALLOWED") {
     return "Add this page's origin to gateway.controlUi.allowedOrigins in the Gateway's config.";
   }

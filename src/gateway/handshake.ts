@@ -59,8 +59,8 @@ const within = ({ settings }: Client, seconds: number) =>
       }),
   });
 
-/** A call on a socket that has not been handed over yet. It has no deadline. */
-export const ask = <M extends CoreMethod>(
+/** A call on a socket that has not been handed over yet, for a reply that may take any time. */
+export const askPatiently = <M extends CoreMethod>(
   client: Client,
   socket: Socket,
   method: M,
@@ -79,6 +79,9 @@ export const ask = <M extends CoreMethod>(
       return yield* notAGateway(address, `in its reply to ${method}, ${problem}`);
     }
   });
+
+export const ask: typeof askPatiently = (client, socket, method, params) =>
+  askPatiently(client, socket, method, params).pipe(within(client, replySeconds));
 
 const greet = (client: Client, socket: Socket, { scopes, caps }: Authority, auth: Auth) =>
   Effect.gen(function* () {
@@ -116,7 +119,7 @@ const greet = (client: Client, socket: Socket, { scopes, caps }: Authority, auth
       caps,
       auth,
       device: { id: device.id, publicKey: device.publicKey, signature, signedAt: ts, nonce },
-    }).pipe(within(client, replySeconds));
+    });
     return hello.protocol === protocolVersion ? hello : yield* protocolMismatch(settings.address);
   });
 

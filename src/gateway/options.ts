@@ -9,6 +9,7 @@ import { AppScope } from "../domain/AppScope.js";
 import type { ConnectionFailed, InvalidInput } from "../domain/errors.js";
 import { decodeInput, invalid, Millis, Name } from "../domain/input.js";
 import { isPrivateHost, parseAddress } from "./address.js";
+import { backoff } from "./backoff.js";
 import { defaultScopes } from "./scopes.js";
 
 /** A credential. Spaces and line ends around it are ignored, and an empty one is absent. */
@@ -60,7 +61,7 @@ export interface Settings {
 }
 
 const defaultReconnect: ReconnectSchedule = Schedule.once.pipe(
-  Schedule.andThen(Schedule.jittered(Schedule.union(Schedule.exponential(100), Schedule.spaced(5000)))),
+  Schedule.andThen(backoff),
   Schedule.upTo("5 minutes"),
 );
 

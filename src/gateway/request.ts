@@ -8,6 +8,7 @@ import { type GatewayError, InvalidReply, type OutcomeUnknown } from "../domain/
 import { invalid } from "../domain/input.js";
 import type { ResponseFrame } from "../protocol/frames.js";
 import { checkParams, checkResult } from "../protocol/methods.js";
+import { backoff } from "./backoff.js";
 import type { ConnectionService, Request } from "./Connection.js";
 import type { Channel } from "./channel.js";
 import { callError, readRefusal } from "./refusal.js";
@@ -33,11 +34,11 @@ const refusalBackoff = Schedule.identity<CallError>().pipe(
   Schedule.addDelay(retryAfter),
   Schedule.intersect(Schedule.elapsed),
   Schedule.whileOutput(([error, elapsed]) => worthRetrying(error, Duration.toMillis(elapsed))),
-  Schedule.intersect(Schedule.jittered(Schedule.union(Schedule.exponential(100), Schedule.spaced(5000)))),
+  Schedule.intersect(backoff),
 );
 
-/** A Gateway refuses a frame with a field that it does not know. */
-const firstWithTraceparent = "2026.9.1";
+/** The oldest Gateway known to take it. One that does not would refuse the whole frame. */
+const firstWithTraceparent = "2026.8.2";
 
 const traceparentOf = (span: Tracer.Span, version: string): string | undefined => {
   const header = `00-${span.traceId}-${span.spanId}-${span.sampled ? "01" : "00"}`;

@@ -4,7 +4,7 @@ import * as Option from "effect/Option";
 import { AuthFailed, type ConnectError, type PairingRequired, ScopeMissing } from "../domain/errors.js";
 import { pairingRequired } from "./connectErrors.js";
 import type { DeviceStoreService, DeviceToken } from "./DeviceStore.js";
-import { ask, type Client, type Greeted, handshake } from "./handshake.js";
+import { ask, askPatiently, type Client, type Greeted, handshake } from "./handshake.js";
 import { type Authority, covers, scopeNeeding } from "./scopes.js";
 
 const pairingPollMs = 2000;
@@ -58,11 +58,10 @@ export const makeSignIn = (
         const scopes = [...new Set([...stored.scopes, ...wanted])];
         const { requestId } = yield* ask(client, socket, "device.scopes.requestUpgrade", { scopes });
         const pending = pairingRequired(secrets.redact(requestId), "scope-upgrade");
-        if (waitMs <= 0) return yield* pending;
         yield* announce(pending);
         const answer = Option.getOrUndefined(
           yield* Effect.timeoutOption(
-            ask(client, socket, "device.scopes.waitUpgrade", { requestId }),
+            askPatiently(client, socket, "device.scopes.waitUpgrade", { requestId }),
             waitMs,
           ),
         );
@@ -94,7 +93,8 @@ export const makeSignIn = (
         handshake(client, authority, { deviceToken: held.token }, (it) => accept(authority, held, it));
       return yield* Effect.catchIf(
         withToken(stored),
-        (error) => error._tag === "AuthFailed" && error.code === "AUTH_SCOPE_MISMATCH",
+        // Approval replaces the token, and only a client that is waiting is given the new one.
+        (error) => waitMs > 0 && error._tag === "AuthFailed" && error.code === "AUTH_SCOPE_MISMATCH",
         () => Effect.flatMap(upgrade(authority.scopes, stored, waitMs), withToken),
       );
     });

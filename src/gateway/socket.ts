@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect";
 import * as Predicate from "effect/Predicate";
+import type * as Scope from "effect/Scope";
 import type { EventFrame, ResponseFrame } from "../protocol/frames.js";
 import type { Dial, DialTarget, Link, LinkListener } from "./Transport.js";
 
@@ -29,6 +30,26 @@ export interface Socket extends Link {
   readonly next: Effect.Effect<string, Closed>;
   readonly handOver: (listener: LinkListener) => void;
 }
+
+/** Closes what it opened when the scope closes, whichever fiber held the socket just then. */
+export const scopedDial = (dial: Dial): Effect.Effect<Dial, never, Scope.Scope> => {
+  const open = new Set<Link>();
+  const tracked: Dial = (target, listener) => {
+    const link = dial(target, listener);
+    open.add(link);
+    return {
+      send: link.send,
+      close() {
+        if (open.delete(link)) link.close();
+      },
+    };
+  };
+  return Effect.acquireRelease(Effect.succeed(tracked), () =>
+    Effect.sync(() => {
+      for (const link of open) link.close();
+    }),
+  );
+};
 
 export const openSocket = (dial: Dial, target: DialTarget): Socket => {
   const inbox: Array<string> = [];
