@@ -69,9 +69,14 @@ export const askPatiently = <M extends CoreMethod>(
   Effect.gen(function* () {
     const { address } = client.settings;
     socket.send(JSON.stringify({ type: "req", id: method, method, params }));
+    // A Gateway may send its first numbered event ahead of its reply to `connect`.
+    const events: Array<string> = [];
     while (true) {
-      const frame = parseFrame(yield* nextText(client, socket));
+      const text = yield* nextText(client, socket);
+      const frame = parseFrame(text);
+      if (frame?.type === "event" && method === "connect") events.push(text);
       if (frame?.type !== "res" || frame.id !== method) continue;
+      socket.putBack(events);
       if (!frame.ok) return yield* handshakeRefused(address, readRefusal(frame, client.secrets.redact));
       const mismatch = checkResult(coreMethods[method], frame.payload);
       if (!mismatch) return frame.payload as Result<M>;

@@ -28,6 +28,8 @@ export interface Closed {
 /** A socket that a fiber reads during the handshake, and a listener afterwards. No frame falls between them. */
 export interface Socket extends Link {
   readonly next: Effect.Effect<string, Closed>;
+  /** Returns frames that were read too early. */
+  readonly putBack: (texts: ReadonlyArray<string>) => void;
   readonly handOver: (listener: LinkListener) => void;
 }
 
@@ -83,6 +85,7 @@ export const openSocket = (dial: Dial, target: DialTarget): Socket => {
     send: link.send,
     close: link.close,
     next,
+    putBack: (texts) => void inbox.unshift(...texts),
     handOver(successor) {
       listener = successor;
       for (const text of inbox.splice(0)) successor.message(text);

@@ -23,6 +23,19 @@ describe("events", () => {
     }),
   );
 
+  it.scoped("keeps an event that comes ahead of the handshake's reply", () =>
+    Effect.gen(function* () {
+      const { connection, emit, fake } = yield* connected();
+      const heard: unknown[] = [];
+      connection.listen({ event: (name) => heard.push(name), gap: () => heard.push("gap") });
+      fake.intercept(({ frame }) => void (frame.method === "connect" && emit("early", {}, 1)));
+      fake.dropSockets();
+      yield* settle;
+      emit("later", {}, 2);
+      expect(heard).toEqual(["early", "later"]);
+    }),
+  );
+
   it.scoped("outlives malformed frames and a listener that throws", () =>
     Effect.gen(function* () {
       const { connection, emit, sockets, logs } = yield* connected();
