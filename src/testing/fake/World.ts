@@ -72,7 +72,7 @@ export class World {
   }
 
   now(): number {
-    return this.clock.unsafeCurrentTimeMillis();
+    return Math.floor(this.clock.unsafeCurrentTimeMillis());
   }
 
   next(): number {
