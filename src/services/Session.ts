@@ -23,7 +23,7 @@ import { type RunInput, withParams } from "../runs/params.js";
 import { type ForkOptions, forkSession, orBusy } from "./newSession.js";
 import type { Run } from "./Run.js";
 import type { Runs } from "./Runs.js";
-import { describeSession } from "./sessionRows.js";
+import { describeSession, findSession } from "./sessionRows.js";
 
 export { describeSession };
 
@@ -76,7 +76,7 @@ export const sessionCalls = (
   runs: Runs["Type"],
   sessionKey: string,
 ): SessionCalls => {
-  const find = (scope: AppScope) => describeSession(connection, sessionKey, scope);
+  const find = (scope: AppScope) => findSession(connection, sessionKey, scope);
 
   const archive = Effect.gen(function* () {
     const { key, sessionId, archived } = yield* find(scope);
@@ -116,7 +116,7 @@ export const sessionCalls = (
       }),
     abort: () =>
       Effect.gen(function* () {
-        const { key, active } = yield* find(scope);
+        const { key, active } = yield* describeSession(connection, sessionKey, scope);
         yield* engine.stopSession(key);
         // Sent again after a drop, it could stop a run that started since.
         const { status } = yield* connection.callOnce(

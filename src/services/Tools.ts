@@ -17,7 +17,7 @@ import { textOf } from "../events/rows.js";
 import { Connection } from "../gateway/Connection.js";
 import { notFound } from "../gateway/notFound.js";
 import { readAgent } from "./agentRows.js";
-import { describeSession } from "./sessionRows.js";
+import { findSession } from "./sessionRows.js";
 import { readCatalog, readToolSpace, toolSource } from "./toolSpace.js";
 
 /** Whose tools: a session's, an agent's, or the default agent's. */
@@ -83,7 +83,7 @@ const make = Effect.gen(function* () {
       Effect.gen(function* () {
         const { sessionKey, agentId } = yield* decodeQuery(query);
         if (sessionKey === undefined) return yield* readCatalog(connection, agentId);
-        const { key } = yield* describeSession(connection, sessionKey, "agent.read", agentId);
+        const { key } = yield* findSession(connection, sessionKey, "agent.read", agentId);
         return (yield* readToolSpace(connection, key)).list();
       }),
     invoke: (toolName, options = {}) =>
@@ -94,7 +94,7 @@ const make = Effect.gen(function* () {
         const owner =
           sessionKey === undefined
             ? { agentId: (yield* readAgent(connection, agentId, "tools.invoke")).id }
-            : { sessionKey: (yield* describeSession(connection, sessionKey, "tools.invoke", agentId)).key };
+            : { sessionKey: (yield* findSession(connection, sessionKey, "tools.invoke", agentId)).key };
         const { ok, error, output, source } = yield* connection.callOnce(
           "tools.invoke",
           present({ name, ...owner, ...call }),

@@ -8,7 +8,7 @@ import { present } from "../domain/values.js";
 import type { CallOptions, ConnectionService } from "../gateway/Connection.js";
 import { notFound, orNoAgent, refusedAs } from "../gateway/notFound.js";
 import { canonicalKey } from "../runs/session.js";
-import { describeSession } from "./sessionRows.js";
+import { describeSession, findSession } from "./sessionRows.js";
 
 /** A session to make. */
 export interface SessionParams {
@@ -103,7 +103,7 @@ export const forkSession = (
   Effect.gen(function* () {
     const { before, label, permissionMode } = yield* decodeFork(options);
     if (permissionMode === "full") yield* connection.requireScope("admin");
-    const parent = yield* describeSession(connection, sessionKey, scope);
+    const parent = yield* findSession(connection, sessionKey, scope);
     const mode = permissionMode ?? (parent.permissionMode === "read-only" ? "read-only" : "guarded");
     if (before === undefined) {
       const key = yield* canonicalKey(connection, newKey(), parent.agentId);

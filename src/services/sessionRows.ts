@@ -7,6 +7,7 @@ import { present } from "../domain/values.js";
 import type { ConnectionService } from "../gateway/Connection.js";
 import { noSession, orNoAgent } from "../gateway/notFound.js";
 import type { Params, Result } from "../protocol/methods.js";
+import { readState } from "../runs/history.js";
 import { canonicalKey } from "../runs/session.js";
 
 type SessionRow = Result<"sessions.list">["sessions"][number];
@@ -28,10 +29,10 @@ const sessionSummary = (row: SessionRow): SessionSummary =>
 const decodeKey = decodeInput(Name, "key");
 
 /** Looks a session up by a caller's key. A short key is `agentId`'s, or else the default agent's. */
-export const describeSession = (
+export const findSession = (
   connection: ConnectionService,
   sessionKey: string,
-  scope: AppScope = "session.read",
+  scope: AppScope,
   agentId?: string,
 ): Effect.Effect<SessionSummary, GatewayError | NotFound> =>
   Effect.gen(function* () {
@@ -41,6 +42,19 @@ export const describeSession = (
       .call("sessions.describe", { key }, { scope })
       .pipe(orNoAgent(key.split(":")[1] ?? key));
     return session === null ? yield* noSession(key) : sessionSummary(session);
+  });
+
+/** As `findSession`, with an exact `active`: the row's own `status` lags behind a run's start, and outlives a crash. */
+export const describeSession = (
+  connection: ConnectionService,
+  sessionKey: string,
+  scope: AppScope = "session.read",
+  agentId?: string,
+): Effect.Effect<SessionSummary, GatewayError | NotFound> =>
+  Effect.gen(function* () {
+    const session = yield* findSession(connection, sessionKey, scope, agentId);
+    const { info } = yield* readState(connection, session.key, scope);
+    return { ...session, active: info.hasActiveRun ?? session.active };
   });
 
 const pageSize = 200;

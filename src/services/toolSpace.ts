@@ -5,7 +5,7 @@ import { ToolSource, type ToolSpace, type ToolSummary } from "../domain/Tool.js"
 import { knownOr, present } from "../domain/values.js";
 import type { ConnectionService } from "../gateway/Connection.js";
 import { readAgent } from "./agentRows.js";
-import { describeSession } from "./sessionRows.js";
+import { findSession } from "./sessionRows.js";
 
 /** What the catalog and a session's effective tools both tell. */
 interface ToolRow {
@@ -74,7 +74,7 @@ export const readToolSpace = (
   sessionKey: string,
 ): Effect.Effect<ToolSpace, GatewayError | NotFound> =>
   Effect.gen(function* () {
-    const session = yield* describeSession(connection, sessionKey, "agent.read");
+    const session = yield* findSession(connection, sessionKey, "agent.read");
     const effective = yield* connection.call("tools.effective", { sessionKey: session.key });
     const catalog = yield* catalogRows(connection, effective.agentId);
     const mode =

@@ -1,0 +1,63 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, it } from "@effect/vitest";
+import { Effect } from "effect";
+import { ApprovalHandler } from "../../src/runs/handlers.js";
+import { startGateway } from "../rig/gateway.js";
+import { script } from "../rig/scriptedModel.js";
+import { clientOf, dotPng, everyScope } from "../support/namespaces.js";
+import { all } from "../support/polling.js";
+
+it.scopedLive(
+  "works on Gateway 2026.8.2",
+  () =>
+    Effect.gen(function* () {
+      const gateway = yield* Effect.acquireRelease(
+        Effect.promise(() => startGateway({ version: "2026.8.2" })),
+        ({ stop }) => Effect.promise(stop),
+      );
+      const oc = yield* clientOf(gateway, { scopes: everyScope });
+
+      // With a second agent, this version refuses every call that names none.
+      const agent = yield* oc.agents.create({ name: "Second" });
+      expect((yield* oc.models.list())[0]?.ref).toBe("scripted/script");
+      expect((yield* oc.models.status()).providers[0]?.provider).toBe("scripted");
+      expect((yield* oc.tools.list()).map((tool) => tool.name)).toContain("exec");
+      expect((yield* oc.tools.invoke("agents_list")).text).toContain("main");
+      expect((yield* oc.environments.list())[0]?.id).toBe("gateway");
+
+      const run = yield* agent.run(
+        script({ tool: "exec", args: { command: "uname -s" } }, { echoTool: true }),
+      );
+      const result = yield* run.result();
+      expect(result.output.text).toMatch(/Linux|Darwin/);
+      expect(result).toMatchObject({ denials: [], sessionKey: expect.stringMatching(/^agent:second:/) });
+      const types = (yield* all(run.events())).map((event) => event.type);
+      expect(types).toEqual(
+        expect.arrayContaining(["approval.requested", "approval.resolved", "tool.call.completed"]),
+      );
+
+      const session = yield* oc.sessions.create({ key: "notes" });
+      const delivery = script(
+        { tool: "write", args: { path: "a.md", content: "# a" } },
+        { text: "Here\nMEDIA:./a.md" },
+      );
+      const [artifact] = yield* oc.artifacts.list({ runId: (yield* session.run(delivery)).runId });
+      expect(new TextDecoder().decode((yield* artifact!.download()).bytes)).toBe("# a");
+      expect((yield* artifact!.url()).url).toMatch(/^http:/);
+      expect((yield* (yield* session.fork()).messages())[0]?.text).toBe(delivery);
+      expect(yield* oc.tasks.list({ status: "running" })).toEqual([]);
+      expect(yield* session.abort()).toEqual({ aborted: false });
+      yield* session.delete();
+      expect((yield* oc.sessions.list()).map(({ key }) => key)).not.toContain(session.key);
+
+      writeFileSync(join(gateway.workspace, "dot.png"), dotPng);
+      const seen = yield* oc.runs.run(script({ tool: "read", args: { path: "dot.png" } }, { text: "seen" }));
+      const [image] = yield* oc.artifacts.list({ runId: seen.runId });
+      expect(yield* Effect.flip(image!.url())).toMatchObject({
+        _tag: "Unsupported",
+        message: expect.stringContaining("2026.8.2"),
+      });
+    }).pipe(Effect.provide(ApprovalHandler.policy({ allowCommands: ["uname -s"] }))),
+  600_000,
+);
