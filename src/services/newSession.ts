@@ -50,7 +50,7 @@ const orLabelTaken = refusedAs(/label already in use/i, () => invalid("label", "
 
 /** The Gateway has a wording of its own for each method that a busy session refuses. */
 export const orBusy = (sessionKey: string) =>
-  refusedAs(/is still active|agent is working|has an active run/i, () => {
+  refusedAs(/is still active|agent is working|has an active run|has queued work/i, () => {
     const message = `A run is using the session ${sessionKey}. Wait for it, or abort it.`;
     return new SessionBusy({ sessionKey, retryable: true, message });
   });
