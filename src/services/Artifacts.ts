@@ -8,6 +8,8 @@ import { decodeInput, Name } from "../domain/input.js";
 import { Connection } from "../gateway/Connection.js";
 import type { ArtifactUrl, DownloadError } from "../runs/artifacts.js";
 import { Engine } from "../runs/Engine.js";
+import { readTurn, wasAccepted } from "../runs/history.js";
+import { noRun } from "../runs/turns.js";
 import { type Artifact, type ArtifactDownload, runArtifacts } from "./Artifact.js";
 
 /** The run that made an artifact. A `RunRef` fits. */
@@ -39,6 +41,11 @@ const make = Effect.gen(function* () {
       const { runId, sessionKey } = yield* decodeQuery(query);
       yield* connection.requireScope("artifacts.read");
       const ref = yield* engine.locate(sessionKey === undefined ? runId : { runId, sessionKey });
+      // The Gateway lists nothing for a run that it never had, and a key is taken on trust.
+      if (sessionKey !== undefined && !engine.records().some((record) => record.ref.runId === ref.runId)) {
+        const turn = yield* readTurn(connection, ref.sessionKey, ref.runId, "artifacts.read");
+        if (!wasAccepted(turn, ref.runId)) return yield* noRun(runId);
+      }
       return runArtifacts(connection, engine, ref);
     });
   const get: ArtifactsService["get"] = (id, query) => Effect.flatMap(ofRun(query), (run) => run.get(id));

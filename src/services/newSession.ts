@@ -7,7 +7,7 @@ import { PermissionMode, type SessionSummary } from "../domain/Session.js";
 import { present } from "../domain/values.js";
 import type { CallOptions, ConnectionService } from "../gateway/Connection.js";
 import { notFound, orNoAgent, refusedAs } from "../gateway/notFound.js";
-import { canonicalKey } from "../runs/session.js";
+import { agentOf, canonicalKey } from "../runs/session.js";
 import { describeSession, findSession } from "./sessionRows.js";
 
 /** A session to make. */
@@ -89,7 +89,7 @@ export const createSession = (
         (error) => error._tag === "ScopeMissing" && settings.cwd !== undefined && permissionMode !== "full",
         () => create({ scope: "environment.write", admin: true }),
       ),
-      orNoAgent(key.split(":")[1] ?? key),
+      orNoAgent(agentOf(key) ?? key),
       orLabelTaken,
     );
     return yield* describeSession(connection, created.key, scope);

@@ -8,7 +8,7 @@ import type { ConnectionService } from "../gateway/Connection.js";
 import { noSession, orNoAgent } from "../gateway/notFound.js";
 import type { Params, Result } from "../protocol/methods.js";
 import { readState } from "../runs/history.js";
-import { canonicalKey } from "../runs/session.js";
+import { agentOf, canonicalKey } from "../runs/session.js";
 
 type SessionRow = Result<"sessions.list">["sessions"][number];
 
@@ -16,7 +16,7 @@ const sessionSummary = (row: SessionRow): SessionSummary =>
   present({
     key: row.key,
     sessionId: row.sessionId,
-    agentId: row.agentId ?? /^agent:([^:]+):/.exec(row.key)?.[1],
+    agentId: row.agentId ?? agentOf(row.key),
     label: row.label,
     model: row.model && row.modelProvider ? `${row.modelProvider}/${row.model}` : row.model,
     permissionMode: row.permissionMode,
@@ -40,7 +40,7 @@ export const findSession = (
     const key = yield* canonicalKey(connection, yield* decodeKey(sessionKey), agentId);
     const { session } = yield* connection
       .call("sessions.describe", { key }, { scope })
-      .pipe(orNoAgent(key.split(":")[1] ?? key));
+      .pipe(orNoAgent(agentOf(key) ?? key));
     return session === null ? yield* noSession(key) : sessionSummary(session);
   });
 

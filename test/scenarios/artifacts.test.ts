@@ -53,6 +53,7 @@ it.scopedLive(
         _tag: "NotFound",
         resource: "run",
       });
+      expect((yield* Effect.flip(artifacts.list({ ...run.ref, runId: "nope" })))._tag).toBe("NotFound");
       const later = yield* oc.runs.run({ input: script({ text: "nothing" }), sessionKey: run.sessionKey });
       expect(yield* oc.artifacts.list({ runId: later.runId })).toEqual([]);
       expect((yield* Effect.flip(oc.artifacts.get(id, { runId: later.runId })))._tag).toBe("NotFound");

@@ -17,11 +17,13 @@ it.scopedLive("runs on a Gateway that has no tasks and sends cumulative text onl
     });
     const oc = yield* clientOf({ url: fake.url, token: "any" });
     const run = yield* oc.runs.create("look");
-    const deltas = (yield* all(run.events())).flatMap((event) =>
-      event.type === "assistant.delta" ? [event.data.delta] : [],
-    );
-    expect(deltas).toHaveLength(14);
-    expect(deltas.join("")).toBe(texts.join(""));
+    const events = yield* all(run.events());
+    const deltas = events.flatMap((event) => (event.type === "assistant.delta" ? [event.data.delta] : []));
+    const messages = events.flatMap((event) => (event.type === "assistant.message" ? [event.data.text] : []));
+    // Text before a tool call comes whole, so only the answer streams.
+    expect(deltas).toHaveLength(7);
+    expect(deltas.join("")).toBe(texts[1]);
+    expect([...new Set(messages)]).toEqual(texts);
     expect((yield* run.result()).output.text).toBe(texts[1]);
 
     // Stopping a run also looks for its background tasks.
