@@ -26,7 +26,11 @@ const time = nullable(union(number, string));
 
 const transcript: Fields = {
   HistoryBlock: partial({
-    ...each("type text thinking id name artifactId url mimeType fileName", string),
+    ...each(
+      "type text thinking id name artifactId url mimeType fileName toolCallId parentToolCallId",
+      string,
+    ),
+    isError: boolean,
     arguments: unknown,
     openclawStatusNotice: boolean,
     attachment: partial({ ...each("artifactId url kind label mimeType", string), sizeBytes: number }),

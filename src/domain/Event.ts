@@ -32,7 +32,7 @@ const SessionChange = Schema.Struct({ sessionKey: Schema.String, reason: optiona
 
 const dataByType = {
   "run.created": Schema.Struct({}),
-  "run.queued": Schema.Struct({ waitingFor: Schema.Literal("session", "runtime", "environment") }),
+  "run.queued": Schema.Struct({ waitingFor: Schema.Literal("session", "runtime") }),
   "run.started": Schema.Struct({ startedAt: Schema.optional(Schema.Number) }),
   "run.completed": RunResult,
   "run.failed": RunResult,

@@ -64,6 +64,8 @@ export const SDKError = Schema.Struct({
     "limit_exceeded",
   ),
   message: Schema.String,
+  /** Which limit, for `limit_exceeded`. */
+  limit: Schema.optional(Schema.Literal("tokens", "costUsd", "toolCalls")),
   /** The cause should pass, and the run left no side effects. */
   retryable: Schema.Boolean,
 }).annotations({ identifier: "SDKError" });

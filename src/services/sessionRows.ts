@@ -61,16 +61,16 @@ const pageSize = 200;
 const mostPasses = 3;
 
 /** Every page. The newest come first, so one that changes meanwhile jumps ahead and takes another pass. */
-export const listSessions = (
+export const listSessionRows = (
   connection: ConnectionService,
   filter: Params<"sessions.list">,
-): Effect.Effect<ReadonlyArray<SessionSummary>, GatewayError> =>
+): Effect.Effect<ReadonlyArray<SessionRow>, GatewayError> =>
   Effect.gen(function* () {
-    const found = new Map<string, SessionSummary>();
+    const found = new Map<string, SessionRow>();
     for (let pass = 0, total = 1; pass < mostPasses && found.size < total; pass++) {
       for (let offset = 0, more = true; more; ) {
         const page = yield* connection.call("sessions.list", { ...filter, limit: pageSize, offset });
-        for (const row of page.sessions) found.set(row.key, sessionSummary(row));
+        for (const row of page.sessions) found.set(row.key, row);
         total = page.totalCount ?? 0;
         const next = page.nextOffset ?? offset;
         more = page.hasMore === true && next > offset;
@@ -79,3 +79,9 @@ export const listSessions = (
     }
     return [...found.values()];
   });
+
+export const listSessions = (
+  connection: ConnectionService,
+  filter: Params<"sessions.list">,
+): Effect.Effect<ReadonlyArray<SessionSummary>, GatewayError> =>
+  Effect.map(listSessionRows(connection, filter), (rows) => rows.map((row) => sessionSummary(row)));

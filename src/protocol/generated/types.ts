@@ -3859,6 +3859,9 @@ export type HistoryBlock = {
   readonly url?: string | undefined;
   readonly mimeType?: string | undefined;
   readonly fileName?: string | undefined;
+  readonly toolCallId?: string | undefined;
+  readonly parentToolCallId?: string | undefined;
+  readonly isError?: boolean | undefined;
   readonly arguments?: unknown;
   readonly openclawStatusNotice?: boolean | undefined;
   readonly attachment?: {

@@ -1,0 +1,130 @@
+import * as Context from "effect/Context";
+import * as Effect from "effect/Effect";
+import * as Layer from "effect/Layer";
+import * as Schema from "effect/Schema";
+import type * as Stream from "effect/Stream";
+import type { OpenClawEvent } from "./domain/Event.js";
+import type { ConnectError, CursorExpired, GatewayError } from "./domain/errors.js";
+import { decodeInput } from "./domain/input.js";
+import { type CursorOptions, Feeds } from "./events/Feeds.js";
+import { defaultRetentionBytes, Journal, MemoryJournal } from "./events/Journal.js";
+import { Connection } from "./gateway/Connection.js";
+import { connect } from "./gateway/connect.js";
+import { DeviceStore } from "./gateway/DeviceStore.js";
+import type { ConnectionOptions } from "./gateway/options.js";
+import type { Transport } from "./gateway/Transport.js";
+import { layerWebSocket } from "./gateway/webSocketTransport.js";
+import { Engine } from "./runs/Engine.js";
+import { Agents, type AgentsService } from "./services/Agents.js";
+import { Approvals, type ApprovalsService } from "./services/Approvals.js";
+import { Artifacts, type ArtifactsService } from "./services/Artifacts.js";
+import { Environments, type EnvironmentsService } from "./services/Environments.js";
+import { Gateway, type GatewayService } from "./services/Gateway.js";
+import { Models, type ModelsService } from "./services/Models.js";
+import { Questions, type QuestionsService } from "./services/Questions.js";
+import { Runs, type RunsService } from "./services/Runs.js";
+import { Sessions, type SessionsService } from "./services/Sessions.js";
+import { Tasks, type TasksService } from "./services/Tasks.js";
+import { Tools, type ToolsService } from "./services/Tools.js";
+
+/** How to reach a Gateway, and what to keep of its events. */
+export interface OpenClawOptions extends ConnectionOptions {
+  /** The memory for events that can be read again. The default is 64 MB. */
+  readonly retention?: { readonly maxBytes: number } | undefined;
+}
+
+/** Every namespace of one client. */
+export interface OpenClawService {
+  readonly agents: AgentsService;
+  readonly sessions: SessionsService;
+  readonly runs: RunsService;
+  readonly tasks: TasksService;
+  readonly models: ModelsService;
+  readonly tools: ToolsService;
+  readonly artifacts: ArtifactsService;
+  readonly approvals: ApprovalsService;
+  readonly questions: QuestionsService;
+  readonly environments: EnvironmentsService;
+  readonly gateway: GatewayService;
+  /** Everything that this client sees, from now on or after a cursor: its runs, and all sessions and tasks. */
+  events(options?: CursorOptions): Stream.Stream<OpenClawEvent, GatewayError | CursorExpired>;
+}
+
+/** What a client's layer provides. */
+export type OpenClawServices =
+  | OpenClaw
+  | Agents
+  | Sessions
+  | Runs
+  | Tasks
+  | Models
+  | Tools
+  | Artifacts
+  | Approvals
+  | Questions
+  | Environments
+  | Gateway;
+
+/** All namespaces in one service. */
+export class OpenClaw extends Context.Tag("@openclaw/sdk/OpenClaw")<OpenClaw, OpenClawService>() {
+  /** A client on the standard `WebSocket`. Without `identity`, it is a new device each time that it is built. */
+  static layer(options: OpenClawOptions): Layer.Layer<OpenClawServices, ConnectError> {
+    return Layer.provide(layerClient(options), [layerWebSocket, Layer.fresh(DeviceStore.layerMemory)]);
+  }
+}
+
+const decodeRetention = decodeInput(
+  Schema.Struct({ retention: Schema.optional(Schema.Struct({ maxBytes: Schema.Positive })) }),
+  "retention",
+);
+
+const makeJournal = (retention: OpenClawOptions["retention"]) =>
+  Effect.zipWith(
+    decodeRetention({ retention }),
+    Effect.clock,
+    (_, clock) =>
+      new MemoryJournal(retention?.maxBytes ?? defaultRetentionBytes, () => clock.unsafeCurrentTimeMillis()),
+  );
+
+const makeClient = Effect.all({
+  agents: Agents,
+  sessions: Sessions,
+  runs: Runs,
+  tasks: Tasks,
+  models: Models,
+  tools: Tools,
+  artifacts: Artifacts,
+  approvals: Approvals,
+  questions: Questions,
+  environments: Environments,
+  gateway: Gateway,
+  events: Effect.map(Feeds, (feeds) => feeds.clientEvents),
+});
+
+/** A client on any transport and device store. This is the only place that opens the shared connection. */
+export const layerClient = ({
+  retention,
+  ...options
+}: OpenClawOptions): Layer.Layer<OpenClawServices, ConnectError, Transport | DeviceStore> =>
+  Layer.effect(OpenClaw, makeClient).pipe(
+    Layer.provideMerge(
+      Layer.mergeAll(
+        Agents.layer,
+        Sessions.layer,
+        Tasks.layer,
+        Models.layer,
+        Tools.layer,
+        Artifacts.layer,
+        Approvals.layer,
+        Questions.layer,
+        Environments.layer,
+        Gateway.layer,
+      ),
+    ),
+    Layer.provideMerge(Runs.layer),
+    Layer.provide([Engine.layer, Feeds.layer]),
+    Layer.provide(Layer.scoped(Connection, connect(options))),
+    Layer.provide(Layer.effect(Journal, makeJournal(retention))),
+    // Effect shares a layer by its identity, which would make two clients in one program share their services.
+    Layer.fresh,
+  );

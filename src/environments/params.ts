@@ -1,0 +1,12 @@
+import type { RunSettings } from "../runs/params.js";
+
+/** What to run, how and where. `A` is what the `output` schema decodes to. */
+export interface RunParams<A = undefined> extends RunSettings<A> {}
+
+/** A string stands for `{ input }`. */
+export type RunInput<A = undefined> = string | RunParams<A>;
+
+export const withParams = <A>(input: RunInput<A>, extra: Partial<RunParams<A>>): RunParams<A> => ({
+  ...(typeof input === "string" ? { input } : input),
+  ...extra,
+});

@@ -1,0 +1,69 @@
+import type { ApprovalOutcome, ApprovalSummary, Decision } from "../domain/Approval.js";
+import type { QuestionSummary } from "../domain/Question.js";
+import type {
+  ApprovalPresentation,
+  ApprovalRequested,
+  ApprovalSnapshot,
+  QuestionRecord,
+} from "../protocol/generated/types.js";
+
+const allDecisions: ReadonlyArray<Decision> = ["allow-once", "allow-always", "deny"];
+
+const riskBySeverity: Readonly<Record<string, ApprovalSummary["risk"]>> = {
+  info: "low",
+  warning: "medium",
+  critical: "high",
+};
+
+/** `presentation` is the only place where a plugin's request lists its decisions. */
+export const approvalSummary = (
+  { id, request, approvalKind, expiresAtMs }: ApprovalRequested,
+  presentation?: ApprovalPresentation,
+): ApprovalSummary => {
+  // The list methods leave the kind out.
+  const isCommand =
+    approvalKind === undefined ? typeof request.command === "string" : approvalKind === "exec";
+  const offered = request.allowedDecisions ?? presentation?.allowedDecisions ?? ["allow-once", "deny"];
+  const flagged = (request.commandAnalysis?.riskKinds?.length ?? 0) > 0;
+  return {
+    id,
+    runId: request.runId ?? undefined,
+    sessionId: request.sessionId ?? undefined,
+    sessionKey: request.sessionKey ?? undefined,
+    kind: isCommand ? "tool" : "plugin",
+    summary: request.command ?? [request.title, request.description].filter(Boolean).join(": "),
+    toolName: isCommand ? "exec" : (request.toolName ?? undefined),
+    toolCallId: request.toolCallId ?? undefined,
+    action: request.title ?? undefined,
+    command: request.command ?? undefined,
+    cwd: request.cwd ?? undefined,
+    risk: flagged ? "high" : (riskBySeverity[request.severity ?? ""] ?? "unknown"),
+    decisions: allDecisions.filter((decision) => offered.includes(decision)),
+    expiresAt: expiresAtMs,
+    reusable: offered.includes("allow-always"),
+  };
+};
+
+/** How an approval ended, or `undefined` while it is pending. */
+export const approvalOutcome = (snapshot: ApprovalSnapshot): ApprovalOutcome | undefined => {
+  if (snapshot.status === "pending") return undefined;
+  return snapshot.status === "allowed" ? "granted" : snapshot.status;
+};
+
+export const decisionOf = (snapshot: ApprovalSnapshot): Decision | undefined =>
+  allDecisions.find((decision) => "decision" in snapshot && snapshot.decision === decision);
+
+export const questionSummary = (record: QuestionRecord): QuestionSummary => ({
+  id: record.id,
+  runId: record.runId,
+  sessionKey: record.sessionKey,
+  expiresAt: record.expiresAtMs,
+  questions: record.questions.map((question) => ({
+    questionId: question.questionId,
+    header: question.header,
+    question: question.question,
+    options: question.options.map(({ label, description }) => ({ label, description })),
+    multiSelect: question.multiSelect ?? false,
+    secret: question.isSecret ?? false,
+  })),
+});

@@ -1,0 +1,73 @@
+export type { AgentSummary } from "./domain/Agent.js";
+export {
+  type AnswerOptions,
+  type ApprovalAnswer,
+  ApprovalOutcome,
+  type ApprovalRequest,
+  ApprovalSummary,
+  Decision,
+} from "./domain/Approval.js";
+export type { AppScope } from "./domain/AppScope.js";
+export { ArtifactSummary } from "./domain/Artifact.js";
+export type { EnvironmentSummary } from "./domain/Environment.js";
+export {
+  type EventData,
+  type EventOf,
+  type EventType,
+  isTerminal,
+  OpenClawEvent,
+  type TerminalEvent,
+} from "./domain/Event.js";
+export * from "./domain/errors.js";
+export type { ModelStatus, ModelSummary } from "./domain/Model.js";
+export {
+  type Answers,
+  type QuestionReply,
+  type QuestionRequest,
+  QuestionSummary,
+} from "./domain/Question.js";
+export {
+  type CompletedRun,
+  type Denial,
+  type EnvironmentReport,
+  type Message,
+  RunRef,
+  RunResult,
+  type RunStatus,
+  type SDKError,
+  type Usage,
+} from "./domain/RunResult.js";
+export type { Compaction, PermissionMode, SessionSummary } from "./domain/Session.js";
+export type { TaskStatus, TaskSummary } from "./domain/Task.js";
+export type { ToolResult, ToolSource, ToolSpace, ToolSummary } from "./domain/Tool.js";
+export {
+  Transcript,
+  type TranscriptItem,
+  type TranscriptMessage,
+  type TranscriptToolCall,
+} from "./domain/Transcript.js";
+export type { RunInput, RunParams } from "./environments/params.js";
+export type { CursorOptions } from "./events/Feeds.js";
+export type { ConnectionStatus } from "./gateway/Connection.js";
+export { generateIdentity } from "./gateway/identity.js";
+export { OpenClaw, type OpenClawOptions, type OpenClawService, type OpenClawServices } from "./OpenClaw.js";
+export type { Method, Params, Result } from "./protocol/methods.js";
+export { ApprovalHandler, type OnApproval, type OnQuestion, QuestionHandler } from "./runs/handlers.js";
+export type { OutputSchema } from "./runs/output.js";
+export type { Attachment, Retain, RunLimits } from "./runs/params.js";
+export type { ApprovalPolicy } from "./runs/policy.js";
+export { type Agent, Agents, type AgentsService } from "./services/Agents.js";
+export { type Approval, Approvals, type ApprovalsService } from "./services/Approvals.js";
+export type { Artifact, ArtifactDownload } from "./services/Artifact.js";
+export { Artifacts, type ArtifactsService } from "./services/Artifacts.js";
+export { type Environment, Environments, type EnvironmentsService } from "./services/Environments.js";
+export { Gateway, type GatewayEvent, type GatewayService } from "./services/Gateway.js";
+export { Models, type ModelsService } from "./services/Models.js";
+export { type Question, Questions, type QuestionsService } from "./services/Questions.js";
+export type { Run, WaitOptions } from "./services/Run.js";
+export { type AttachOptions, type RunFilter, Runs, type RunsService } from "./services/Runs.js";
+export type { EventsOptions } from "./services/runEvents.js";
+export type { Session } from "./services/Session.js";
+export { Sessions, type SessionsService } from "./services/Sessions.js";
+export { type Task, Tasks, type TasksService } from "./services/Tasks.js";
+export { Tools, type ToolsService } from "./services/Tools.js";

@@ -1,0 +1,1 @@
+export { NodeOpenClaw, type NodeOpenClawOptions } from "./NodeOpenClaw.js";

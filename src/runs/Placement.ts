@@ -1,0 +1,25 @@
+import type * as Effect from "effect/Effect";
+import type * as Scope from "effect/Scope";
+import type { StartError } from "../domain/errors.js";
+import type { RunResult } from "../domain/RunResult.js";
+import type { Result } from "../protocol/methods.js";
+import type { ActiveRun } from "./ActiveRun.js";
+import type { Site } from "./Site.js";
+import type { SessionPlace } from "./session.js";
+
+/** What surrounds one run: where it runs, and what happens to that place afterwards. */
+export interface Placement {
+  /** A Gateway of the run's own. */
+  readonly site?: Site | undefined;
+  readonly session?: SessionPlace | undefined;
+  /** Called if the run made its session, before anything is sent to it. It must tell no event yet. */
+  readonly opened?: (created: Result<"sessions.create">) => Effect.Effect<void, StartError>;
+  /**
+   * Called once the run has ended, or has failed or been stopped before it began, and before its terminal event.
+   * It is not called if the client closes or loses the Gateway first: the run may then still be going.
+   */
+  readonly finish?: (result: RunResult) => Effect.Effect<RunResult>;
+}
+
+/** Prepares a placement. Its scope closes after `finish`, and before the terminal event. */
+export type Place = (run: ActiveRun) => Effect.Effect<Placement, StartError, Scope.Scope>;

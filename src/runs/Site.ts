@@ -1,0 +1,40 @@
+import * as Effect from "effect/Effect";
+import * as FiberSet from "effect/FiberSet";
+import type * as Scope from "effect/Scope";
+import { makeRouter, type Router } from "../events/Router.js";
+import type { ConnectionService } from "../gateway/Connection.js";
+import { Line, type Ticket } from "./Line.js";
+import { makeStops, type Stops } from "./stops.js";
+
+/** How many of this client's runs may be on their way to starting. The rest wait here, not in the Gateway. */
+const startsAtOnce = 128;
+
+/** One Gateway, and what the runs on it share. */
+export interface Site {
+  readonly connection: ConnectionService;
+  readonly router: Router;
+  readonly stops: Stops;
+  readonly starts: Line;
+  /** This client's runs take a session one after another. */
+  readonly joinSession: (sessionKey: string) => Ticket;
+  /** Makes a call that nobody waits for and whose failure does no harm. */
+  readonly inBackground: (call: Effect.Effect<unknown, unknown>) => void;
+}
+
+export const makeSite = (connection: ConnectionService): Effect.Effect<Site, never, Scope.Scope> =>
+  Effect.gen(function* () {
+    const sessions = new Map<string, Line>();
+    const fork = yield* FiberSet.makeRuntime<never>();
+    return {
+      inBackground: (call) => void (connection.status().state === "connected" && fork(Effect.ignore(call))),
+      connection,
+      stops: yield* makeStops(connection),
+      router: yield* makeRouter(connection),
+      starts: new Line(startsAtOnce),
+      joinSession: (sessionKey) => {
+        const line = sessions.get(sessionKey) ?? new Line(1, () => sessions.delete(sessionKey));
+        sessions.set(sessionKey, line);
+        return line.join();
+      },
+    };
+  });

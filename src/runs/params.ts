@@ -1,0 +1,181 @@
+import { sha256 } from "@noble/hashes/sha2";
+import { bytesToHex, randomBytes } from "@noble/hashes/utils";
+import type * as Duration from "effect/Duration";
+import * as Effect from "effect/Effect";
+import * as Encoding from "effect/Encoding";
+import * as Predicate from "effect/Predicate";
+import * as Schema from "effect/Schema";
+import type { InvalidInput } from "../domain/errors.js";
+import { decodeInput, invalid, Millis, Name } from "../domain/input.js";
+import { PermissionMode } from "../domain/Session.js";
+import type { Params, Result } from "../protocol/methods.js";
+import { type OutputSchema, outputInstructions } from "./output.js";
+
+/** A file that goes to the model with the prompt. */
+export interface Attachment {
+  readonly fileName: string;
+  readonly mimeType: string;
+  /** The file's bytes, or its text. */
+  readonly content: Uint8Array | string;
+}
+
+/** Caps on a run. The SDK stops the run once it sees one passed, which can be one model call late. */
+export interface RunLimits {
+  readonly tokens?: number | undefined;
+  readonly costUsd?: number | undefined;
+  readonly toolCalls?: number | undefined;
+}
+
+/** When to keep the session and environment that a run made. What is not kept is archived. */
+export type Retain = "always" | "on-failure" | "never";
+
+/** What to run, and how, wherever it runs. */
+export interface RunSettings<A = undefined> {
+  /** The prompt. It reaches the model as text even if it looks like a Gateway command. */
+  readonly input: string;
+  readonly agentId?: string | undefined;
+  /** The session to run in, made if it does not exist. By default the run gets a new one. */
+  readonly sessionKey?: string | undefined;
+  /** As `provider/id`. It can be chosen only for a new session. */
+  readonly model?: string | undefined;
+  readonly thinking?:
+    | "off"
+    | "minimal"
+    | "low"
+    | "medium"
+    | "high"
+    | "xhigh"
+    | "adaptive"
+    | "max"
+    | "ultra"
+    | undefined;
+  readonly attachments?: ReadonlyArray<Attachment> | undefined;
+  /** The run's own limit, without its time in a queue. The default is one hour. */
+  readonly timeout?: Duration.DurationInput | undefined;
+  /** Names one attempt: using it again, from any process, joins that run. */
+  readonly idempotencyKey?: string | undefined;
+  /** The default is `guarded`, which asks before commands but not before file writes. */
+  readonly permissionMode?: PermissionMode | undefined;
+  /** What to do when the session has another run. The default is `queue`. */
+  readonly ifBusy?: "queue" | "fail" | undefined;
+  /** The default is `always`. */
+  readonly retain?: Retain | undefined;
+  /** Asks for JSON of this shape, and gives it decoded as `output.value`. */
+  readonly output?: OutputSchema<A> | undefined;
+  /** How often an answer that does not fit `output` is sent back. The default is 2. */
+  readonly outputRetries?: number | undefined;
+  readonly limits?: RunLimits | undefined;
+}
+
+const choice = <const Options extends readonly [string, ...Array<string>]>(
+  ...options: Options
+): Schema.optional<Schema.Schema<Options[number], string>> =>
+  Schema.optional(
+    Schema.compose(Schema.compose(Schema.Trim, Schema.Lowercase), Schema.Literal(...options), {
+      strict: false,
+    }),
+  );
+
+const cap = Schema.optional(Schema.NonNegative);
+
+/** The check for an `output` option. */
+export const AnySchema = Schema.declare((value): value is OutputSchema<unknown> => Schema.isSchema(value), {
+  identifier: "an effect/Schema (fromLegacy converts one from @effect/schema)",
+});
+
+const Settings = Schema.Struct({
+  input: Schema.String.pipe(
+    Schema.pattern(/[^\s\p{Cc}]/u, { message: () => "the prompt is empty" }),
+    Schema.filter((text) => !text.includes("\0"), { message: () => "the Gateway takes no NUL character" }),
+  ),
+  agentId: Schema.optional(Name),
+  sessionKey: Schema.optional(Name),
+  model: Schema.optional(Name),
+  // The Gateway ignores a level that it does not know.
+  thinking: choice("off", "minimal", "low", "medium", "high", "xhigh", "adaptive", "max", "ultra"),
+  attachments: Schema.optional(
+    Schema.Array(
+      Schema.Struct({
+        fileName: Name,
+        mimeType: Name,
+        content: Schema.Union(Schema.String, Schema.Uint8ArrayFromSelf),
+      }),
+    ),
+  ),
+  timeout: Schema.optional(Millis.pipe(Schema.positive({ message: () => "must be longer than 0" }))),
+  idempotencyKey: Schema.optional(
+    Schema.String.pipe(Schema.minLength(1, { message: () => "must not be empty" })),
+  ),
+  permissionMode: choice(...PermissionMode.literals),
+  ifBusy: choice("queue", "fail"),
+  retain: choice("always", "on-failure", "never"),
+  output: Schema.optional(AnySchema),
+  outputRetries: Schema.optional(Schema.NonNegativeInt),
+  limits: Schema.optional(Schema.Struct({ tokens: cap, costUsd: cap, toolCalls: cap })),
+  // Checked by the layer that prepares it.
+  environment: Schema.optional(Schema.Unknown),
+});
+const decodeSettings = decodeInput(Settings, "params");
+
+/** Checked settings, ready to send. */
+export interface Plan extends Omit<typeof Settings.Type, "input" | "attachments" | "timeout"> {
+  readonly runId: string;
+  readonly prompt: string;
+  readonly attachments: Params<"chat.send">["attachments"];
+  readonly timeoutMs: number;
+}
+
+const oneHourMs = 3_600_000;
+/** Room for the rest of the request. */
+const envelopeBytes = 4096;
+const utf8 = new TextEncoder();
+
+/** A key always gives the same id, so any process can find its run. */
+const runIdFor = (key: string | undefined): string =>
+  // As JSON, because UTF-8 would give all lone surrogates the same bytes.
+  `run-${bytesToHex(key === undefined ? randomBytes(16) : sha256(JSON.stringify(key)).subarray(0, 16))}`;
+
+/** Whether this SDK, in any process, chose the id. */
+export const isOwnRunId = (runId: string): boolean => /^run-[0-9a-f]{32}$/.test(runId);
+
+/** The id of a run's further turn, in which it corrects its output. */
+export const turnIdOf = (runId: string, turn: number): string => (turn === 0 ? runId : `${runId}-r${turn}`);
+
+const tooLarge = (field: string, bytes: number, most: number): InvalidInput =>
+  invalid(field, `${bytes} bytes is more than the ${most} that the Gateway takes`);
+
+export const planRun = (
+  params: unknown,
+  policy: Result<"connect">["policy"],
+): Effect.Effect<Plan, InvalidInput> =>
+  Effect.gen(function* () {
+    const {
+      input,
+      attachments = [],
+      timeout,
+      ...settings
+    } = yield* decodeSettings(Predicate.isString(params) ? { input: params } : params);
+    const prompt = settings.output ? input + (yield* outputInstructions(settings.output)) : input;
+    let frameBytes = envelopeBytes + utf8.encode(JSON.stringify(prompt)).length;
+    if (frameBytes > policy.maxPayload) return yield* tooLarge("input", frameBytes, policy.maxPayload);
+
+    const files = [];
+    for (const [at, { fileName, mimeType, content }] of attachments.entries()) {
+      const bytes = typeof content === "string" ? utf8.encode(content) : content;
+      const type = mimeType.toLowerCase().startsWith("image/") ? "image" : "file";
+      const most = policy.attachments?.[type === "image" ? "maxImageBytes" : "maxBytes"] ?? policy.maxPayload;
+      if (bytes.length === 0) return yield* invalid(`attachments.${at}.content`, "the file is empty");
+      if (bytes.length > most) return yield* tooLarge(`attachments.${at}.content`, bytes.length, most);
+      frameBytes += Math.ceil(bytes.length / 3) * 4 + utf8.encode(fileName + mimeType).length + 64;
+      if (frameBytes > policy.maxPayload)
+        return yield* tooLarge("attachments", frameBytes, policy.maxPayload);
+      files.push({ type, fileName, mimeType: mimeType.toLowerCase(), content: Encoding.encodeBase64(bytes) });
+    }
+    return {
+      ...settings,
+      runId: runIdFor(settings.idempotencyKey),
+      prompt,
+      attachments: files.length > 0 ? files : undefined,
+      timeoutMs: timeout ?? oneHourMs,
+    };
+  });

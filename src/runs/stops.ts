@@ -1,0 +1,94 @@
+import * as Effect from "effect/Effect";
+import * as Fiber from "effect/Fiber";
+import * as Runtime from "effect/Runtime";
+import * as Schedule from "effect/Schedule";
+import type * as Scope from "effect/Scope";
+import { ConnectionFailed, type GatewayError } from "../domain/errors.js";
+import type { RunRef } from "../domain/RunResult.js";
+import type { ConnectionService } from "../gateway/Connection.js";
+import { readTurn, spanOf } from "./history.js";
+
+const asRunner = { scope: "agent.run" } as const;
+
+/** Repeats a call whose reply never came although the socket stayed up. */
+export const despiteLostReplies = <A, E, R>(call: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
+  Effect.retry(call, {
+    schedule: Schedule.recurs(4),
+    while: (error) => error instanceof ConnectionFailed && error.reason === "timeout",
+  });
+
+/** Cancels the background commands and sub-agents that a run started. Aborting the run leaves them going. */
+export const stopBackgroundWork = (
+  connection: ConnectionService,
+  { runId, sessionKey }: RunRef,
+): Effect.Effect<void, GatewayError> =>
+  Effect.gen(function* () {
+    const going = { sessionKey, status: ["queued", "running"], limit: 500 } as const;
+    const { tasks } = yield* connection.call("tasks.list", going, asRunner);
+    if (tasks.length === 0) return;
+    // A task does not name the run that started it.
+    const [from, to] = spanOf(yield* readTurn(connection, sessionKey, runId, "agent.run"), runId);
+    const own = tasks.filter(
+      ({ createdAt = 0 }) => +new Date(createdAt) >= from && +new Date(createdAt) < to,
+    );
+    yield* Effect.forEach(own, ({ id }) => connection.call("tasks.cancel", { taskId: id }, asRunner), {
+      concurrency: "unbounded",
+    });
+  }).pipe(
+    despiteLostReplies,
+    Effect.catchIf(
+      (error) => error._tag === "RequestRefused" && error.code === "UNSUPPORTED",
+      () => Effect.void,
+    ),
+  );
+
+export const abortTurn = (
+  connection: ConnectionService,
+  sessionKey: string,
+  turnId: string,
+): Effect.Effect<void, GatewayError> =>
+  Effect.asVoid(despiteLostReplies(connection.call("chat.abort", { sessionKey, runId: turnId }, asRunner)));
+
+/** The stops that the Gateway has yet to acknowledge. They outlast sockets, and the runs' own fibers. */
+export interface Stops {
+  /** Sends a stop now or as soon as there is a connection. The fiber is the first attempt. */
+  readonly send: (ref: RunRef, turnId: string) => Fiber.RuntimeFiber<void, GatewayError>;
+  /** Returns once none is outstanding. */
+  readonly flush: Effect.Effect<void, ConnectionFailed>;
+}
+
+export const makeStops = (connection: ConnectionService): Effect.Effect<Stops, never, Scope.Scope> =>
+  Effect.gen(function* () {
+    const scope = yield* Effect.scope;
+    const fork = Runtime.runFork(yield* Effect.runtime<never>());
+    const outstanding = new Map<string, { ref: RunRef; attempt: Fiber.RuntimeFiber<void, GatewayError> }>();
+
+    const send: Stops["send"] = (ref, turnId) => {
+      const earlier = outstanding.get(turnId)?.attempt;
+      if (earlier?.unsafePoll() === null) return earlier;
+      const settled = Effect.sync(() => outstanding.delete(turnId));
+      const deliver = abortTurn(connection, ref.sessionKey, turnId).pipe(
+        Effect.andThen(stopBackgroundWork(connection, ref)),
+        Effect.tapBoth({
+          onSuccess: () => settled,
+          onFailure: (error) => (error._tag === "ConnectionFailed" ? Effect.void : settled),
+        }),
+      );
+      const attempt = fork(deliver, { scope, immediate: false });
+      outstanding.set(turnId, { ref, attempt });
+      return attempt;
+    };
+
+    const resend = (): Array<Fiber.RuntimeFiber<void, GatewayError>> =>
+      [...outstanding].map(([turnId, { ref }]) => send(ref, turnId));
+    const stopListening = connection.listen({ status: ({ state }) => state === "connected" && resend() });
+    yield* Effect.addFinalizer(() => Effect.sync(stopListening));
+
+    const acknowledged = (
+      attempt: Fiber.RuntimeFiber<void, GatewayError>,
+    ): Effect.Effect<void, ConnectionFailed> =>
+      Effect.catchAll(Fiber.join(attempt), (error) =>
+        error._tag === "ConnectionFailed" ? error : Effect.void,
+      );
+    return { send, flush: Effect.suspend(() => Effect.forEach(resend(), acknowledged, { discard: true })) };
+  });

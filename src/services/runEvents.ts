@@ -1,0 +1,87 @@
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import * as Stream from "effect/Stream";
+import type { OpenClawEvent } from "../domain/Event.js";
+import type { EventsError } from "../domain/errors.js";
+import { decodeInput } from "../domain/input.js";
+import type { RunRef } from "../domain/RunResult.js";
+import { parseCursor } from "../events/cursor.js";
+import type { CursorOptions } from "../events/Feeds.js";
+import type { MemoryJournal } from "../events/Journal.js";
+import type { EngineService } from "../runs/Engine.js";
+import type { RunRecord } from "../runs/RunRecord.js";
+
+/** Where a run's stream begins. */
+export interface EventsOptions extends CursorOptions {
+  /** `restart` replays the run from its start instead of failing with `CursorExpired`. */
+  readonly onExpired?: "fail" | "restart" | undefined;
+}
+
+export type RunEvents = Stream.Stream<OpenClawEvent, EventsError>;
+
+const decodeOptions = decodeInput(
+  Schema.Struct({
+    after: Schema.optional(Schema.String),
+    onExpired: Schema.optional(Schema.Literal("fail", "restart")),
+  }),
+  "options",
+);
+
+/** Opens a run's stream. `known` is a record that the caller holds, which the client may have forgotten. */
+export const openRunEvents = (
+  engine: EngineService,
+  journal: MemoryJournal,
+  ref: string | RunRef,
+  options: EventsOptions = {},
+  known?: RunRecord,
+): Effect.Effect<RunEvents, EventsError> =>
+  Effect.gen(function* () {
+    const { after, onExpired } = yield* decodeOptions(options);
+    if (after !== undefined) yield* parseCursor(after);
+    const { durable } = engine;
+
+    const open = (cursor: string | undefined): Effect.Effect<RunEvents, EventsError> =>
+      Effect.gen(function* () {
+        if (durable) {
+          const located = known?.ref ?? (yield* engine.locate(ref));
+          return yield* durable.open(located, cursor, engine.narrate(located));
+        }
+        let record = known ?? (yield* engine.find(ref));
+        // The transcript still has what retention took.
+        if (cursor === undefined && record.log.truncated && !record.active)
+          record = yield* engine.retell(record.ref);
+        return (yield* journal.read(record.log, cursor)).toStream();
+      });
+
+    if (onExpired !== "restart") return yield* open(after);
+    const events = yield* Effect.catchTag(open(after), "CursorExpired", () => open(undefined));
+    // A reader that is overtaken later starts over too, once.
+    return Stream.catchTag(events, "CursorExpired", () => Stream.unwrap(open(undefined)));
+  });
+
+/** The text of a run as it comes, with a blank line between messages. */
+export const textOfEvents = <E>(events: Stream.Stream<OpenClawEvent, E>): Stream.Stream<string, E> =>
+  Stream.suspend(() => {
+    const shown = new Map<string, string>();
+    let current: string | undefined;
+    const show = (messageId: string, piece: string): ReadonlyArray<string> => {
+      if (piece === "") return [];
+      const gap = current === undefined || current === messageId ? "" : "\n\n";
+      current = messageId;
+      shown.set(messageId, (shown.get(messageId) ?? "") + piece);
+      return [gap + piece];
+    };
+    return Stream.mapConcat(events, ({ type, data }) => {
+      if (type === "assistant.delta") return show(data.messageId, data.delta);
+      if (type !== "assistant.message") return [];
+      const before = shown.get(data.messageId) ?? "";
+      if (data.text.startsWith(before) && (before === "" || current === data.messageId)) {
+        return show(data.messageId, data.text.slice(before.length));
+      }
+      // What was shown cannot be taken back, so a message that changed in more than its spacing comes anew.
+      if (data.text.replace(/\s/g, "") === before.replace(/\s/g, "")) return [];
+      shown.delete(data.messageId);
+      current = "";
+      return show(data.messageId, data.text);
+    });
+  });
