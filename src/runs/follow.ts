@@ -50,7 +50,7 @@ export const followTurn = (watch: Watch, following: Following): Effect.Effect<Tu
         )
         .pipe(
           despiteLostReplies,
-          Effect.map((reply) => {
+          Effect.andThen((reply) => {
             wait = reply;
           }),
         );
