@@ -35,6 +35,14 @@ export const Millis = Schema.transformOrFail(Schema.Unknown, Schema.Number, {
 export const invalid = (field: string, problem: string): InvalidInput =>
   new InvalidInput({ field, message: `Invalid ${field}: ${problem}.` });
 
+const kindOf = (ast: SchemaAST.AST): string => {
+  if (SchemaAST.isTypeLiteral(ast)) return "an object";
+  if (SchemaAST.isTupleType(ast)) return "an array";
+  if (!SchemaAST.isUnion(ast)) return String(ast).replace("FromSelf", "");
+  const kinds = ast.types.filter((type) => !SchemaAST.isUndefinedKeyword(type));
+  return kinds.map(kindOf).join(" | ");
+};
+
 /** The first thing wrong, worded without the value, which may be secret or huge. */
 const firstProblem = (issue: ParseResult.ParseIssue, path: ReadonlyArray<PropertyKey>): [string, string] => {
   switch (issue._tag) {
@@ -46,7 +54,7 @@ const firstProblem = (issue: ParseResult.ParseIssue, path: ReadonlyArray<Propert
       const issues = [issue.issues].flat();
       const deeper = issues.find((inner) => inner._tag !== "Type");
       if (deeper) return firstProblem(deeper, path);
-      return [path.join("."), `expected ${String(issue.ast).replace(" | undefined", "")}`];
+      return [path.join("."), `expected ${kindOf(issue.ast)}`];
     }
     case "Refinement": {
       if (issue.kind === "From") return firstProblem(issue.issue, path);
@@ -59,7 +67,7 @@ const firstProblem = (issue: ParseResult.ParseIssue, path: ReadonlyArray<Propert
     case "Unexpected":
       return [path.join("."), `there is no such option (${issue.message?.replace("is unexpected, ", "")})`];
     default:
-      return [path.join("."), issue.message ?? `expected ${issue.ast}`];
+      return [path.join("."), issue.message ?? `expected ${kindOf(issue.ast)}`];
   }
 };
 

@@ -1,4 +1,5 @@
 import * as Predicate from "effect/Predicate";
+import { maskValue } from "../gateway/secrets.js";
 import type { AgentEvent, AgentEventData, HistoryRow } from "../protocol/generated/types.js";
 import type { Origin } from "./Journal.js";
 import { blocksOf, storedAt, textOf } from "./rows.js";
@@ -191,9 +192,7 @@ export class Narrator {
   ): void {
     if (parent === undefined) this.nextStep();
     this.uses.set(wireId, (this.uses.get(wireId) ?? 0) + 1);
-    const args = JSON.parse(JSON.stringify(input ?? {}), (_, value) =>
-      typeof value === "string" ? this.clean(value) : value,
-    );
+    const args = maskValue(input ?? {}, this.clean);
     const nesting = parent !== undefined && { parentToolCallId: this.callId(parent) };
     this.story.tell(
       "tool.call.started",

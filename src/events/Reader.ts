@@ -34,6 +34,12 @@ export class Reader<E> {
     return events;
   }
 
+  /** Whether the log has ended well and this reader has had all of it. */
+  get finished(): boolean {
+    const { log, seq } = this;
+    return log.ending !== undefined && !log.ending.error && log.after(seq, 1).length === 0;
+  }
+
   /** Each run of the stream starts from where this reader stands now. */
   toStream(): Stream.Stream<OpenClawEvent, E | ConnectionFailed | CursorExpired> {
     const { log, seq, skipRetold } = this;

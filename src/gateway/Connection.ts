@@ -73,6 +73,8 @@ export interface ConnectionService {
   readonly raw: ((payload: unknown) => unknown) | undefined;
   /** Masks every credential that the SDK was given or issued. */
   readonly redact: (text: string) => string;
+  /** As `redact`, for what agents and tools write: a credential shorter than 8 characters is left. */
+  readonly redactContent: (text: string) => string;
   /** Adds a value for `redact` and `raw` to mask. */
   readonly addSecret: (secret: string) => void;
 }

@@ -63,6 +63,7 @@ export const connect = (
       requireScope: (scope) => (hasScope(scope) ? Effect.void : Effect.fail(scopeMissing(scope))),
       raw: settings.raw && rawMaker(settings.raw, secrets),
       redact: secrets.redact,
+      redactContent: secrets.redactContent,
       addSecret: secrets.add,
     };
   });

@@ -21,15 +21,25 @@ export const maskValue = (
   );
 };
 
-/** The credentials that one client was given or issued. */
+/** Values to keep out of text. */
 export interface Secrets {
   readonly add: (secret: string) => void;
   readonly redact: (text: string) => string;
+  /** For what agents and tools write, where masking a token such as `test` would garble ordinary words. */
+  readonly redactContent: (text: string) => string;
 }
+
+const shortestInContent = 8;
+
+const masking = (forms: ReadonlyArray<string>): RegExp | undefined =>
+  forms.length === 0
+    ? undefined
+    : new RegExp(forms.map((form) => form.replace(/[$()*+.?[\\\]^{|}]/g, "\\$&")).join("|"), "g");
 
 export const makeSecrets = (initial: ReadonlyArray<string>): Secrets => {
   const forms = new Set<string>();
-  let pattern: RegExp | undefined;
+  let all: RegExp | undefined;
+  let long: RegExp | undefined;
 
   const add = (secret: string): void => {
     if (secret === "" || forms.has(secret)) return;
@@ -37,14 +47,16 @@ export const makeSecrets = (initial: ReadonlyArray<string>): Secrets => {
     for (const form of [secret, JSON.stringify(secret).slice(1, -1), inQuery]) forms.add(form);
     // Longest first, so that a secret which contains another is masked whole.
     const longestFirst = [...forms].sort((a, b) => b.length - a.length);
-    pattern = new RegExp(
-      longestFirst.map((form) => form.replace(/[$()*+.?[\\\]^{|}]/g, "\\$&")).join("|"),
-      "g",
-    );
+    all = masking(longestFirst);
+    long = masking(longestFirst.filter((form) => form.length >= shortestInContent));
   };
 
   initial.forEach(add);
-  return { add, redact: (text) => (pattern ? text.replace(pattern, mask) : text) };
+  return {
+    add,
+    redact: (text) => (all ? text.replace(all, mask) : text),
+    redactContent: (text) => (long && text.length >= shortestInContent ? text.replace(long, mask) : text),
+  };
 };
 
 /** Makes an event's `raw`. Even `"full"` masks the client's own credentials. */

@@ -11,6 +11,7 @@ import type { MemoryJournal } from "../events/Journal.js";
 import type { Log } from "../events/Log.js";
 import { Narrator } from "../events/Narrator.js";
 import { Story } from "../events/Story.js";
+import { makeSecrets, type Secrets } from "../gateway/secrets.js";
 import type { HistoryRow } from "../protocol/generated/types.js";
 import type { OnApproval, OnQuestion } from "./handlers.js";
 import type { OutputSchema } from "./output.js";
@@ -65,6 +66,7 @@ export class ActiveRun {
   stopCause: StopCause | undefined;
   /** Fails if the Gateway refuses the stop that is being asked for. */
   stopRefusal = Deferred.unsafeMake<never, GatewayError>(FiberId.none);
+  private secretAnswers: Secrets | undefined;
   private readonly stopAsked = Effect.unsafeMakeLatch();
 
   constructor(
@@ -83,7 +85,18 @@ export class ActiveRun {
     this.narrator = new Narrator(runId, this.story, this.clean);
   }
 
-  readonly clean = (text: string): string => this.site.connection.redact(stripMarks(text));
+  /** Takes the SDK's marks, credentials and secret answers out of free text. */
+  readonly clean = (text: string): string => {
+    const cleaned = this.site.connection.redactContent(stripMarks(text));
+    return this.secretAnswers?.redact(cleaned) ?? cleaned;
+  };
+
+  /** The question's tool repeats the answer in its result, and so may the agent. */
+  readonly keepSecret = (answer: string): void => {
+    this.secretAnswers ??= makeSecrets([]);
+    this.secretAnswers.add(answer);
+    this.site.connection.addSecret(answer);
+  };
 
   get ref(): RunRef {
     return { runId: this.subject.runId, sessionKey: this.subject.sessionKey };

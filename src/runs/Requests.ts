@@ -111,8 +111,8 @@ export class Requests {
       sessionId: subject.sessionId,
       toolCallId: toolCallId && narrator.callId(toolCallId),
       // Marks stay: a handler must see the command that would run.
-      summary: site.connection.redact(summary),
-      command: command && site.connection.redact(command),
+      summary: site.connection.redactContent(summary),
+      command: command && site.connection.redactContent(command),
     };
     story.tell("approval.requested", present(data), origin);
   }
@@ -127,15 +127,14 @@ export class Requests {
     { id, status, answers }: Pick<QuestionRecord, "id" | "status" | "answers">,
     origin: Origin | undefined,
   ): void {
-    const { story, site } = this.run;
+    const { story, site, keepSecret } = this.run;
     const asked = story.questions.get(id)?.summary.questions;
     if (asked === undefined || status === "pending") return;
     const shown: Record<string, ReadonlyArray<string>> = {};
     for (const { questionId, secret } of asked) {
       const given = answers?.answers[questionId];
-      // The tool's result repeats the answer, so it has to be masked there too.
-      if (secret) given?.forEach(site.connection.addSecret);
-      else if (given) shown[questionId] = given.map(site.connection.redact);
+      if (secret) given?.forEach(keepSecret);
+      else if (given) shown[questionId] = given.map(site.connection.redactContent);
     }
     const data =
       status === "answered"

@@ -12,7 +12,7 @@ import { tellApprovalOutcome } from "./Requests.js";
 import { despiteLostReplies } from "./stops.js";
 
 const warn = (run: ActiveRun, what: string, cause: Cause.Cause<unknown>): Effect.Effect<void> =>
-  Effect.logWarning(`${what} ${run.clean(Cause.pretty(cause))}`);
+  Effect.logWarning(`${what} ${run.site.connection.redact(Cause.pretty(cause))}`);
 
 const decide = (run: ActiveRun, { onApproval }: Custody, summary: ApprovalSummary): Effect.Effect<void> =>
   Effect.gen(function* () {
@@ -58,7 +58,7 @@ const reply = (run: ActiveRun, { onQuestion }: Custody, summary: QuestionSummary
     if (given.action === "ask-user") return;
     if (given.action !== "answer") return yield* send("cancel");
     for (const { questionId, secret } of summary.questions) {
-      if (secret) [given.answers[questionId] ?? []].flat().forEach(connection.addSecret);
+      if (secret) [given.answers[questionId] ?? []].flat().forEach(run.keepSecret);
     }
     yield* send(given.answers);
   }).pipe(

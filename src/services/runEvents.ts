@@ -27,7 +27,10 @@ const decodeOptions = decodeInput(
   "options",
 );
 
-/** Opens a run's stream. `known` is a record that the caller holds, which the client may have forgotten. */
+/**
+ * Opens a run's stream, which after the terminal event is `Stream.empty` itself, so that a route can tell without
+ * waiting. `known` is a record that the caller holds, which the client may have forgotten.
+ */
 export const openRunEvents = (
   engine: EngineService,
   journal: MemoryJournal,
@@ -50,11 +53,13 @@ export const openRunEvents = (
         // The transcript still has what retention took.
         if (cursor === undefined && record.log.truncated && !record.active)
           record = yield* engine.retell(record.ref);
-        return (yield* journal.read(record.log, cursor)).toStream();
+        const reader = yield* journal.read(record.log, cursor);
+        return reader.finished ? Stream.empty : reader.toStream();
       });
 
     if (onExpired !== "restart") return yield* open(after);
     const events = yield* Effect.catchTag(open(after), "CursorExpired", () => open(undefined));
+    if (events === Stream.empty) return events;
     // A reader that is overtaken later starts over too, once.
     return Stream.catchTag(events, "CursorExpired", () => Stream.unwrap(open(undefined)));
   });

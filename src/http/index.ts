@@ -1,0 +1,1 @@
+export { type ServerSentEventsOptions, serverSentEvents } from "./serverSentEvents.js";
