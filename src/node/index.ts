@@ -1,1 +1,2 @@
 export { NodeOpenClaw, type NodeOpenClawOptions } from "./NodeOpenClaw.js";
+export { terminalPrompt } from "./terminalPrompt.js";

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import type { ApprovalAnswer, ApprovalRequest } from "../domain/Approval.js";
 import type { QuestionReply, QuestionRequest } from "../domain/Question.js";
-import { type ApprovalPolicy, decideByPolicy } from "./policy.js";
+import { type ApprovalPolicy, compileRules } from "./policy.js";
 
 /** Decides one approval. If it fails, the request is denied. */
 export type OnApproval<E = unknown, R = never> = (
@@ -27,6 +27,9 @@ export const withServices = <Request, Answer, E, R>(
       ),
   );
 
+const denyUncovered: OnApproval<never> = (request) =>
+  Effect.succeed(request.deny({ reason: "No rule allows it." }));
+
 /** Decides what a run may do. Whatever starts or attaches to a run needs one. */
 export class ApprovalHandler extends Context.Tag("@openclaw/sdk/ApprovalHandler")<
   ApprovalHandler,
@@ -40,9 +43,21 @@ export class ApprovalHandler extends Context.Tag("@openclaw/sdk/ApprovalHandler"
     );
   }
 
-  /** Decides by rules, and denies what they do not cover. */
+  /** Decides by rules, and denies what they do not cover. A misspelt rule is a defect when the layer is built. */
   static policy<E = never, R = never>(rules: ApprovalPolicy<E, R>): Layer.Layer<ApprovalHandler, never, R> {
-    return Layer.suspend(() => ApprovalHandler.layer(decideByPolicy(rules)));
+    return Layer.unwrapEffect(
+      Effect.map(compileRules(rules), (byRule) => {
+        const { fallback = denyUncovered } = rules;
+        const rest = typeof fallback === "function" ? ApprovalHandler.layer(fallback) : fallback;
+        const handler = Effect.map(ApprovalHandler, ({ handle }) => ({
+          handle: (request: ApprovalRequest) => {
+            const answer = byRule(request);
+            return answer ? Effect.succeed(answer) : handle(request);
+          },
+        }));
+        return Layer.provide(Layer.effect(ApprovalHandler, handler), rest);
+      }),
+    );
   }
 
   /** Denies every request. */

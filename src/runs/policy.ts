@@ -1,10 +1,12 @@
 import * as Effect from "effect/Effect";
+import * as Layer from "effect/Layer";
 import * as Schema from "effect/Schema";
 import { type ApprovalAnswer, type ApprovalRequest, ApprovalSummary } from "../domain/Approval.js";
 import { decodeInput, Name } from "../domain/input.js";
+import type { ApprovalHandler, OnApproval } from "./handlers.js";
 
 /** Rules for approvals. A rule that denies wins over one that allows. */
-export interface ApprovalPolicy<E = never, R = never> {
+export interface ApprovalRules {
   /** Whole commands. `npm test` allows neither `npm test; ls` nor `CI=1 npm test` nor `npm test --watch`. */
   readonly allowCommands?: ReadonlyArray<string> | undefined;
   readonly denyCommands?: ReadonlyArray<string> | undefined;
@@ -13,8 +15,6 @@ export interface ApprovalPolicy<E = never, R = never> {
   readonly denyTools?: ReadonlyArray<string> | undefined;
   readonly allowKinds?: ReadonlyArray<ApprovalRequest["kind"]> | undefined;
   readonly denyKinds?: ReadonlyArray<ApprovalRequest["kind"]> | undefined;
-  /** Decides what no rule covers. The default denies it. */
-  readonly fallback?: ((request: ApprovalRequest) => Effect.Effect<ApprovalAnswer, E, R>) | undefined;
 }
 
 const names = Schema.optional(Schema.Array(Name));
@@ -28,7 +28,9 @@ const decodeRules = decodeInput(
     denyTools: names,
     allowKinds: kinds,
     denyKinds: kinds,
-    fallback: Schema.optional(Schema.instanceOf(Function)),
+    fallback: Schema.optional(
+      Schema.Union(Schema.instanceOf(Function), Schema.declare(Layer.isLayer, { identifier: "Layer" })),
+    ),
   }),
   "policy",
 );
@@ -37,24 +39,28 @@ const decodeRules = decodeInput(
 const evenSpaces = (command: string): string =>
   /["'\\`$<]/.test(command) ? command : command.replace(/[ \t]+/g, " ").replace(/^[ \n]+|[ \n]+$/g, "");
 
-/** Misspelt rules are a fault in the program, and are thrown at once instead of being ignored. */
-export const decideByPolicy = <E, R>(
-  policy: ApprovalPolicy<E, R>,
-): ((request: ApprovalRequest) => Effect.Effect<ApprovalAnswer, E, R>) => {
-  const rules = Effect.runSync(Effect.either(decodeRules(policy)));
-  if (rules._tag === "Left") throw rules.left;
-  const covers = (
-    verb: "allow" | "deny",
-    { command, toolName, kind }: ApprovalRequest,
-  ): boolean | undefined =>
-    rules.right[`${verb}Commands`]?.some(
-      (rule) => command !== undefined && evenSpaces(rule) === evenSpaces(command),
-    ) ||
-    rules.right[`${verb}Tools`]?.some((rule) => rule.toLowerCase() === toolName?.toLowerCase()) ||
-    rules.right[`${verb}Kinds`]?.includes(kind);
-  return (request) => {
-    if (covers("deny", request)) return Effect.succeed(request.deny({ reason: "A rule denies it." }));
-    if (covers("allow", request)) return Effect.succeed(request.approveOnce({ reason: "A rule allows it." }));
-    return policy.fallback?.(request) ?? Effect.succeed(request.deny({ reason: "No rule allows it." }));
-  };
-};
+/** Gives a rule's answer, if one covers the request. Misspelt rules are a fault in the program, and so a defect. */
+export const compileRules = (
+  policy: ApprovalRules,
+): Effect.Effect<(request: ApprovalRequest) => ApprovalAnswer | undefined> =>
+  Effect.map(Effect.orDie(decodeRules(policy)), (rules) => {
+    const covers = (
+      verb: "allow" | "deny",
+      { command, toolName, kind }: ApprovalRequest,
+    ): boolean | undefined =>
+      rules[`${verb}Commands`]?.some(
+        (rule) => command !== undefined && evenSpaces(rule) === evenSpaces(command),
+      ) ||
+      rules[`${verb}Tools`]?.some((rule) => rule.toLowerCase() === toolName?.toLowerCase()) ||
+      rules[`${verb}Kinds`]?.includes(kind);
+    return (request) => {
+      if (covers("deny", request)) return request.deny({ reason: "A rule denies it." });
+      return covers("allow", request) ? request.approveOnce({ reason: "A rule allows it." }) : undefined;
+    };
+  });
+
+/** Rules, and what decides the rest. */
+export interface ApprovalPolicy<E = never, R = never> extends ApprovalRules {
+  /** A handler, or a layer such as `ApprovalHandler.askUser`. The default denies. */
+  readonly fallback?: OnApproval<E, R> | Layer.Layer<ApprovalHandler, never, R> | undefined;
+}
