@@ -33,6 +33,16 @@ export default defineConfig({
           hookTimeout: 300_000,
         },
       },
+      {
+        extends: true,
+        test: {
+          name: "package",
+          include: ["test/package/*.check.ts"],
+          testTimeout: 300_000,
+          hookTimeout: 600_000,
+        },
+      },
+      { extends: true, test: { name: "docs", include: ["test/docs/*.check.ts"], testTimeout: 300_000 } },
     ],
   },
 });

@@ -16,7 +16,11 @@ type LegacyParser<A> = (
 /** Runs the old parser, and restates its issues with their paths. */
 const through =
   <A>(parse: LegacyParser<A>) =>
-  (input: unknown, options: SchemaAST.ParseOptions, ast: SchemaAST.AST): Effect.Effect<A, ParseResult.ParseIssue> =>
+  (
+    input: unknown,
+    options: SchemaAST.ParseOptions,
+    ast: SchemaAST.AST,
+  ): Effect.Effect<A, ParseResult.ParseIssue> =>
     Effect.catchAll(parse(input, options), (error) =>
       Effect.flatMap(LegacyFormatter.formatError(error), (found) => {
         const issues = found.map(({ path, message }) => {
@@ -24,7 +28,9 @@ const through =
           return Arr.isNonEmptyReadonlyArray(path) ? new ParseResult.Pointer(path, input, issue) : issue;
         });
         return ParseResult.fail(
-          Arr.isNonEmptyArray(issues) ? new ParseResult.Composite(ast, input, issues) : new ParseResult.Type(ast, input),
+          Arr.isNonEmptyArray(issues)
+            ? new ParseResult.Composite(ast, input, issues)
+            : new ParseResult.Type(ast, input),
         );
       }),
     );
@@ -37,8 +43,12 @@ export const fromLegacy = <A, I>(schema: Legacy.Schema<A, I>): Schema.Schema<A, 
   const { $schema: _, ...jsonSchema } = LegacyJsonSchema.make(schema);
   // The old parser does all the checking, in both directions.
   const encoded = Schema.declare((_: unknown): _ is I => true, { jsonSchema });
-  return Schema.transformOrFail(encoded, Schema.declare((_: unknown): _ is A => true), {
-    decode: through(Legacy.decodeUnknown(schema)),
-    encode: through(Legacy.encodeUnknown(schema)),
-  });
+  return Schema.transformOrFail(
+    encoded,
+    Schema.declare((_: unknown): _ is A => true),
+    {
+      decode: through(Legacy.decodeUnknown(schema)),
+      encode: through(Legacy.encodeUnknown(schema)),
+    },
+  );
 };

@@ -23,28 +23,63 @@ describe("a run's outcome", () => {
       Effect.gen(function* () {
         const { events, result, run } = yield* play(
           oc,
-          script(exec("echo hello", { thinking: "hm", text: "First\n\n  I look." }), { text: "It said hello.", chunks: 3, delayMs: 100 }),
+          script(exec("echo hello", { thinking: "hm", text: "First\n\n  I look." }), {
+            text: "It said hello.",
+            chunks: 3,
+            delayMs: 100,
+          }),
         );
-        expect(result).toMatchObject({ status: "completed", sideEffects: "possible", denials: [], sessionKey: `agent:main:${run.id}` });
-        expect(result.output?.messages?.map(({ text }) => text)).toEqual(["First\n\n  I look.", "It said hello."]);
-        expect(result.usage).toEqual({ inputTokens: 200, outputTokens: 4, totalTokens: 204, costUsd: expect.closeTo(0.000208, 9) });
+        expect(result).toMatchObject({
+          status: "completed",
+          sideEffects: "possible",
+          denials: [],
+          sessionKey: `agent:main:${run.id}`,
+        });
+        expect(result.output?.messages?.map(({ text }) => text)).toEqual([
+          "First\n\n  I look.",
+          "It said hello.",
+        ]);
+        expect(result.usage).toEqual({
+          inputTokens: 200,
+          outputTokens: 4,
+          totalTokens: 204,
+          costUsd: expect.closeTo(0.000208, 9),
+        });
         expect(result.endedAt).toBeGreaterThanOrEqual(result.startedAt as number);
         expect(events.filter((event) => event.recovered || "raw" in event)).toEqual([]);
         expect(Transcript.fromEvents(events).items).toMatchObject([
           { kind: "thinking", text: "hm" },
           { kind: "message" },
-          { kind: "tool", toolName: "exec", args: { command: "echo hello" }, status: "completed", output: "hello", exitCode: 0 },
+          {
+            kind: "tool",
+            toolName: "exec",
+            args: { command: "echo hello" },
+            status: "completed",
+            output: "hello",
+            exitCode: 0,
+          },
           { kind: "message", text: "It said hello." },
         ]);
         expect(dataOf(events, "approval.requested")).toMatchObject([
-          { kind: "tool", toolName: "exec", command: "echo hello", runId: run.id, sessionId: result.sessionId, risk: "unknown" },
+          {
+            kind: "tool",
+            toolName: "exec",
+            command: "echo hello",
+            runId: run.id,
+            sessionId: result.sessionId,
+            risk: "unknown",
+          },
         ]);
-        expect(dataOf(events, "approval.resolved")).toMatchObject([{ status: "granted", decision: "allow-once" }]);
+        expect(dataOf(events, "approval.resolved")).toMatchObject([
+          { status: "granted", decision: "allow-once" },
+        ]);
         expect(yield* Stream.mkString(run.text())).toMatch(/^First\s+I look\.\n\nIt said hello\.$/);
 
         // Any event is a cursor.
         for (const [at, { id }] of events.entries()) {
-          expect([...(yield* Stream.runCollect(oc.runs.events(run.id, { after: id })))]).toEqual(events.slice(at + 1));
+          expect([...(yield* Stream.runCollect(oc.runs.events(run.id, { after: id })))]).toEqual(
+            events.slice(at + 1),
+          );
         }
         expect((yield* oc.runs.get(run.id)).ref).toEqual(run.ref);
         expect(yield* oc.runs.cancel(run.id)).toEqual(result);
@@ -68,11 +103,35 @@ describe("a run's outcome", () => {
   }
 
   const endings = [
-    ["an empty answer", { input: script({ text: "" }, { text: "" }, { text: "" }) }, "RunFailed", "empty_reply", false],
-    ["NO_REPLY", { input: script({ text: "NO_REPLY" }, { text: "NO_REPLY" }, { text: "NO_REPLY" }) }, "RunFailed", "empty_reply", false],
+    [
+      "an empty answer",
+      { input: script({ text: "" }, { text: "" }, { text: "" }) },
+      "RunFailed",
+      "empty_reply",
+      false,
+    ],
+    [
+      "NO_REPLY",
+      { input: script({ text: "NO_REPLY" }, { text: "NO_REPLY" }, { text: "NO_REPLY" }) },
+      "RunFailed",
+      "empty_reply",
+      false,
+    ],
     ["HTTP 400", { input: script({ status: 400 }) }, "RunFailed", "model_error", false],
-    ["a silent model", { input: script({ hangMs: 60_000, text: "late" }), timeout: 1000 }, "RunTimedOut", "timed_out", true],
-    ["a slow model", { input: script({ words: 600, delayMs: 100 }), timeout: 1500 }, "RunTimedOut", "timed_out", true],
+    [
+      "a silent model",
+      { input: script({ hangMs: 60_000, text: "late" }), timeout: 1000 },
+      "RunTimedOut",
+      "timed_out",
+      true,
+    ],
+    [
+      "a slow model",
+      { input: script({ words: 600, delayMs: 100 }), timeout: 1500 },
+      "RunTimedOut",
+      "timed_out",
+      true,
+    ],
   ] as const;
   for (const [what, params, tag, code, retryable] of endings) {
     it.scopedLive(
@@ -98,7 +157,11 @@ describe("a run's outcome", () => {
           input: script({ tool: "exec", args: { command: "sleep 90", yieldMs: 90_000 } }),
           timeout: kind === "real" ? "6 seconds" : "1 second",
         });
-        expect(result).toMatchObject({ status: "timed_out", sideEffects: "possible", error: { retryable: false } });
+        expect(result).toMatchObject({
+          status: "timed_out",
+          sideEffects: "possible",
+          error: { retryable: false },
+        });
         expect(result.output).toBeUndefined();
         expect(dataOf(events, "tool.call.failed")).toHaveLength(1);
       }),
@@ -108,7 +171,11 @@ describe("a run's outcome", () => {
   const cancels = [
     ["early", script({ hangMs: 60_000, text: "late" }), "run.created"],
     ["mid-stream", script({ words: 600, delayMs: 100 }), "assistant.delta"],
-    ["awaiting an approval", script(exec("uname -s", { text: "Let me look.", chunks: 2, delayMs: 150 })), "approval.requested"],
+    [
+      "awaiting an approval",
+      script(exec("uname -s", { text: "Let me look.", chunks: 2, delayMs: 150 })),
+      "approval.requested",
+    ],
   ] as const;
   for (const [when, input, type] of cancels) {
     it.scopedLive(
@@ -125,7 +192,8 @@ describe("a run's outcome", () => {
           expect((yield* Effect.flip(run.result()))._tag).toBe("RunCancelled");
           expect((yield* oc.runs.list({ active: false })).map(({ id }) => id)).toContain(run.id);
           if (type === "assistant.delta") expect(cancelled.output?.text).toMatch(/^w0/);
-          if (type === "approval.requested") expect(cancelled.output?.messages).toMatchObject([{ text: "Let me look." }]);
+          if (type === "approval.requested")
+            expect(cancelled.output?.messages).toMatchObject([{ text: "Let me look." }]);
         }),
       ),
     );
@@ -159,8 +227,17 @@ describe("a command", () => {
         );
         expect(result).toMatchObject({ status: "completed", sideEffects: "none" });
         expect(result.denials).toMatchObject([
-          { cause: "denied", command: `mkdir ${denied}`, reason: "No rule allows it.", approvalId: expect.any(String) },
-          { cause: "refused", command: `echo a > ${refused}`, message: expect.stringContaining("cannot safely bind") },
+          {
+            cause: "denied",
+            command: `mkdir ${denied}`,
+            reason: "No rule allows it.",
+            approvalId: expect.any(String),
+          },
+          {
+            cause: "refused",
+            command: `echo a > ${refused}`,
+            message: expect.stringContaining("cannot safely bind"),
+          },
         ]);
         expect([denied, refused].filter((name) => existsSync(join(workspace, name)))).toEqual([]);
       }),
@@ -174,7 +251,9 @@ describe("a command", () => {
         const name = unique("sleeper");
         const pidFile = join(workspace, `${name}.pid`);
         writeFileSync(join(workspace, `${name}.sh`), `echo $$ > ${pidFile}\nexec sleep 120\n`);
-        const running = yield* oc.runs.run(script(exec(`bash ${name}.sh`), { hangMs: 120_000 })).pipe(Effect.provide(approveAll), Effect.fork);
+        const running = yield* oc.runs
+          .run(script(exec(`bash ${name}.sh`), { hangMs: 120_000 }))
+          .pipe(Effect.provide(approveAll), Effect.fork);
         yield* eventually(() => existsSync(pidFile) && readFileSync(pidFile, "utf8").endsWith("\n"));
         const pid = Number(readFileSync(pidFile, "utf8"));
         const isAlive = () => Effect.runSync(Effect.isSuccess(Effect.try(() => process.kill(pid, 0))));
@@ -187,7 +266,20 @@ describe("a command", () => {
 });
 
 describe("a prompt", () => {
-  const commandLike = ["/new", "/stop", "stop", "Note: Stop!", "/status", "/think high", "[x]/reset", "Note: /new", "a /model x b /verbose on", "!ls", "$weather", "/weather now"];
+  const commandLike = [
+    "/new",
+    "/stop",
+    "stop",
+    "Note: Stop!",
+    "/status",
+    "/think high",
+    "[x]/reset",
+    "Note: /new",
+    "a /model x b /verbose on",
+    "!ls",
+    "$weather",
+    "/weather now",
+  ];
   const ordinary = ["Read /tmp and /usr/bin/ls, then stop", "Is /new a route? echo $HOME $x!"];
   it.scopedLive(
     "reaches the model as text, and an ordinary one unmarked",
@@ -199,8 +291,13 @@ describe("a prompt", () => {
             const { sessionKey, output } = yield* oc.runs.run(input);
             expect(output.text, input).toBe("ok");
             const seen = yield* Effect.promise(modelPrompts);
-            const asSent = ordinary.includes(input) ? seen : seen.map((prompt) => prompt.replaceAll("\u2060", ""));
-            expect(asSent.some((prompt) => prompt.includes(input)), input).toBe(true);
+            const asSent = ordinary.includes(input)
+              ? seen
+              : seen.map((prompt) => prompt.replaceAll("\u2060", ""));
+            expect(
+              asSent.some((prompt) => prompt.includes(input)),
+              input,
+            ).toBe(true);
             expect((yield* oc.sessions.messages(sessionKey))[0]?.text).toBe(input);
           }),
         { concurrency: 4 },
@@ -217,7 +314,13 @@ describe("a prompt", () => {
           { fileName: "dot.png", mimeType: "IMAGE/PNG", content: dotPng },
           { fileName: "notes.txt", mimeType: "text/plain", content: "some notes" },
         ];
-        const params = { input: "Look.", attachments, model: `${provider}/${id}`, thinking: "low", idempotencyKey: unique("key") } as const;
+        const params = {
+          input: "Look.",
+          attachments,
+          model: `${provider}/${id}`,
+          thinking: "low",
+          idempotencyKey: unique("key"),
+        } as const;
         expect((yield* oc.runs.run(params)).output.text).toBe("ok");
       }),
     ),
@@ -227,7 +330,9 @@ describe("a prompt", () => {
     "is refused with the field's name when something is wrong, and the client goes on",
     onTarget((oc) =>
       Effect.gen(function* () {
-        const image = (bytes: number) => [{ fileName: "a.png", mimeType: "image/png", content: new Uint8Array(bytes) }];
+        const image = (bytes: number) => [
+          { fileName: "a.png", mimeType: "image/png", content: new Uint8Array(bytes) },
+        ];
         const wrong: Array<[unknown, string]> = [
           ["", "input"],
           [" \r\n", "input"],
@@ -247,9 +352,15 @@ describe("a prompt", () => {
           [{ input: "hi", model: "no/such" }, "model"],
         ];
         for (const [params, field] of wrong) {
-          expect(yield* Effect.flip(oc.runs.run(params as string))).toMatchObject({ _tag: "InvalidInput", field });
+          expect(yield* Effect.flip(oc.runs.run(params as string))).toMatchObject({
+            _tag: "InvalidInput",
+            field,
+          });
         }
-        expect(yield* Effect.flip(oc.runs.run({ input: "hi", agentId: "nobody" }))).toMatchObject({ _tag: "NotFound", resource: "agent" });
+        expect(yield* Effect.flip(oc.runs.run({ input: "hi", agentId: "nobody" }))).toMatchObject({
+          _tag: "NotFound",
+          resource: "agent",
+        });
         const tidied = { input: "hi", agentId: " Main ", timeout: " 2 Minutes\r\n", ifBusy: "Queue " };
         expect((yield* oc.runs.run(tidied as any)).status).toBe("completed");
       }),
@@ -261,10 +372,19 @@ describe("a prompt", () => {
     onTarget((oc) =>
       Effect.gen(function* () {
         const { key: sessionKey } = yield* oc.sessions.create({ permissionMode: "inherit" });
-        expect(yield* Effect.flip(oc.runs.run({ input: "hi", sessionKey }))).toMatchObject({ _tag: "InvalidInput", field: "permissionMode" });
+        expect(yield* Effect.flip(oc.runs.run({ input: "hi", sessionKey }))).toMatchObject({
+          _tag: "InvalidInput",
+          field: "permissionMode",
+        });
         const inherit = { sessionKey, permissionMode: "inherit" } as const;
-        expect(yield* Effect.flip(oc.runs.run({ input: "hi", ...inherit, model: "other/model" }))).toMatchObject({ _tag: "Unsupported", feature: "model" });
-        const { events, result } = yield* play(oc, { input: script(exec("echo unasked"), { echoTool: true }), ...inherit }, ApprovalHandler.denyAll);
+        expect(
+          yield* Effect.flip(oc.runs.run({ input: "hi", ...inherit, model: "other/model" })),
+        ).toMatchObject({ _tag: "Unsupported", feature: "model" });
+        const { events, result } = yield* play(
+          oc,
+          { input: script(exec("echo unasked"), { echoTool: true }), ...inherit },
+          ApprovalHandler.denyAll,
+        );
         expect([result.output?.text, dataOf(events, "approval.requested")]).toEqual(["unasked", []]);
       }),
     ),
@@ -280,7 +400,13 @@ describe("typed output", () => {
     onTarget((oc, { modelPrompts }) =>
       Effect.gen(function* () {
         const tag = unique("review");
-        const input = tag + script({ text: "No JSON here." }, { text: good.replace("4", "9") }, { text: `See [1]: ${good}. Done.` });
+        const input =
+          tag +
+          script(
+            { text: "No JSON here." },
+            { text: good.replace("4", "9") },
+            { text: `See [1]: ${good}. Done.` },
+          );
         const { result, run } = yield* play(oc, { input, output: Review });
         expect(result.usage?.inputTokens).toBe(300);
         expect(result.output?.messages).toHaveLength(3);
@@ -317,7 +443,12 @@ describe("a limit", () => {
         Effect.gen(function* () {
           const { result, run } = yield* play(oc, { input: script(...reads), limits });
           const error = yield* Effect.flip(run.result());
-          expect(error).toMatchObject({ _tag: "LimitExceeded", limit: Object.keys(limits)[0], retryable: false, result });
+          expect(error).toMatchObject({
+            _tag: "LimitExceeded",
+            limit: Object.keys(limits)[0],
+            retryable: false,
+            result,
+          });
           expect(result.usage?.totalTokens).toBe(200);
         }),
       ),
@@ -327,7 +458,9 @@ describe("a limit", () => {
   it.scopedLive(
     "that is met exactly is not passed",
     onTarget((oc) =>
-      Effect.map(oc.runs.run({ input: "hi", limits: { tokens: 101, toolCalls: 0 } }), ({ usage }) => expect(usage?.totalTokens).toBe(101)),
+      Effect.map(oc.runs.run({ input: "hi", limits: { tokens: 101, toolCalls: 0 } }), ({ usage }) =>
+        expect(usage?.totalTokens).toBe(101),
+      ),
     ),
   );
 });

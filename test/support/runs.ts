@@ -5,7 +5,11 @@ import { expectWellFormed } from "./wellFormed.js";
 
 export const approveAll = ApprovalHandler.layer((request) => Effect.succeed(request.approveOnce()));
 
-export const exec = (command: string, rest: ModelStep = {}): ModelStep => ({ tool: "exec", args: { command }, ...rest });
+export const exec = (command: string, rest: ModelStep = {}): ModelStep => ({
+  tool: "exec",
+  args: { command },
+  ...rest,
+});
 
 /** A run's whole stream, checked, with its result. */
 export const wholeRun = (run: Pick<Run<unknown>, "events">) =>
