@@ -57,7 +57,7 @@ export const createRunSession = (
     )
     .pipe(
       orNoAgent(agentOf(key) ?? key),
-      refusedAs(/model not allowed|unknown model|invalid model/i, () =>
+      refusedAs(/model not allowed|unknown (model|provider)|invalid model/i, () =>
         invalid("model", "the Gateway has no such model; models.list() gives those that it has"),
       ),
     );
