@@ -4,14 +4,22 @@ import type { ConnectionFailed, GatewayError } from "../domain/errors.js";
 import type { Origin } from "../events/Journal.js";
 import type { SessionFrame, SessionListener } from "../events/Router.js";
 import { runStartedBy } from "../events/rows.js";
-import type { AgentEvent, AgentEventData, ChatEvent, HistoryRow } from "../protocol/generated/types.js";
+import type {
+  AgentEvent,
+  AgentEventData,
+  AgentWaitResult,
+  ChatEvent,
+  HistoryRow,
+} from "../protocol/generated/types.js";
 import type { Result } from "../protocol/methods.js";
 import type { ActiveRun } from "./ActiveRun.js";
 import { Requests } from "./Requests.js";
 import { despiteLostReplies } from "./stops.js";
 import { isFinal } from "./verdict.js";
 
-/** What the frames have shown of the turn that is being followed. */
+const agentsOwnStreams: ReadonlySet<string> = new Set(["assistant", "thinking", "tool", "item"]);
+
+/** What the Gateway has shown of the turn that is being followed. */
 interface TurnSigns {
   readonly id: string;
   /** The id that its frames carry. */
@@ -22,6 +30,8 @@ interface TurnSigns {
   /** The latest other run to begin in the session, which for a displaced turn may be itself. */
   lastOther: string | undefined;
   lifecycle: AgentEventData | undefined;
+  /** The latest reply to `agent.wait`. */
+  wait: AgentWaitResult | undefined;
   /** What the Gateway answered by itself, without a run. */
   notice: HistoryRow | undefined;
 }
@@ -33,6 +43,7 @@ const signsOf = (id: string): TurnSigns => ({
   displaced: false,
   lastOther: undefined,
   lifecycle: undefined,
+  wait: undefined,
   notice: undefined,
 });
 
@@ -88,6 +99,12 @@ export class Watch implements SessionListener {
     Effect.runSync(this.ending.close);
   }
 
+  /** The turn's frames carry another id than was thought, so all of them so far were passed over. */
+  followUnder(wireId: string): void {
+    Object.assign(this.turn, { wireId, displaced: false, lifecycle: undefined, wait: undefined });
+    this.gap();
+  }
+
   gap(): void {
     this.gaps++;
     this.held = [];
@@ -125,8 +142,10 @@ export class Watch implements SessionListener {
     if (frame.name !== "agent" && frame.name !== "session.tool") {
       this.requests.hear(frame, this.turn.wireId, this.origin(frame.payload));
     } else if (frame.payload.runId === this.turn.wireId) {
-      const { narrator } = this.run;
-      const { ts } = frame.payload;
+      const { narrator, story } = this.run;
+      const { ts, stream } = frame.payload;
+      // Another client sent the same key first, and this one began to listen in the middle.
+      if (!story.started && agentsOwnStreams.has(stream)) return this.gap();
       narrator.hear(
         frame.payload,
         wasHeld ? ts <= narrator.storedUntil : ts < narrator.storedUntil,

@@ -66,7 +66,7 @@ export const isFinal = (data: AgentEventData): boolean =>
   data.phase === "end" || data.executionSettled === true || data.aborted === true;
 
 /** A wait's `timeout` without `endedAt` is its own deadline, and a bare `ok` is also given when nothing ran. */
-const isOutcome = ({ status, endedAt, terminalReply }: AgentWaitResult): boolean =>
+export const isOutcome = ({ status, endedAt, terminalReply }: AgentWaitResult): boolean =>
   status !== "pending" && endedAt != null && (status !== "ok" || terminalReply !== undefined);
 
 /** A time limit that strikes in a tool is reported as success: only the broken-off tool gives it away. */
@@ -129,6 +129,8 @@ export const classify = (evidence: Evidence): Verdict => {
   if (turn.prompt && !turn.next && idle && info.status === "running") {
     if (report === undefined || report.stopReason === "restart") return "crashed";
   }
+  // The last frame can come a moment before the last row.
+  if (report && !wait && inFlightRunId === wireId) return "running";
   if (report) {
     const { startedAt = wait?.startedAt, endedAt } = report;
     return {

@@ -33,7 +33,7 @@ export function expectWellFormed(events: ReadonlyArray<OpenClawEvent>): RunResul
     else if (type === "approval.resolved") end(data.approvalId);
     else if (type === "question.answered") end(data.id);
   }
-  expect([...open]).toEqual([]);
+  expect([...open], "left open").toEqual([]);
 
   const result = last.data as RunResult;
   expect(last.type).toBe(`run.${result.status}`);
