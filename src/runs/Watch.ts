@@ -145,12 +145,10 @@ export class Watch implements SessionListener {
       const { narrator, story } = this.run;
       const { ts, stream } = frame.payload;
       // Another client sent the same key first, and this one began to listen in the middle.
-      if (!story.started && agentsOwnStreams.has(stream)) return this.gap();
-      narrator.hear(
-        frame.payload,
-        wasHeld ? ts <= narrator.storedUntil : ts < narrator.storedUntil,
-        this.origin(frame.payload),
-      );
+      const missedStart = !story.started && agentsOwnStreams.has(stream);
+      const stale = wasHeld ? ts <= narrator.storedUntil : ts < narrator.storedUntil;
+      if (missedStart) this.gap();
+      else narrator.hear(frame.payload, stale, this.origin(frame.payload));
     }
   }
 

@@ -1,0 +1,114 @@
+// FAULT_SEED and FAULT_COUNT choose the schedules; FAULT_TRACE=1 prints their frames.
+import { Either } from "effect";
+import { afterEach, expect, it, vi } from "vitest";
+import { Narrator } from "../../src/events/Narrator.js";
+import { Story } from "../../src/events/Story.js";
+import type { OpenClawEvent, RunResult } from "../../src/index.js";
+import { ActiveRun } from "../../src/runs/ActiveRun.js";
+import { Watch } from "../../src/runs/Watch.js";
+import { dataOf } from "../support/runs.js";
+import { expectWellFormed } from "../support/wellFormed.js";
+import { type Played, play } from "./play.js";
+
+const firstSeed = Number(process.env.FAULT_SEED ?? 1);
+const count = Number(process.env.FAULT_COUNT ?? 200);
+
+type PlayedRun = Played["runs"][number];
+
+/** The endings that are true of a run, given what the fake did. */
+function trueStatuses({ plan, truth }: PlayedRun, { schedule }: Played): string[] {
+  if (truth.finished) return [plan.ending === "fail" ? "failed" : "completed"];
+  const restarted = schedule.blows.some(({ kind }) => kind === "crash" || kind === "restart");
+  return [
+    ...(plan.cancelAfter !== undefined && truth.status !== "timeout" ? ["cancelled"] : []),
+    ...(plan.ending === "hang" ? ["timed_out"] : []),
+    // A time limit that the SDK enforced is a cancel to the Gateway, and so to the other client.
+    ...(plan.ending === "hang" && plan.twinAt !== undefined && truth.status === "killed"
+      ? ["cancelled"]
+      : []),
+    ...(restarted ? ["failed"] : []),
+  ];
+}
+
+function expectWholeText({ plan }: PlayedRun, { status, output }: RunResult): void {
+  const scripted = [...plan.rounds.flatMap(({ text }) => text ?? []), plan.answer];
+  const told = output?.messages?.map(({ text }) => text) ?? [];
+  const beginnings = told.map((text, at) =>
+    scripted[at]?.slice(0, at === told.length - 1 ? text.length : undefined),
+  );
+  expect(told, "the text is whole").toEqual(status === "completed" ? scripted : beginnings);
+}
+
+function expectTrueEffects(
+  { plan }: PlayedRun,
+  events: OpenClawEvent[],
+  result: RunResult,
+  played: Played,
+): void {
+  const commands = plan.rounds.filter(({ tool }) => tool === "exec" || tool === "background");
+  const ran = commands.filter(({ command }) => played.commands.includes(command));
+  if (ran.length > 0) expect(result.sideEffects, "side effects are admitted").toBe("possible");
+  if (result.status !== "completed") {
+    const left = ran.filter(({ command }) => played.tasks.includes(command));
+    expect(left, "background commands are stopped").toEqual([]);
+    return;
+  }
+  expect(
+    result.denials.map(({ command }) => command),
+    "what did not run is a denial",
+  ).toEqual(commands.filter((round) => !ran.includes(round)).map(({ command }) => command));
+  const calls = dataOf(events, "tool.call.started").filter((call) => !call.parentToolCallId);
+  expect(calls.length, "every tool call is told").toBe(plan.rounds.length);
+}
+
+function expectPromisesKept(played: Played): void {
+  for (const list of ["prompts", "commands", "handled"] as const)
+    expect(played[list], `no ${list} twice`).toEqual([...new Set(played[list])]);
+  expect(played.active, "nothing runs on").toEqual([]);
+  for (const [at, run] of played.runs.entries()) {
+    for (const { events, resumed, cancel } of run.views) {
+      const result = expectWellFormed(events);
+      expect(resumed, "a cursor resumes exactly").toEqual(events);
+      expect(trueStatuses(run, played), "the status is true").toContain(result.status);
+      expectWholeText(run, result);
+      expectTrueEffects(run, events, result, played);
+      if (cancel && Either.isRight(cancel)) expect(cancel.right).toEqual(result);
+      else if (cancel) expect(cancel.left._tag).toBe("OutcomeUnknown");
+    }
+    const retold = played.retold[at];
+    if (!run.truth.finished) continue;
+    const result = expectWellFormed(retold ?? []);
+    expect(trueStatuses(run, played), "a new client finds the true status").toContain(result.status);
+    expectWholeText(run, result);
+  }
+}
+
+/** Plays schedules in turn, until `most` of them have broken a promise. */
+async function findBreaches(most: number): Promise<string[]> {
+  const breaches: string[] = [];
+  for (let seed = firstSeed; seed < firstSeed + count && breaches.length < most; seed++) {
+    await play(seed)
+      .then((played) => {
+        if (process.env.FAULT_TRACE) console.dir(played, { depth: 8 });
+        expectPromisesKept(played);
+      })
+      .catch((error) => breaches.push(`seed ${seed}: ${error.message}`));
+  }
+  return breaches;
+}
+
+it(`keeps its promises through ${count} schedules of faults`, { timeout: 60_000 + count * 500 }, async () => {
+  expect(await findBreaches(40)).toEqual([]);
+});
+
+afterEach(() => vi.restoreAllMocks());
+
+it.each([
+  ["leaves tool calls open", Story.prototype, "closeAll", "left open"],
+  ["forgets where a message stood before a gap", Narrator.prototype, "loseThread", "the text is whole"],
+  ["does not notice gaps", Watch.prototype, "gap", ""],
+  ["sends no stop", ActiveRun.prototype, "stop", ""],
+])("catches an engine that %s", async (_, prototype: any, method, complaint) => {
+  vi.spyOn(prototype, method).mockImplementation(() => {});
+  expect(await findBreaches(1)).toEqual([expect.stringContaining(complaint)]);
+});
