@@ -168,7 +168,7 @@ const approvals: Fields = {
     ...each("agentId sessionKey sessionId runId toolCallId", maybeString),
     ...each("command cwd host nodeId resolvedPath warningText", maybeString),
     ...each("pluginId title description detail severity toolName", maybeString),
-    ...each("allowedDecisions unavailableDecisions", nullable(array(string))),
+    ...each("allowedDecisions unavailableDecisions envKeys", nullable(array(string))),
     commandAnalysis: nullable(partial(each("riskKinds warningLines", array(string)))),
   }),
   ApprovalRequested: object(

@@ -23,6 +23,8 @@ export const ApprovalSummary = Schema.Struct({
   action: Schema.optional(Schema.String),
   command: Schema.optional(Schema.String),
   cwd: Schema.optional(Schema.String),
+  /** The names of variables that the agent sets for the command, without their showing in it. */
+  envKeys: Schema.optional(Schema.Array(Schema.String)),
   /** The Gateway rates few requests, and `unknown` does not mean safe. */
   risk: Schema.Literal("low", "medium", "high", "unknown"),
   decisions: Schema.Array(Decision),

@@ -37,6 +37,7 @@ export const approvalSummary = (
     action: request.title ?? undefined,
     command: request.command ?? undefined,
     cwd: request.cwd ?? undefined,
+    envKeys: request.envKeys?.length ? request.envKeys : undefined,
     risk: flagged ? "high" : (riskBySeverity[request.severity ?? ""] ?? "unknown"),
     decisions: allDecisions.filter((decision) => offered.includes(decision)),
     expiresAt: expiresAtMs,

@@ -13,11 +13,12 @@ const visible = (text: string): string =>
     character === "\n" ? "\\n" : `\\u{${character.codePointAt(0)?.toString(16)}}`,
   );
 
-const describe = ({ command, summary, toolName, cwd, risk }: ApprovalRequest): string =>
+const describe = ({ command, summary, toolName, cwd, envKeys, risk }: ApprovalRequest): string =>
   [
     `\nThe agent wants to ${command === undefined ? `use ${visible(toolName ?? "a plugin")}` : "run"}:`,
     `  ${visible(command ?? summary)}`,
     ...(cwd === undefined ? [] : [`in ${visible(cwd)}`]),
+    ...(envKeys === undefined ? [] : [`with its own values for ${visible(envKeys.join(", "))}`]),
     ...(risk === "unknown" ? [] : [`Risk: ${risk}`]),
     "",
   ].join("\n");
@@ -62,11 +63,11 @@ export const promptOn = (input: Keyboard, output: Writable): Layer.Layer<Approva
     ApprovalHandler,
     Effect.map(Effect.makeSemaphore(1), (turn) => ({
       handle: (request) =>
-        Effect.suspend(() => {
-          return input.isTTY && !input.readableEnded
+        Effect.suspend(() =>
+          input.isTTY && !input.readableEnded
             ? ask(request, input, output)
-            : Effect.succeed(request.deny({ reason: "There is no terminal to ask at." }));
-        }).pipe(turn.withPermits(1)),
+            : Effect.succeed(request.deny({ reason: "There is no terminal to ask at." })),
+        ).pipe(turn.withPermits(1)),
     })),
   );
 

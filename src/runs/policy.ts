@@ -7,7 +7,7 @@ import type { ApprovalHandler, OnApproval } from "./handlers.js";
 
 /** Rules for approvals. A rule that denies wins over one that allows. */
 export interface ApprovalRules {
-  /** Whole commands. `npm test` allows neither `npm test; ls` nor `CI=1 npm test` nor `npm test --watch`. */
+  /** Whole commands. `npm test` allows neither `npm test; ls` nor `npm test --watch`, nor itself with a variable set. */
   readonly allowCommands?: ReadonlyArray<string> | undefined;
   readonly denyCommands?: ReadonlyArray<string> | undefined;
   /** Tool names. `exec` stands for every shell command. */
@@ -55,7 +55,9 @@ export const compileRules = (
       rules[`${verb}Kinds`]?.includes(kind);
     return (request) => {
       if (covers("deny", request)) return request.deny({ reason: "A rule denies it." });
-      return covers("allow", request) ? request.approveOnce({ reason: "A rule allows it." }) : undefined;
+      // A variable can change what a command does, so no command rule vouches for a request that sets one.
+      const asWritten = request.envKeys ? { ...request, command: undefined } : request;
+      return covers("allow", asWritten) ? request.approveOnce({ reason: "A rule allows it." }) : undefined;
     };
   });
 

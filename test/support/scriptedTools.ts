@@ -76,7 +76,8 @@ function toolNamed(name: string, args: any, cwd: string): Tool {
   if (name === "read") return read(resolve(cwd, args.path));
   if (name !== "exec") return () => Effect.succeed(toolResult(`Tool ${name} not found`, {}, true));
   const yieldMs = args.background ? 0 : (args.yieldMs ?? YIELD_MS);
-  return execTool({ command: args.command, process: shell(args.command, cwd), yieldMs });
+  const envKeys = args.env && Object.keys(args.env);
+  return execTool({ command: args.command, process: shell(args.command, cwd), envKeys, yieldMs });
 }
 
 /** A tool call that really acts on the session's folder. */

@@ -994,6 +994,7 @@ export type ApprovalRequestDetails = {
   readonly toolName?: string | null | undefined;
   readonly allowedDecisions?: ReadonlyArray<string> | null | undefined;
   readonly unavailableDecisions?: ReadonlyArray<string> | null | undefined;
+  readonly envKeys?: ReadonlyArray<string> | null | undefined;
   readonly commandAnalysis?: {
     readonly riskKinds?: ReadonlyArray<string> | undefined;
     readonly warningLines?: ReadonlyArray<string> | undefined;

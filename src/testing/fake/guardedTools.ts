@@ -14,6 +14,8 @@ export type Process = (
 export interface Command {
   readonly command: string;
   readonly process: Process;
+  /** The names of variables that are set for it. */
+  readonly envKeys?: ReadonlyArray<string> | undefined;
   /** When the call returns and leaves the command running as a task: 0 is at once. Default: never. */
   readonly yieldMs?: number | undefined;
 }
@@ -37,7 +39,11 @@ function denied(why: string, command: string): ToolResult {
 }
 
 /** Gives the call's result if the command may not run. */
-const gate = (call: ToolCall, command: string): Effect.Effect<ToolResult | undefined> =>
+const gate = (
+  call: ToolCall,
+  command: string,
+  envKeys: Command["envKeys"],
+): Effect.Effect<ToolResult | undefined> =>
   Effect.gen(function* () {
     const { run } = call;
     const { world, session } = run;
@@ -57,7 +63,7 @@ const gate = (call: ToolCall, command: string): Effect.Effect<ToolResult | undef
     const verdict = yield* askApproval(call, {
       kind: "exec",
       subject: command,
-      request: { command, cwd, ...place, ...policy, commandAnalysis, sessionId: null },
+      request: { command, cwd, envKeys, ...place, ...policy, commandAnalysis, sessionId: null },
       presentation: { commandText: command, commandPreview: null, ...place },
       decisions,
       expiresIn: "30 minutes",
@@ -92,11 +98,11 @@ function background(
 
 /** The `exec` tool. A command that exits with an error is no failure of the tool. */
 export const execTool =
-  ({ command, process, yieldMs }: Command): Tool =>
+  ({ command, process, envKeys, yieldMs }: Command): Tool =>
   (call) =>
     Effect.gen(function* () {
       const { world, session } = call.run;
-      const refusal = yield* gate(call, command);
+      const refusal = yield* gate(call, command, envKeys);
       if (refusal) return refusal;
       world.records.commands.push(command);
       const startedAt = world.now();
