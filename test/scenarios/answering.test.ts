@@ -3,14 +3,12 @@ import { Effect } from "effect";
 import { script } from "../rig/scriptedModel.js";
 import { clientOf, onTarget } from "../support/namespaces.js";
 import { firstListed } from "../support/polling.js";
+import { askWhere } from "../support/runs.js";
 import { tempDir } from "../support/tempDir.js";
 
 const command = "uname -s";
 const runCommand = script({ tool: "exec", args: { command } }, { echoTool: true });
-const questions = [
-  { id: "where", header: "Place", question: "Where?", options: [{ label: "Oslo" }, { label: "Lima" }] },
-];
-const ask = script({ tool: "tool_call", args: { id: "ask_user", args: { questions } } }, { echoTool: true });
+const ask = script(askWhere(), { echoTool: true });
 
 it.scopedLive(
   "lets a person answer their own session's approval, once",

@@ -2,17 +2,12 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "@effect/vitest";
 import { Effect, Fiber, Schedule, Schema, Stream } from "effect";
-import { ApprovalHandler, isRetryable, type RunParams, Transcript } from "../../src/index.js";
+import { ApprovalHandler, isRetryable, Transcript } from "../../src/index.js";
 import { script } from "../rig/scriptedModel.js";
-import { type Client, dotPng, firstEvent, onTarget, unique } from "../support/namespaces.js";
-import { approveAll, dataOf, exec, wholeRun } from "../support/runs.js";
+import { dotPng, firstEvent, onTarget, unique } from "../support/namespaces.js";
+import { approveAll, dataOf, exec, play, wholeRun } from "../support/runs.js";
 
 const words = (count: number) => Array.from({ length: count }, (_, at) => `w${at} `).join("");
-const play = (oc: Client, params: string | RunParams<unknown>, handler = approveAll) =>
-  oc.runs.create(params).pipe(
-    Effect.flatMap((run) => Effect.map(wholeRun(run), (whole) => ({ ...whole, run }))),
-    Effect.provide(handler),
-  );
 const eventually = (holds: () => boolean) =>
   Effect.repeat(Effect.sync(holds), { schedule: Schedule.spaced(50), until: (held) => held });
 
