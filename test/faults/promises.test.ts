@@ -5,7 +5,6 @@ import { Narrator } from "../../src/events/Narrator.js";
 import { Story } from "../../src/events/Story.js";
 import type { OpenClawEvent, RunResult } from "../../src/index.js";
 import { ActiveRun } from "../../src/runs/ActiveRun.js";
-import { Watch } from "../../src/runs/Watch.js";
 import { dataOf } from "../support/runs.js";
 import { expectWellFormed } from "../support/wellFormed.js";
 import { type Played, play } from "./play.js";
@@ -65,6 +64,7 @@ function expectPromisesKept(played: Played): void {
   for (const list of ["prompts", "commands", "handled"] as const)
     expect(played[list], `no ${list} twice`).toEqual([...new Set(played[list])]);
   expect(played.active, "nothing runs on").toEqual([]);
+  const calm = played.schedule.harm === 0 && played.schedule.blows.length === 0;
   for (const [at, run] of played.runs.entries()) {
     for (const { events, resumed, cancel } of run.views) {
       const result = expectWellFormed(events);
@@ -74,6 +74,7 @@ function expectPromisesKept(played: Played): void {
       expectTrueEffects(run, events, result, played);
       if (cancel && Either.isRight(cancel)) expect(cancel.right).toEqual(result);
       else if (cancel) expect(cancel.left._tag).toBe("OutcomeUnknown");
+      if (cancel && calm) expect(cancel._tag, "a stop is confirmed").toBe("Right");
     }
     const retold = played.retold[at];
     if (!run.truth.finished) continue;
@@ -105,10 +106,9 @@ afterEach(() => vi.restoreAllMocks());
 
 it.each([
   ["leaves tool calls open", Story.prototype, "closeAll", "left open"],
-  ["forgets where a message stood before a gap", Narrator.prototype, "loseThread", "the text is whole"],
-  ["does not notice gaps", Watch.prototype, "gap", ""],
-  ["sends no stop", ActiveRun.prototype, "stop", ""],
+  ["rebuilds nothing from the transcript", Narrator.prototype, "retell", "the text is whole"],
+  ["sends no stop", ActiveRun.prototype, "stop", "a stop is confirmed"],
 ])("catches an engine that %s", async (_, prototype: any, method, complaint) => {
-  vi.spyOn(prototype, method).mockImplementation(() => {});
+  vi.spyOn(prototype, method).mockImplementation(() => new Set());
   expect(await findBreaches(1)).toEqual([expect.stringContaining(complaint)]);
 });
