@@ -6,6 +6,8 @@ import type * as Stream from "effect/Stream";
 import type { OpenClawEvent } from "./domain/Event.js";
 import type { ConnectError, CursorExpired, GatewayError } from "./domain/errors.js";
 import { decodeInput } from "./domain/input.js";
+import { ArtifactStore, defaultArtifactBytes, MemoryArtifactStore } from "./environments/ArtifactStore.js";
+import { Places } from "./environments/Places.js";
 import { type CursorOptions, Feeds } from "./events/Feeds.js";
 import { defaultRetentionBytes, Journal, MemoryJournal } from "./events/Journal.js";
 import { Connection } from "./gateway/Connection.js";
@@ -27,10 +29,17 @@ import { Sessions, type SessionsService } from "./services/Sessions.js";
 import { Tasks, type TasksService } from "./services/Tasks.js";
 import { Tools, type ToolsService } from "./services/Tools.js";
 
+/** How much memory a client may fill. The default for each is 64 MB. */
+export interface Retention {
+  /** For events that can be read again. */
+  readonly maxBytes?: number | undefined;
+  /** For what environments collected. */
+  readonly maxArtifactBytes?: number | undefined;
+}
+
 /** How to reach a Gateway, and what to keep of its events. */
 export interface OpenClawOptions extends ConnectionOptions {
-  /** The memory for events that can be read again. The default is 64 MB. */
-  readonly retention?: { readonly maxBytes: number } | undefined;
+  readonly retention?: Retention | undefined;
 }
 
 /** Every namespace of one client. */
@@ -73,18 +82,22 @@ export class OpenClaw extends Context.Tag("@openclaw/sdk/OpenClaw")<OpenClaw, Op
   }
 }
 
+const cap = Schema.optional(Schema.Positive);
 const decodeRetention = decodeInput(
-  Schema.Struct({ retention: Schema.optional(Schema.Struct({ maxBytes: Schema.Positive })) }),
+  Schema.Struct({ retention: Schema.optional(Schema.Struct({ maxBytes: cap, maxArtifactBytes: cap })) }),
   "retention",
 );
 
-const makeJournal = (retention: OpenClawOptions["retention"]) =>
-  Effect.zipWith(
-    decodeRetention({ retention }),
-    Effect.clock,
-    (_, clock) =>
-      new MemoryJournal(retention?.maxBytes ?? defaultRetentionBytes, () => clock.unsafeCurrentTimeMillis()),
-  );
+const makeStores = (retention: Retention | undefined) =>
+  Effect.zipWith(decodeRetention({ retention }), Effect.clock, (_, clock) => {
+    const now = (): number => clock.unsafeCurrentTimeMillis();
+    return Context.make(Journal, new MemoryJournal(retention?.maxBytes ?? defaultRetentionBytes, now)).pipe(
+      Context.add(
+        ArtifactStore,
+        new MemoryArtifactStore(retention?.maxArtifactBytes ?? defaultArtifactBytes, now),
+      ),
+    );
+  });
 
 const makeClient = Effect.all({
   agents: Agents,
@@ -122,9 +135,9 @@ export const layerClient = ({
       ),
     ),
     Layer.provideMerge(Runs.layer),
-    Layer.provide([Engine.layer, Feeds.layer]),
+    Layer.provide([Engine.layer, Feeds.layer, Places.layer]),
     Layer.provide(Layer.scoped(Connection, connect(options))),
-    Layer.provide(Layer.effect(Journal, makeJournal(retention))),
+    Layer.provide(Layer.effectContext(makeStores(retention))),
     // Effect shares a layer by its identity, which would make two clients in one program share their services.
     Layer.fresh,
   );

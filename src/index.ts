@@ -46,6 +46,8 @@ export {
   type TranscriptMessage,
   type TranscriptToolCall,
 } from "./domain/Transcript.js";
+export type { DirectoryOptions, NodeOptions, WorktreeOptions } from "./environments/builtIn.js";
+export type * from "./environments/EnvironmentProvider.js";
 export type { RunInput, RunParams } from "./environments/params.js";
 export type { CursorOptions } from "./events/Feeds.js";
 export type { ConnectionStatus } from "./gateway/Connection.js";
@@ -58,9 +60,9 @@ export type { Attachment, Retain, RunLimits } from "./runs/params.js";
 export type { ApprovalPolicy } from "./runs/policy.js";
 export { type Agent, Agents, type AgentsService } from "./services/Agents.js";
 export { type Approval, Approvals, type ApprovalsService } from "./services/Approvals.js";
-export type { Artifact, ArtifactDownload } from "./services/Artifact.js";
+export type { Artifact, ArtifactDownload, DownloadOptions } from "./services/Artifact.js";
 export { Artifacts, type ArtifactsService } from "./services/Artifacts.js";
-export { type Environment, Environments, type EnvironmentsService } from "./services/Environments.js";
+export { Environment, Environments, type EnvironmentsService } from "./services/Environments.js";
 export { Gateway, type GatewayEvent, type GatewayService } from "./services/Gateway.js";
 export { Models, type ModelsService } from "./services/Models.js";
 export { type Question, Questions, type QuestionsService } from "./services/Questions.js";

@@ -15,8 +15,8 @@ export interface Placement {
   /** Called if the run made its session, before anything is sent to it. It must tell no event yet. */
   readonly opened?: (created: Result<"sessions.create">) => Effect.Effect<void, StartError>;
   /**
-   * Called once the run has ended, or has failed or been stopped before it began, and before its terminal event.
-   * It is not called if the client closes or loses the Gateway first: the run may then still be going.
+   * Called once the run has ended, and before its terminal event. It is not called for a run that never began, nor
+   * if the client closes or loses the Gateway first: the scope's closing must then do.
    */
   readonly finish?: (result: RunResult) => Effect.Effect<RunResult>;
 }

@@ -100,7 +100,7 @@ export const begin = (
 
     const existing = state?.sessionId === undefined ? undefined : state;
     const create = despiteLostReplies(
-      createRunSession(connection, subject.sessionKey, plan, placement.session ?? {}),
+      createRunSession(connection, subject.sessionKey, plan, placement.session),
     ).pipe(
       Effect.flatMap((created) => {
         subject.sessionId = created.sessionId;

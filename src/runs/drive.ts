@@ -82,15 +82,13 @@ export const driveNew = (run: ActiveRun, plan: Plan, place: Place): Effect.Effec
     if (plan.limits) enforceLimits(run, plan.limits);
     const progress: Beginning = {};
     const begun = yield* Effect.either(begin(run, plan, place, progress));
-    const finish = (result: RunResult): Effect.Effect<RunResult> =>
-      progress.placement?.finish?.(result) ?? Effect.succeed(result);
 
     if (run.sentTurn === undefined || progress.watch === undefined) {
       const error = Either.isLeft(begun) ? begun.left : undefined;
       const ending = error ? failed("not_started", error.message, error.retryable) : cancelled;
       const { created } = run.story;
       run.halted.unsafeOpen();
-      const result = yield* finish(resultOf(run, { ending, rows: [] }, plan));
+      const result = resultOf(run, { ending, rows: [] }, plan);
       return error && (!created || error._tag === "ConnectionFailed") ? yield* error : result;
     }
     yield* begun;
@@ -98,5 +96,6 @@ export const driveNew = (run: ActiveRun, plan: Plan, place: Place): Effect.Effec
     run.story.tell("run.created", {});
     yield* enforceTimeout(run, plan.timeoutMs);
     yield* Effect.forkScoped(tellIfWaitingForSlot(run));
-    return yield* Effect.flatMap(follow(progress.watch, progress, plan), finish);
+    const result = yield* follow(progress.watch, progress, plan);
+    return yield* progress.placement?.finish?.(result) ?? Effect.succeed(result);
   }).pipe(Effect.scoped);

@@ -26,11 +26,14 @@ export const canonicalKey = (
     : Effect.fail(invalid("agentId", `the session ${tidy} belongs to the agent "${owner}"`));
 };
 
-/** Where a new session works, and the authority that asking for that place takes. */
-export interface SessionPlace {
-  readonly params?: Partial<Params<"sessions.create">> | undefined;
-  readonly options?: CallOptions | undefined;
-}
+type Creation = Effect.Effect<Result<"sessions.create">, GatewayError | NotFound | Unsupported>;
+
+/** Makes a new session in its place, with the params and the authority that the place takes. */
+export type SessionPlace = (
+  create: (params: Partial<Params<"sessions.create">>, options: CallOptions) => Creation,
+) => Creation;
+
+const inWorkspace: SessionPlace = (create) => create({}, { scope: "agent.run" });
 
 /** The mode that a run expects its session to have. `null` leaves it to the agent. */
 export type WireMode = NonNullable<Params<"sessions.create">["permissionMode"]> | null;
@@ -43,24 +46,20 @@ export const createRunSession = (
   connection: ConnectionService,
   key: string,
   plan: Plan,
-  place: SessionPlace,
-): Effect.Effect<Result<"sessions.create">, GatewayError | NotFound> =>
-  connection
-    .call(
+  place: SessionPlace = inWorkspace,
+): Creation =>
+  place((params, options) =>
+    connection.call(
       "sessions.create",
-      { key, permissionMode: modeForNew(plan) ?? undefined, model: plan.model, ...place.params },
-      {
-        scope: "agent.run",
-        ...place.options,
-        ...(plan.permissionMode === "full" && { scope: "admin", admin: true }),
-      },
-    )
-    .pipe(
-      orNoAgent(agentOf(key) ?? key),
-      refusedAs(/model not allowed|unknown (model|provider)|invalid model/i, () =>
-        invalid("model", "the Gateway has no such model; models.list() gives those that it has"),
-      ),
-    );
+      { key, permissionMode: modeForNew(plan) ?? undefined, model: plan.model, ...params },
+      { ...options, ...(plan.permissionMode === "full" && { scope: "admin", admin: true }) },
+    ),
+  ).pipe(
+    orNoAgent(agentOf(key) ?? key),
+    refusedAs(/model not allowed|unknown (model|provider)|invalid model/i, () =>
+      invalid("model", "the Gateway has no such model; models.list() gives those that it has"),
+    ),
+  );
 
 const asksByDefault = (connection: ConnectionService, key: string): Effect.Effect<boolean, GatewayError> =>
   Effect.map(connection.call("agents.list", {}, { scope: "agent.run" }), ({ agents }) =>

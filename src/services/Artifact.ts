@@ -1,10 +1,13 @@
 import * as Effect from "effect/Effect";
-import type * as Stream from "effect/Stream";
+import * as Schema from "effect/Schema";
+import * as Stream from "effect/Stream";
 import type { ArtifactSummary } from "../domain/Artifact.js";
-import type { GatewayError, NotFound } from "../domain/errors.js";
+import { type GatewayError, type NotFound, Unsupported } from "../domain/errors.js";
 import { decodeInput, Name } from "../domain/input.js";
 import type { RunRef } from "../domain/RunResult.js";
+import type { MemoryArtifactStore, StoredArtifact } from "../environments/ArtifactStore.js";
 import type { ConnectionService } from "../gateway/Connection.js";
+import { notFound } from "../gateway/notFound.js";
 import {
   type ArtifactUrl,
   artifactUrl,
@@ -14,7 +17,7 @@ import {
   listArtifacts,
   streamArtifact,
 } from "../runs/artifacts.js";
-import type { Engine } from "../runs/Engine.js";
+import type { EngineService } from "../runs/Engine.js";
 
 /** An artifact, with all of its bytes. */
 export interface ArtifactDownload {
@@ -22,12 +25,18 @@ export interface ArtifactDownload {
   readonly bytes: Uint8Array;
 }
 
+/** How to download an artifact. */
+export interface DownloadOptions {
+  /** In a text artifact, masks the secrets that the SDK was given. A patch may then no longer apply. */
+  readonly redact?: boolean | undefined;
+}
+
 /** Something that a run made. Its calls need `artifacts.read`. */
 export interface Artifact extends ArtifactSummary {
-  download(): Effect.Effect<ArtifactDownload, DownloadError>;
+  download(options?: DownloadOptions): Effect.Effect<ArtifactDownload, DownloadError>;
   /** Its bytes, without holding them all. */
   stream(): Stream.Stream<Uint8Array, DownloadError>;
-  /** A short-lived link that needs no credential. */
+  /** A short-lived link that needs no credential. One that an environment collected has none. */
   url(): Effect.Effect<ArtifactUrl, DownloadError>;
 }
 
@@ -37,29 +46,70 @@ export interface RunArtifacts {
   get(artifactId: string): Effect.Effect<Artifact, GatewayError | NotFound>;
 }
 
-const artifactHandle = (connection: ConnectionService, ref: RunRef, artifact: ArtifactSummary): Artifact => ({
+const decodeId = decodeInput(Name, "artifactId");
+const decodeOptions = decodeInput(Schema.Struct({ redact: Schema.optional(Schema.Boolean) }), "options");
+const isText = ({ mimeType = "" }: ArtifactSummary): boolean => /^text\/|json|xml|yaml/.test(mimeType);
+
+const downloader =
+  (
+    artifact: ArtifactSummary,
+    read: Effect.Effect<Uint8Array, DownloadError>,
+    mask: (text: string) => string,
+  ) =>
+  (options: DownloadOptions = {}): Effect.Effect<ArtifactDownload, DownloadError> =>
+    Effect.zipWith(decodeOptions(options), read, ({ redact }, bytes) => {
+      if (!redact || !isText(artifact)) return { artifact, bytes };
+      const text = new TextDecoder("utf-8", { ignoreBOM: true }).decode(bytes);
+      const masked = mask(text);
+      return { artifact, bytes: masked === text ? bytes : new TextEncoder().encode(masked) };
+    });
+
+const onGateway = (connection: ConnectionService, ref: RunRef, artifact: ArtifactSummary): Artifact => ({
   ...artifact,
-  download: () =>
-    Effect.map(downloadArtifact(connection, ref, artifact.id), (bytes) => ({ artifact, bytes })),
+  download: downloader(artifact, downloadArtifact(connection, ref, artifact.id), connection.redactContent),
   stream: () => streamArtifact(connection, ref, artifact.id),
   url: () => artifactUrl(connection, ref, artifact.id),
 });
 
+const collected = ({ summary, bytes, redact }: StoredArtifact): Artifact => {
+  const copy = Effect.sync(() => bytes.slice());
+  const message = "This client holds the artifact itself, so it has no link. Download it instead.";
+  return {
+    ...summary,
+    download: downloader(summary, copy, redact),
+    stream: () => Stream.fromEffect(copy),
+    url: () => Effect.fail(new Unsupported({ feature: "artifacts.url", message })),
+  };
+};
+
+/** What the run's Gateway lists, and what its environment collected. */
 export const runArtifacts = (
-  connection: ConnectionService,
-  _engine: Engine["Type"],
+  engine: EngineService,
+  store: MemoryArtifactStore,
   ref: RunRef,
-): RunArtifacts => ({
-  list: () =>
-    Effect.map(listArtifacts(connection, ref), (all) =>
-      all.map((one) => artifactHandle(connection, ref, one)),
-    ),
-  get: (artifactId) =>
-    decodeInput(
-      Name,
-      "artifactId",
-    )(artifactId).pipe(
-      Effect.flatMap((id) => getArtifact(connection, ref, id)),
-      Effect.map((one) => artifactHandle(connection, ref, one)),
-    ),
-});
+): RunArtifacts => {
+  const site = engine.siteOf(ref.runId);
+  const { connection } = site;
+  const gatewayIsGone = (): boolean => site !== engine.site && connection.status().state === "failed";
+  const stored = Effect.map(connection.requireScope("artifacts.read"), () =>
+    store.list(ref.runId).map(collected),
+  );
+  return {
+    list: () =>
+      Effect.gen(function* () {
+        const own = yield* stored;
+        const listed = gatewayIsGone() ? [] : yield* listArtifacts(connection, ref);
+        const others = listed.filter(({ id }) => !own.some((one) => one.id === id));
+        return [...others.map((one) => onGateway(connection, ref, one)), ...own];
+      }),
+    get: (artifactId) =>
+      Effect.gen(function* () {
+        const id = yield* decodeId(artifactId);
+        const own = (yield* stored).find((one) => one.id === id);
+        if (own) return own;
+        if (gatewayIsGone())
+          return yield* notFound("artifact", id, "What was collected is kept for an hour.");
+        return onGateway(connection, ref, yield* getArtifact(connection, ref, id));
+      }),
+  };
+};

@@ -5,12 +5,13 @@ import * as Schema from "effect/Schema";
 import * as Stream from "effect/Stream";
 import type { GatewayError, NotFound } from "../domain/errors.js";
 import { decodeInput, Name } from "../domain/input.js";
+import { ArtifactStore } from "../environments/ArtifactStore.js";
 import { Connection } from "../gateway/Connection.js";
 import type { ArtifactUrl, DownloadError } from "../runs/artifacts.js";
 import { Engine } from "../runs/Engine.js";
 import { readTurn, wasAccepted } from "../runs/history.js";
 import { noRun } from "../runs/turns.js";
-import { type Artifact, type ArtifactDownload, runArtifacts } from "./Artifact.js";
+import { type Artifact, type ArtifactDownload, type DownloadOptions, runArtifacts } from "./Artifact.js";
 
 /** The run that made an artifact. A `RunRef` fits. */
 export interface ArtifactQuery {
@@ -23,7 +24,10 @@ export interface ArtifactQuery {
 export interface ArtifactsService {
   list(query: ArtifactQuery): Effect.Effect<ReadonlyArray<Artifact>, GatewayError | NotFound>;
   get(artifactId: string, query: ArtifactQuery): Effect.Effect<Artifact, GatewayError | NotFound>;
-  download(artifactId: string, query: ArtifactQuery): Effect.Effect<ArtifactDownload, DownloadError>;
+  download(
+    artifactId: string,
+    query: ArtifactQuery & DownloadOptions,
+  ): Effect.Effect<ArtifactDownload, DownloadError>;
   /** The bytes, without holding them all. */
   stream(artifactId: string, query: ArtifactQuery): Stream.Stream<Uint8Array, DownloadError>;
   /** A short-lived link that needs no credential. */
@@ -35,6 +39,7 @@ const decodeQuery = decodeInput(Schema.Struct({ runId: Name, sessionKey: Schema.
 const make = Effect.gen(function* () {
   const connection = yield* Connection;
   const engine = yield* Engine;
+  const store = yield* ArtifactStore;
 
   const ofRun = (query: ArtifactQuery) =>
     Effect.gen(function* () {
@@ -46,14 +51,17 @@ const make = Effect.gen(function* () {
         const turn = yield* readTurn(connection, ref.sessionKey, ref.runId, "artifacts.read");
         if (!wasAccepted(turn, ref.runId)) return yield* noRun(runId);
       }
-      return runArtifacts(connection, engine, ref);
+      return runArtifacts(engine, store, ref);
     });
   const get: ArtifactsService["get"] = (id, query) => Effect.flatMap(ofRun(query), (run) => run.get(id));
 
   return Artifacts.of({
     list: (query) => Effect.flatMap(ofRun(query), (run) => run.list()),
     get,
-    download: (id, query) => Effect.flatMap(get(id, query), (artifact) => artifact.download()),
+    download: (id, query) => {
+      const { redact, ...run } = { ...query };
+      return Effect.flatMap(get(id, run), (artifact) => artifact.download({ redact }));
+    },
     stream: (id, query) => Stream.flatMap(get(id, query), (artifact) => artifact.stream()),
     url: (id, query) => Effect.flatMap(get(id, query), (artifact) => artifact.url()),
   });
@@ -61,5 +69,8 @@ const make = Effect.gen(function* () {
 
 /** The `artifacts` namespace. */
 export class Artifacts extends Context.Tag("@openclaw/sdk/Artifacts")<Artifacts, ArtifactsService>() {
-  static readonly layer: Layer.Layer<Artifacts, never, Connection | Engine> = Layer.effect(Artifacts, make);
+  static readonly layer: Layer.Layer<Artifacts, never, Connection | Engine | ArtifactStore> = Layer.effect(
+    Artifacts,
+    make,
+  );
 }

@@ -7,6 +7,7 @@ import { EnvironmentSummary } from "../domain/Environment.js";
 import { type GatewayError, type NotFound, type OutcomeUnknown, Unsupported } from "../domain/errors.js";
 import { decodeInput, Name } from "../domain/input.js";
 import { knownOr, present } from "../domain/values.js";
+import { type BuiltInProviders, builtInProviders } from "../environments/builtIn.js";
 import { Connection } from "../gateway/Connection.js";
 import { notFound, refusedAs } from "../gateway/notFound.js";
 import { orUnsupported } from "../gateway/unsupported.js";
@@ -35,6 +36,9 @@ export interface Environment extends EnvironmentSummary {
   /** Needs `environment.write`. */
   delete(options?: DeleteEnvironmentOptions): Effect.Effect<Environment, EnvironmentError | OutcomeUnknown>;
 }
+
+/** The built-in values for a run's `environment` parameter. */
+export const Environment: BuiltInProviders = builtInProviders;
 
 /** The machines that the Gateway can run sessions on. Reading needs `agent.read`. */
 export interface EnvironmentsService {

@@ -7,6 +7,7 @@ import type { EventsError, GatewayError, NotFound, OutcomeUnknown, RunError } fr
 import { decodeInput, Millis } from "../domain/input.js";
 import type { CompletedRun, RunRef, RunResult } from "../domain/RunResult.js";
 import type { ToolSpace } from "../domain/Tool.js";
+import type { MemoryArtifactStore } from "../environments/ArtifactStore.js";
 import type { MemoryJournal } from "../events/Journal.js";
 import type { EngineService, FindError } from "../runs/Engine.js";
 import { type OnApproval, type OnQuestion, withServices } from "../runs/handlers.js";
@@ -58,6 +59,7 @@ export interface Run<A = undefined> {
 export interface RunTools {
   readonly engine: EngineService;
   readonly journal: MemoryJournal;
+  readonly store: MemoryArtifactStore;
   readonly runs: RunsService;
 }
 
@@ -82,7 +84,7 @@ export const cancelRun = (
 
 /** A handle without a `known` record follows its run only once it is asked something. */
 export const runHandle = <A>(
-  { engine, journal, runs }: RunTools,
+  { engine, journal, store, runs }: RunTools,
   ref: RunRef,
   known: RunRecord | undefined,
   output: OutputSchema<A> | undefined,
@@ -122,7 +124,7 @@ export const runHandle = <A>(
         engine,
         Effect.tapError(record, () => Effect.sync(() => known?.active?.stop("cancelled"))),
       ),
-    artifacts: runArtifacts(connection, engine, ref),
+    artifacts: runArtifacts(engine, store, ref),
     session: () =>
       Effect.map(describeSession(connection, ref.sessionKey), (summary) =>
         sessionHandle(connection, engine, runs, summary),

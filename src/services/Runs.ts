@@ -16,8 +16,9 @@ import type {
 } from "../domain/errors.js";
 import { decodeInput } from "../domain/input.js";
 import type { CompletedRun, RunRef, RunResult } from "../domain/RunResult.js";
+import { ArtifactStore } from "../environments/ArtifactStore.js";
+import { Places } from "../environments/Places.js";
 import type { RunInput } from "../environments/params.js";
-import { placeFor } from "../environments/place.js";
 import { Journal } from "../events/Journal.js";
 import type { Custody } from "../runs/ActiveRun.js";
 import { Engine } from "../runs/Engine.js";
@@ -108,6 +109,8 @@ const schemaOf = <A>(params: RunInput<A>): OutputSchema<A> | undefined =>
 const make = Effect.gen(function* () {
   const engine = yield* Engine;
   const journal = yield* Journal;
+  const store = yield* ArtifactStore;
+  const placeFor = yield* Places;
   const { connection } = engine.site;
 
   const begin = <A>(
@@ -117,10 +120,10 @@ const make = Effect.gen(function* () {
     Effect.gen(function* () {
       const plan = yield* planRun(params, connection.hello().policy);
       yield* connection.requireScope("agent.run");
-      return yield* engine.start(plan, placeFor(plan), yield* custodyFor(plan), owner);
+      return yield* engine.start(plan, yield* placeFor(plan), yield* custodyFor(plan), owner);
     });
   const handle = <A>(record: RunRecord, output?: OutputSchema<A>): Run<A> =>
-    runHandle({ engine, journal, runs }, record.ref, record, output);
+    runHandle({ engine, journal, store, runs }, record.ref, record, output);
   const resultOf = <A>(
     record: RunRecord,
     params: RunInput<A>,
@@ -167,7 +170,9 @@ const make = Effect.gen(function* () {
         const others = sessions.flatMap(({ key }, at): Array<Run> => {
           const runId = latest[at];
           if (runId === undefined || knownIds.has(runId)) return [];
-          return [runHandle({ engine, journal, runs }, { runId, sessionKey: key }, undefined, undefined)];
+          return [
+            runHandle({ engine, journal, store, runs }, { runId, sessionKey: key }, undefined, undefined),
+          ];
         });
         return [
           ...known
@@ -186,5 +191,8 @@ const make = Effect.gen(function* () {
 
 /** Starts and watches runs. */
 export class Runs extends Context.Tag("@openclaw/sdk/Runs")<Runs, RunsService>() {
-  static readonly layer: Layer.Layer<Runs, never, Engine | Journal> = Layer.effect(Runs, make);
+  static readonly layer: Layer.Layer<Runs, never, Engine | Journal | Places | ArtifactStore> = Layer.effect(
+    Runs,
+    make,
+  );
 }

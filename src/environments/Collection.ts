@@ -1,0 +1,64 @@
+import { sha256 } from "@noble/hashes/sha2";
+import { bytesToHex, utf8ToBytes } from "@noble/hashes/utils";
+import * as Effect from "effect/Effect";
+import type { ArtifactSummary } from "../domain/Artifact.js";
+import { present } from "../domain/values.js";
+import type { ActiveRun } from "../runs/ActiveRun.js";
+import { downloadArtifact } from "../runs/artifacts.js";
+import type { MemoryArtifactStore } from "./ArtifactStore.js";
+import type { CollectedArtifact } from "./EnvironmentProvider.js";
+
+export const jsonArtifact = (
+  type: CollectedArtifact["type"],
+  title: string,
+  value: unknown,
+): CollectedArtifact => ({
+  type,
+  title,
+  mimeType: "application/json",
+  content: JSON.stringify(value, null, 2),
+});
+
+/** What has been collected of one run. Each new or changed artifact is stored, then told. */
+export class Collection {
+  private readonly told = new Map<string, { readonly summary: ArtifactSummary; readonly digest: string }>();
+
+  constructor(
+    private readonly run: ActiveRun,
+    private readonly store: MemoryArtifactStore,
+  ) {}
+
+  get summaries(): ReadonlyArray<ArtifactSummary> {
+    return [...this.told.values()].map(({ summary }) => summary);
+  }
+
+  add({ type, title, mimeType, content, omittedFiles }: CollectedArtifact): Effect.Effect<void, Error> {
+    return Effect.gen(this, function* () {
+      const { runId, sessionId } = this.run.subject;
+      const id = `${type}_${bytesToHex(sha256(`${runId}/${title}`)).slice(0, 16)}`;
+      const bytes = typeof content === "string" ? utf8ToBytes(content) : content;
+      const digest = `${bytesToHex(sha256(bytes))}${omittedFiles ?? ""}`;
+      const earlier = this.told.get(id);
+      if (earlier?.digest === digest) return;
+      const createdAt = earlier?.summary.createdAt ?? new Date(this.store.now()).toISOString();
+      const about = { id, type, createdAt, runId, sessionId, title, mimeType, omittedFiles };
+      const summary = yield* this.keep(present({ ...about, sizeBytes: bytes.length }), bytes);
+      this.told.set(id, { summary, digest });
+      this.run.story.tell(earlier ? "artifact.updated" : "artifact.created", summary);
+    });
+  }
+
+  /** Copies an artifact that has been told from a Gateway that will be gone. */
+  rescue(summary: ArtifactSummary): Effect.Effect<void, Error> {
+    return Effect.flatMap(downloadArtifact(this.run.site.connection, this.run.ref, summary.id), (bytes) =>
+      Effect.asVoid(this.keep(summary, bytes)),
+    );
+  }
+
+  private keep(summary: ArtifactSummary, bytes: Uint8Array): Effect.Effect<ArtifactSummary, Error> {
+    const { run, store } = this;
+    const stored = store.put(run.ref.runId, { summary, bytes, redact: run.site.connection.redactContent });
+    const problem = `${summary.title} (${bytes.length} bytes) does not fit. Raise retention.maxArtifactBytes.`;
+    return stored ? Effect.succeed(stored) : Effect.fail(new Error(problem));
+  }
+}

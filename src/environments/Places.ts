@@ -1,0 +1,94 @@
+import * as Cause from "effect/Cause";
+import * as Context from "effect/Context";
+import * as Effect from "effect/Effect";
+import * as ExecutionStrategy from "effect/ExecutionStrategy";
+import * as Layer from "effect/Layer";
+import * as Scope from "effect/Scope";
+import {
+  EnvironmentFailed,
+  InvalidInput,
+  isRetryable,
+  ScopeMissing,
+  type StartError,
+  Unsupported,
+} from "../domain/errors.js";
+import { Transport } from "../gateway/Transport.js";
+import type { ActiveRun } from "../runs/ActiveRun.js";
+import type { Place, Placement } from "../runs/Placement.js";
+import type { Plan } from "../runs/params.js";
+import { ArtifactStore } from "./ArtifactStore.js";
+import { Collection } from "./Collection.js";
+import type { EnvironmentLease, EnvironmentProvider } from "./EnvironmentProvider.js";
+import { leasedSite } from "./leasedSite.js";
+import { checkNode, sessionPlace } from "./location.js";
+import { checkProvider } from "./policy.js";
+import { describeFailure, Tenancy } from "./Tenancy.js";
+
+const passedOn = [EnvironmentFailed, InvalidInput, ScopeMissing, Unsupported] as const;
+
+const orEnvironmentFailed =
+  (run: ActiveRun, provider: string) =>
+  <A, R>(step: Effect.Effect<A, unknown, R>): Effect.Effect<A, StartError, R> =>
+    Effect.catchAllCause(step, (cause) => {
+      if (Cause.isInterruptedOnly(cause)) return Effect.interrupt;
+      const error = Cause.squash(cause);
+      if (passedOn.some((known) => error instanceof known)) return Effect.fail(error as StartError);
+      const message = `The ${provider} environment could not be prepared. ${describeFailure(run, cause)}`;
+      return Effect.fail(new EnvironmentFailed({ provider, message, retryable: isRetryable(error) }));
+    });
+
+const nowhere: Place = () => Effect.succeed({});
+
+const make = Effect.gen(function* () {
+  const store = yield* ArtifactStore;
+  const transport = yield* Transport;
+
+  /** The lifecycle: 1 prepare and 2 bind, then the engine's 3 start and 4 stream, then 5 collect and 6 release. */
+  const place =
+    (plan: Plan, provider: EnvironmentProvider | undefined): Place =>
+    (run) =>
+      Effect.gen(function* () {
+        const runScope = yield* Effect.scope;
+        const scope = yield* Scope.fork(runScope, ExecutionStrategy.sequential);
+        const failing = orEnvironmentFailed(run, provider?.id ?? "");
+        const prepare = Effect.suspend(
+          (): Effect.Effect<EnvironmentLease, unknown, Scope.Scope> =>
+            provider?.prepare({ runId: plan.runId, policy: provider.policy ?? {} }) ?? Effect.succeed({}),
+        );
+        const { lease, tenancy } = yield* Effect.uninterruptibleMask((restore) =>
+          Effect.gen(function* () {
+            const lease = yield* failing(restore(Scope.extend(prepare, scope)));
+            const tenancy = new Tenancy(run, provider?.id, lease, scope, new Collection(run, store));
+            yield* Scope.addFinalizer(runScope, tenancy.vacate);
+            return { lease, tenancy };
+          }),
+        );
+        const site = yield* leasedSite(run.site, plan, lease).pipe(
+          Effect.provideService(Transport, transport),
+          Scope.extend(scope),
+          failing,
+        );
+        if (lease.session?.nodeId) yield* checkNode((site ?? run.site).connection, lease.session.nodeId);
+
+        return {
+          site,
+          session: lease.session && sessionPlace(run, lease.session),
+          opened: tenancy.opened,
+          finish: (result) => tenancy.finish(result, plan.retain ?? "always"),
+        } satisfies Placement;
+      });
+
+  return Places.of((plan) => {
+    if (plan.environment !== undefined)
+      return Effect.map(checkProvider(plan.environment), (provider) => place(plan, provider));
+    return Effect.succeed((plan.retain ?? "always") === "always" ? nowhere : place(plan, undefined));
+  });
+});
+
+/** Says where a plan runs, or refuses it before anything starts. */
+export class Places extends Context.Tag("@openclaw/sdk/Places")<
+  Places,
+  (plan: Plan) => Effect.Effect<Place, InvalidInput | Unsupported>
+>() {
+  static readonly layer: Layer.Layer<Places, never, ArtifactStore | Transport> = Layer.effect(Places, make);
+}

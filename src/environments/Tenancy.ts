@@ -1,0 +1,155 @@
+import * as Cause from "effect/Cause";
+import * as Effect from "effect/Effect";
+import * as Exit from "effect/Exit";
+import * as Scope from "effect/Scope";
+import type { StartError } from "../domain/errors.js";
+import type { RunResult } from "../domain/RunResult.js";
+import { present } from "../domain/values.js";
+import type { Result } from "../protocol/methods.js";
+import type { ActiveRun } from "../runs/ActiveRun.js";
+import type { Retain } from "../runs/params.js";
+import { stopBackgroundWork } from "../runs/stops.js";
+import { type Collection, jsonArtifact } from "./Collection.js";
+import { type Changes, readDiff } from "./changes.js";
+import type { EnvironmentLease } from "./EnvironmentProvider.js";
+import { GitWatch } from "./GitWatch.js";
+import { archive, moveToNode } from "./location.js";
+
+export const describeFailure = (run: ActiveRun, cause: Cause.Cause<unknown>): string =>
+  run.site.connection.redact(Cause.prettyErrors(cause)[0]?.message ?? "It was interrupted.");
+
+/** One run's hold on a lease, from the opening of its session to the release. */
+export class Tenancy {
+  private created: Result<"sessions.create"> | undefined;
+  private git: GitWatch | undefined;
+  private onNode = false;
+  private released = false;
+  private readonly warnings: Array<string> = [];
+
+  constructor(
+    private readonly run: ActiveRun,
+    /** Absent for a run in the agent's workspace, which has only its session to clean up. */
+    private readonly provider: string | undefined,
+    private readonly lease: EnvironmentLease,
+    private readonly scope: Scope.CloseableScope,
+    private readonly collection: Collection,
+  ) {}
+
+  readonly opened = (created: Result<"sessions.create">): Effect.Effect<void, StartError> =>
+    Effect.gen(this, function* () {
+      this.created = created;
+      if (this.provider === undefined) return;
+      this.git = new GitWatch(this.run, this.collection, yield* readDiff(this.run));
+      yield* Scope.extend(this.git.follow, this.scope);
+      const nodeId = this.lease.session?.nodeId;
+      if (nodeId === undefined) return;
+      yield* moveToNode(this.run, nodeId);
+      this.onNode = true;
+    });
+
+  /** Collects, then releases. What fails in either is a warning, and never hides the result. */
+  finish(result: RunResult, retain: Retain): Effect.Effect<RunResult> {
+    return Effect.gen(this, function* () {
+      const { run, provider, lease, collection, warnings } = this;
+      const wanted = retain === "always" || (retain === "on-failure" && result.status !== "completed");
+      if (!wanted && this.created && run.story.tools.size > 0)
+        yield* this.attempt(
+          "Background commands may still be going.",
+          stopBackgroundWork(run.site.connection, run.ref),
+        );
+      const collected = yield* this.attempt(
+        "Collecting failed, so the environment is retained.",
+        this.collect(result),
+      );
+      const { retained, snapshotRef } = yield* this.release(wanted || !collected ? "retain" : "destroy");
+
+      const { path = lease.session?.cwd, branch } = this.created?.worktree ?? {};
+      const environment =
+        provider === undefined ? undefined : present({ provider, retained, path, branch, snapshotRef });
+      if (this.created?.worktree)
+        yield* Effect.ignore(collection.add(jsonArtifact("workspace", "workspace.json", environment)));
+      const lacking = collection.summaries.flatMap(({ omittedFiles = [] }) => omittedFiles);
+      if (lacking.length > 0)
+        warnings.push(
+          `The patch lacks these binary, large or linked files: ${lacking.join(", ")}. They are in ${snapshotRef ?? path}.`,
+        );
+      const artifacts = [...(result.artifacts ?? []), ...collection.summaries];
+      const allWarnings = [...(result.warnings ?? []), ...warnings];
+      return present({
+        ...result,
+        environment,
+        artifacts: artifacts.length > 0 ? artifacts : undefined,
+        warnings: allWarnings.length > 0 ? allWarnings : undefined,
+      });
+    });
+  }
+
+  /** Releases a place whose run gave no result: it is kept if the run may have begun, and removed whole if not. */
+  get vacate(): Effect.Effect<void> {
+    return Effect.suspend(() => {
+      if (this.released) return Effect.void;
+      const used = this.run.joined || this.run.sentTurn !== undefined || this.run.story.started !== undefined;
+      return Effect.andThen(this.release(used ? "retain" : "destroy", !used), () =>
+        Effect.forEach(this.warnings, (warning) => Effect.logWarning(warning), { discard: true }),
+      );
+    });
+  }
+
+  private attempt(warning: string, step: Effect.Effect<unknown, unknown>): Effect.Effect<boolean> {
+    return Effect.matchCause(step, {
+      onSuccess: () => true,
+      onFailure: (cause) => {
+        this.warnings.push(`${warning} ${describeFailure(this.run, cause)}`);
+        return false;
+      },
+    });
+  }
+
+  private collect(result: RunResult): Effect.Effect<void, unknown> {
+    return Effect.gen(this, function* () {
+      const { git, lease, collection } = this;
+      const changes = git && (yield* git.conclude);
+      if (git && changes?.diff.branch)
+        yield* this.attempt("Pull requests could not be read.", git.tellPullRequests);
+      if (lease.gateway) yield* Effect.forEach(result.artifacts ?? [], (one) => collection.rescue(one));
+      const own = lease.collect ? yield* lease.collect(result) : [];
+      yield* Effect.forEach(own, (artifact) => collection.add(artifact));
+      if (changes && !own.some(({ type }) => type === "patch")) this.warnOfUnnamedGaps(changes);
+    });
+  }
+
+  private warnOfUnnamedGaps({ overflows, diff }: Changes): void {
+    const where = "The checkout, or its snapshotRef, has all of the work.";
+    if (overflows)
+      this.warnings.push(`The patch lacks changes: there are more than the Gateway lists. ${where}`);
+    const ranCommands = [...this.run.story.tools.values()].some(({ started }) => started.toolName === "exec");
+    if (diff.baseRef === "HEAD" && this.created?.worktree && ranCommands)
+      this.warnings.push(
+        `The patch lacks anything that was committed: the repository has no main branch to compare with. ${where}`,
+      );
+  }
+
+  private release(
+    disposition: "destroy" | "retain",
+    unused = false,
+  ): Effect.Effect<{ readonly retained: boolean; readonly snapshotRef: string | undefined }> {
+    return Effect.gen(this, function* () {
+      const { run, created, lease, onNode } = this;
+      this.released = true;
+      let snapshotRef: string | undefined;
+      const steps = [
+        created && disposition === "destroy"
+          ? Effect.map(archive(run, created, { onNode, unused }), (ref) => {
+              snapshotRef = ref;
+            })
+          : Effect.void,
+        Effect.suspend(() => lease.release?.(disposition) ?? Effect.void),
+        Scope.close(this.scope, Exit.void),
+      ];
+      const done = yield* Effect.forEach(steps, (step) =>
+        this.attempt("The environment could not be released.", step),
+      );
+      return { retained: disposition === "retain" || done.includes(false), snapshotRef };
+    });
+  }
+}

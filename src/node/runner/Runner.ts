@@ -1,0 +1,156 @@
+import { mkdtemp, readdir, realpath, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import * as Context from "effect/Context";
+import * as Effect from "effect/Effect";
+import * as Layer from "effect/Layer";
+import * as Redacted from "effect/Redacted";
+import type * as Scope from "effect/Scope";
+import {
+  type ConnectError,
+  EnvironmentFailed,
+  type InvalidInput,
+  type Unsupported,
+} from "../../domain/errors.js";
+import type { RunResult } from "../../domain/RunResult.js";
+import type {
+  CollectedArtifact,
+  EnvironmentLease,
+  EnvironmentProvider,
+} from "../../environments/EnvironmentProvider.js";
+import { patchArtifact } from "../../environments/GitWatch.js";
+import { checkProvider } from "../../environments/policy.js";
+import { DeviceStore } from "../../gateway/DeviceStore.js";
+import { makeSecrets } from "../../gateway/secrets.js";
+import { layerClient, type OpenClawOptions, type OpenClawServices } from "../../OpenClaw.js";
+import { layerNodeTransport } from "../transport.js";
+import { fetchSource } from "./checkout.js";
+import { attempt, startGateway } from "./gatewayProcess.js";
+import { decodeRunnerOptions, type RunnerOptions, readSecrets } from "./options.js";
+import { exportTrajectory } from "./trajectory.js";
+
+/** What starting a runner can raise. */
+export type RunnerError = EnvironmentFailed | InvalidInput | Unsupported;
+
+/** A runner whose Gateway is up. Each run that takes it as its `environment` gets a checkout of its own. */
+export interface SharedRunner extends EnvironmentProvider {
+  readonly gateway: { readonly url: string; readonly token: Redacted.Redacted<string> };
+}
+
+const remove = (path: string): Promise<void> => rm(path, { recursive: true, force: true, maxRetries: 3 });
+
+/** Retained checkouts stay, and nothing else does. */
+const makeRoot = Effect.acquireRelease(
+  attempt(async () => realpath(await mkdtemp(join(tmpdir(), "openclaw-runner-")))),
+  (root) =>
+    Effect.promise(async () => {
+      const names = await readdir(join(root, "work")).catch(() => []);
+      await remove(names.some((name) => name.startsWith("run-")) ? join(root, "source.git") : root);
+    }),
+);
+
+const provider = (options: RunnerOptions): EnvironmentProvider => {
+  const { sandbox, network, env, secrets } = options;
+  return {
+    id: "runner",
+    capabilities: { checkout: true, secrets: true, artifacts: true, logs: true },
+    policy: { sandbox, network, env, secrets },
+    prepare: (request) => Effect.flatMap(share(options), (shared) => shared.prepare(request)),
+  };
+};
+
+const share = (options: RunnerOptions): Effect.Effect<SharedRunner, RunnerError, Scope.Scope> =>
+  Effect.gen(function* () {
+    const {
+      repo,
+      ref = "HEAD",
+      config,
+      command = "openclaw",
+      collect = [],
+    } = yield* decodeRunnerOptions(options);
+    const described = yield* checkProvider(provider(options));
+    const secrets = yield* readSecrets(options.secrets);
+    const { redact, add } = makeSecrets([...Object.values(secrets), /\/\/([^/]*)@/.exec(repo)?.[1] ?? ""]);
+    const failed = (step: string) => (error: Error) =>
+      new EnvironmentFailed({
+        provider: "runner",
+        message: redact(`The runner could not ${step}. ${error.message}`),
+      });
+
+    const root = yield* Effect.mapError(makeRoot, failed("make its folder"));
+    const source = yield* Effect.mapError(
+      fetchSource(join(root, "source.git"), repo, ref),
+      failed(`fetch ${ref} of ${repo}`),
+    );
+    const workspace = join(root, "work");
+    const env = { ...options.env, ...secrets };
+    const settings = { command: [command].flat(), home: join(root, "home"), workspace, config, env };
+    const running = yield* Effect.mapError(startGateway(settings), failed("start"));
+    add(running.token);
+    const gateway = { url: running.url, token: Redacted.make(running.token) };
+
+    const collectFrom = (cwd: string, log: Effect.Effect<string>, { sessionKey = "" }: RunResult) =>
+      Effect.gen(function* () {
+        const tree = yield* source.snapshot(cwd);
+        const patch = yield* source.patch(tree);
+        const artifacts: Array<CollectedArtifact> = [
+          { type: "log", title: "gateway.log", mimeType: "text/plain", content: redact(yield* log) },
+        ];
+        if (patch.length > 0) artifacts.push({ ...patchArtifact, content: patch });
+        if (collect.includes("trajectory"))
+          artifacts.push(yield* exportTrajectory(running, sessionKey, redact));
+        if (collect.includes("workspace")) {
+          const content = yield* source.archive(tree);
+          artifacts.push({
+            type: "workspace",
+            title: "workspace.tar.gz",
+            mimeType: "application/gzip",
+            content,
+          });
+        }
+        return artifacts;
+      });
+
+    const prepare: SharedRunner["prepare"] = ({ runId }) =>
+      Effect.gen(function* () {
+        const cwd = join(workspace, runId);
+        const log = yield* running.markLog;
+        yield* Effect.onError(source.checkOut(cwd), () => Effect.promise(() => remove(cwd)));
+        return {
+          gateway,
+          session: { cwd },
+          secrets: Object.values(secrets),
+          collect: (result) => collectFrom(cwd, log, result),
+          release: (disposition) => (disposition === "destroy" ? attempt(() => remove(cwd)) : Effect.void),
+        } satisfies EnvironmentLease;
+      });
+    return { ...described, gateway, prepare };
+  });
+
+/** Runs agents on a Gateway of its own, in fresh checkouts. It is the only way to bind variables and secrets to a run. */
+export class Runner extends Context.Tag("@openclaw/sdk/Runner")<Runner, SharedRunner>() {
+  /** Starts a Gateway for each run, and stops it afterwards. */
+  static provider(options: RunnerOptions): EnvironmentProvider {
+    return provider(options);
+  }
+
+  /** Starts one Gateway for as long as the scope, for any number of runs. */
+  static share(options: RunnerOptions): Effect.Effect<SharedRunner, RunnerError, Scope.Scope> {
+    return share(options);
+  }
+
+  /** A shared runner and a client of its Gateway, for a job that has no other Gateway. */
+  static layer(
+    options: RunnerOptions,
+    client: Pick<OpenClawOptions, "scopes" | "raw" | "retention"> = {},
+  ): Layer.Layer<Runner | OpenClawServices, RunnerError | ConnectError> {
+    return Layer.unwrapScoped(
+      Effect.map(share(options), (runner) =>
+        layerClient({ ...client, ...runner.gateway }).pipe(
+          Layer.provide([layerNodeTransport, Layer.fresh(DeviceStore.layerMemory)]),
+          Layer.merge(Layer.succeed(Runner, runner)),
+        ),
+      ),
+    );
+  }
+}

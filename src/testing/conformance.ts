@@ -1,0 +1,147 @@
+import * as Effect from "effect/Effect";
+import * as Exit from "effect/Exit";
+import * as Stream from "effect/Stream";
+import { isTerminal } from "../domain/Event.js";
+import type { RunResult } from "../domain/RunResult.js";
+import type { EnvironmentProvider } from "../environments/EnvironmentProvider.js";
+import type { RunParams } from "../environments/params.js";
+import { ApprovalHandler } from "../runs/handlers.js";
+import { Runs } from "../services/Runs.js";
+
+/** Prompts that make the agent behave as a check needs. The defaults suit a real model. */
+export interface ConformancePrompts {
+  /** Has the agent write a file of this name in its folder, and then answer. */
+  readonly write: (fileName: string) => string;
+  /** Keeps the agent busy for a minute or more. */
+  readonly stall: string;
+}
+
+/** One check of a provider. It fails with an `Error` that says what is wrong, and needs the live clock. */
+export interface ConformanceCheck {
+  readonly name: string;
+  readonly run: Effect.Effect<void, Error, Runs>;
+}
+
+const forRealModel: ConformancePrompts = {
+  write: (fileName) => `Write the word "hello" to the new file ${fileName}, then say "done".`,
+  stall: "Run `sleep 120` and wait for it to end.",
+};
+
+const approveSleep = ApprovalHandler.policy({ allowCommands: ["sleep 120"] });
+
+const ensure = (holds: boolean | undefined, complaint: string): Effect.Effect<void, Error> =>
+  holds ? Effect.void : Effect.fail(new Error(complaint));
+
+/** The provider, noting the last steps that each of its leases is put through. */
+const observed = (provider: EnvironmentProvider, steps: Array<string>): EnvironmentProvider => ({
+  ...provider,
+  prepare: (request) =>
+    Effect.gen(function* () {
+      const note = (step: string): Effect.Effect<number> => Effect.sync(() => steps.push(step));
+      yield* Effect.addFinalizer(() => note("closed"));
+      const lease = yield* provider.prepare(request);
+      return {
+        ...lease,
+        release: (disposition) =>
+          Effect.andThen(lease.release?.(disposition) ?? Effect.void, note(disposition)),
+      };
+    }),
+});
+
+/** Checks a provider by running agents in it. Give each check to your test runner, with a client's layer. */
+export const providerConformance = (
+  provider: EnvironmentProvider,
+  prompts: ConformancePrompts = forRealModel,
+): ReadonlyArray<ConformanceCheck> => {
+  const { capabilities } = provider;
+
+  /** Runs to any ending, and holds the lease to its `disposition`. */
+  const play = (params: RunParams, disposition: "destroy" | "retain", interrupt = false) =>
+    Effect.gen(function* () {
+      const runs = yield* Runs;
+      const steps: Array<string> = [];
+      const run = yield* Effect.scoped(
+        Effect.tap(runs.create({ ...params, environment: observed(provider, steps) }), (run) =>
+          Stream.runDrain(
+            Stream.takeUntil(run.events(), (event) =>
+              interrupt ? event.type === "run.started" : isTerminal(event),
+            ),
+          ),
+        ),
+      );
+      const result = yield* run.wait();
+      yield* ensure(result.warnings === undefined, `The run has warnings: ${result.warnings}`);
+      yield* ensure(
+        `${steps}` === `${disposition},closed`,
+        `Expected ${disposition}, then closed, but saw: ${steps}`,
+      );
+      yield* ensure(
+        result.environment?.retained === (disposition === "retain"),
+        "The result misreports retention.",
+      );
+      return { result, artifacts: yield* run.artifacts.list() };
+    }).pipe(Effect.provide(approveSleep));
+
+  const endsAs = (result: RunResult, status: RunResult["status"]): Effect.Effect<void, Error> =>
+    ensure(
+      result.status === status,
+      `Expected ${status}, but the run is ${result.status}. ${result.error?.message ?? ""}`,
+    );
+
+  const writes = (name: string, other: string) =>
+    Effect.gen(function* () {
+      const { result, artifacts } = yield* play({ input: prompts.write(name), retain: "never" }, "destroy");
+      yield* endsAs(result, "completed");
+      const downloads = yield* Effect.forEach(artifacts, (artifact) => artifact.download());
+      const textOf = (type: string): string | undefined => {
+        const found = downloads.find(({ artifact }) => artifact.type === type);
+        return found && new TextDecoder().decode(found.bytes);
+      };
+      if (capabilities.logs)
+        yield* ensure(textOf("log") !== undefined, "It claims logs, but gave no log artifact.");
+      if (!capabilities.checkout) return;
+      yield* ensure(
+        textOf("patch")?.includes(name),
+        "It claims checkout, but the patch lacks the run's file.",
+      );
+      yield* ensure(!textOf("patch")?.includes(other), "It claims checkout, but one run saw another's file.");
+    });
+
+  const refuses = (policy: EnvironmentProvider["policy"]) =>
+    Effect.gen(function* () {
+      const exit = yield* Effect.exit(
+        (yield* Runs).run({ input: prompts.stall, environment: { ...provider, policy } }),
+      );
+      const refused =
+        Exit.isFailure(exit) && exit.cause._tag === "Fail" && exit.cause.error._tag === "Unsupported";
+      yield* ensure(refused, `It took ${JSON.stringify(policy)} without the capability.`);
+    }).pipe(Effect.provide(ApprovalHandler.denyAll));
+
+  const beyondIt = [
+    ...(capabilities.sandbox ? [] : [{ sandbox: true }]),
+    ...(capabilities.networkPolicy ? [] : [{ network: "none" as const }]),
+    ...(capabilities.secrets ? [] : [{ env: { NAME: "value" } }]),
+  ];
+  const [first, second] = ["conformance-first.txt", "conformance-second.txt"];
+
+  return [
+    {
+      name: "keeps two runs apart, and gives their artifacts after the release",
+      run: Effect.all([writes(first, second), writes(second, first)], { concurrency: 2, discard: true }),
+    },
+    {
+      name: "retains a run that timed out, under on-failure",
+      run: Effect.flatMap(
+        play({ input: prompts.stall, timeout: "3 seconds", retain: "on-failure" }, "retain"),
+        ({ result }) => endsAs(result, "timed_out"),
+      ),
+    },
+    {
+      name: "releases a run that was interrupted",
+      run: Effect.flatMap(play({ input: prompts.stall, retain: "never" }, "destroy", true), ({ result }) =>
+        endsAs(result, "cancelled"),
+      ),
+    },
+    { name: "refuses what it cannot enforce", run: Effect.forEach(beyondIt, refuses, { discard: true }) },
+  ];
+};
