@@ -144,16 +144,37 @@ export type ConnectError =
 
 /** What any call can raise. */
 export type GatewayError = ConnectionFailed | ScopeMissing | InvalidInput | RequestRefused | InvalidReply;
+/** Its Schema, for an `HttpApi` or a workflow. */
+export const GatewayError = Schema.Union(
+  ConnectionFailed,
+  ScopeMissing,
+  InvalidInput,
+  RequestRefused,
+  InvalidReply,
+);
 
 /** What starting a run can raise. */
 export type StartError =
   GatewayError | NotFound | Unsupported | SessionBusy | OutcomeUnknown | EnvironmentFailed;
+/** Its Schema, for an `HttpApi` or a workflow. */
+export const StartError = Schema.Union(
+  ...GatewayError.members,
+  NotFound,
+  Unsupported,
+  SessionBusy,
+  OutcomeUnknown,
+  EnvironmentFailed,
+);
 
 /** A run's bad endings. Each holds the `result`. */
 export type RunError = RunFailed | RunCancelled | RunTimedOut | LimitExceeded | OutputInvalid;
+/** Its Schema, for an `HttpApi` or a workflow. */
+export const RunError = Schema.Union(RunFailed, RunCancelled, RunTimedOut, LimitExceeded, OutputInvalid);
 
 /** What reading events can raise. */
 export type EventsError = GatewayError | NotFound | CursorExpired | JournalUnavailable;
+/** Its Schema, for an `HttpApi` or a workflow. */
+export const EventsError = Schema.Union(...GatewayError.members, NotFound, CursorExpired, JournalUnavailable);
 
 const canPass = [ConnectionFailed, AuthFailed, RequestRefused, SessionBusy, JournalUnavailable] as const;
 const canRerun = [EnvironmentFailed, RunFailed, RunTimedOut, OutputInvalid] as const;

@@ -62,7 +62,10 @@ export const effectsOf = (story: Story): Pick<RunResult, "denials" | "sideEffect
     const approval = approvals.get(id);
     const denial = denialOf(tool, approval);
     if (denial) denials.push(denial);
-    const ran = denial === undefined && (approval === undefined || approval.status === "granted");
+    // An approval's outcome can be lost in a gap, but a tool that succeeded was allowed.
+    const succeeded = !tool.open && tool.error === undefined;
+    const ran =
+      denial === undefined && (approval === undefined || approval.status === "granted" || succeeded);
     const name = (dispatches ? argument(tool, "id") : undefined) ?? tool.started.toolName;
     wrote ||= ran && !isReadOnlyTool(name);
   }

@@ -56,6 +56,12 @@ export class Requests {
     }
   }
 
+  /** Whether a frame asks for an approval that its tool call has already got past. */
+  isOvertaken({ payload }: SessionFrame): boolean {
+    const toolCallId = "request" in payload ? payload.request.toolCallId : undefined;
+    return !!toolCallId && this.run.story.tools.get(this.run.narrator.callId(toolCallId))?.open === false;
+  }
+
   /** `pending` is what the subscription replayed, which does not say whose requests they are. */
   read(pending: ReadonlyArray<ApprovalSnapshot>): Effect.Effect<Standing, GatewayError> {
     const { site, story } = this.run;

@@ -93,6 +93,13 @@ export class Watch implements SessionListener {
     );
   }
 
+  /** Takes up a run that somebody else sent, from its start. */
+  join(): void {
+    this.run.join();
+    this.run.markSent(this.turn.id);
+    this.gap();
+  }
+
   beginTurn(id: string): void {
     this.turn = signsOf(id);
     this.run.narrator.nextStep();
@@ -140,6 +147,7 @@ export class Watch implements SessionListener {
 
   private tell(frame: SessionFrame, wasHeld: boolean): void {
     if (frame.name !== "agent" && frame.name !== "session.tool") {
+      if (wasHeld && this.requests.isOvertaken(frame)) return;
       this.requests.hear(frame, this.turn.wireId, this.origin(frame.payload));
     } else if (frame.payload.runId === this.turn.wireId) {
       const { narrator, story } = this.run;

@@ -1,3 +1,4 @@
+import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
 import type * as Scope from "effect/Scope";
@@ -5,11 +6,11 @@ import type { StartError } from "../domain/errors.js";
 import { invalid } from "../domain/input.js";
 import { orNoAgent } from "../gateway/notFound.js";
 import type { ActiveRun } from "./ActiveRun.js";
-import { type History, readState, readTurn, wasAccepted } from "./history.js";
+import { type History, readState } from "./history.js";
 import type { Place, Placement } from "./Placement.js";
 import type { Plan } from "./params.js";
 import { encodePrompt } from "./prompt.js";
-import { awaitIdle, checkSamePrompt, type Sending, sendTurn, sessionBusy, storedPrompt } from "./send.js";
+import { awaitIdle, joinIfSent, type Sending, sendTurn, sessionBusy } from "./send.js";
 import { agentOf, canonicalKey, checkExisting, createRunSession, isBusy, modeForNew } from "./session.js";
 import { despiteLostReplies } from "./stops.js";
 import { Watch } from "./Watch.js";
@@ -20,6 +21,8 @@ export interface Beginning {
   watch?: Watch;
   /** What the first turn was sent with. */
   sending?: Sending;
+  /** When it was first tried. The reply can come much later. */
+  sentAt?: number;
 }
 
 /**
@@ -93,8 +96,11 @@ export const begin = (
     progress.watch = watch;
     yield* watch.listen;
     if (busy) {
-      const idle = yield* run.unlessStopped(Effect.andThen(watch.subscribe, awaitIdle(watch)));
+      const idle = yield* run.unlessStopped(
+        Effect.andThen(watch.subscribe, awaitIdle(watch, plan.idempotencyKey && plan.prompt)),
+      );
       if (Option.isNone(idle)) return;
+      if (run.joined) return watch.join();
       state = idle.value;
     }
 
@@ -123,31 +129,22 @@ export const begin = (
     const { attachments, thinking, timeoutMs } = plan;
     progress.sending = { message: "", thinking, timeoutMs, expectedPermissionMode };
     const expectedLeafEntryId = existing?.info.activeLeafEntryId ?? null;
-    yield* sendTurn(watch, { ...progress.sending, message, attachments, expectedLeafEntryId }, plan.ifBusy);
+    progress.sentAt = yield* Clock.currentTimeMillis;
+    yield* sendTurn(watch, { ...progress.sending, message, attachments, expectedLeafEntryId }, plan);
     if (run.joined) start.leave();
   });
 
 /** Reads the state of the run's session, and joins the run if its key has been used there. */
 const lookUp = (run: ActiveRun, plan: Plan): Effect.Effect<History, StartError> =>
-  Effect.gen(function* () {
-    const { connection } = run.site;
-    const { runId, sessionKey } = run.ref;
-    if (plan.idempotencyKey === undefined)
-      return yield* despiteLostReplies(readState(connection, sessionKey, "agent.run"));
-    const turn = yield* despiteLostReplies(readTurn(connection, sessionKey, runId, "agent.run"));
-    if (wasAccepted(turn, runId)) {
-      yield* checkSamePrompt(storedPrompt(turn), plan.prompt);
-      run.join();
-    }
-    return turn.history;
-  }).pipe(orNoAgent(run.subject.agentId ?? ""));
+  (plan.idempotencyKey === undefined
+    ? despiteLostReplies(readState(run.site.connection, run.ref.sessionKey, "agent.run"))
+    : joinIfSent(run, plan.prompt)
+  ).pipe(orNoAgent(run.subject.agentId ?? ""));
 
 /** Starts listening to a run that began earlier. */
 export const catchUpWith = (run: ActiveRun): Effect.Effect<Watch, never, Scope.Scope> =>
   Effect.suspend(() => {
     const watch = new Watch(run);
-    run.join();
-    run.markSent(run.subject.runId);
-    watch.gap();
+    watch.join();
     return Effect.as(watch.listen, watch);
   });

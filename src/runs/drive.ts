@@ -13,6 +13,7 @@ import type { Place } from "./Placement.js";
 import type { Plan } from "./params.js";
 import { respondToRequests } from "./respond.js";
 import { resultOf } from "./result.js";
+import { joinIfSent } from "./send.js";
 import { followTurns, type Outcome } from "./turns.js";
 import { cancelled, failed } from "./verdict.js";
 import type { Watch } from "./Watch.js";
@@ -50,17 +51,31 @@ const withArtifacts = (run: ActiveRun, { rows }: Outcome, result: RunResult): Ef
 
 const follow = (
   watch: Watch,
-  { sending }: Beginning,
+  beginning: Beginning,
   plan: Plan | undefined,
 ): Effect.Effect<RunResult, StartError, Scope.Scope> =>
   Effect.gen(function* () {
     const { run } = watch;
     run.observers.add({ stop: () => watch.ending.unsafeOpen() });
     const onGoing = (): void => run.story.tell("run.created", {}, { recovered: run.joined });
-    const outcome = yield* followTurns(watch, sending, onGoing);
+    const outcome = yield* followTurns(watch, beginning, onGoing);
     run.sentTurn = undefined;
     run.halted.unsafeOpen();
     return yield* withArtifacts(run, outcome, resultOf(run, outcome, plan));
+  });
+
+/** A run that was stopped before this client sent it may have been sent by another, under the same key. */
+const joinIfOvertaken = (
+  run: ActiveRun,
+  plan: Plan,
+  progress: Beginning,
+): Effect.Effect<void, StartError, Scope.Scope> =>
+  Effect.gen(function* () {
+    if (run.sentTurn !== undefined || plan.idempotencyKey === undefined || !run.story.created) return;
+    yield* joinIfSent(run, plan.prompt);
+    if (!run.joined) return;
+    if (progress.watch) progress.watch.join();
+    else progress.watch = yield* catchUpWith(run);
   });
 
 /** Follows a run that began earlier, perhaps in another process, to its result. */
@@ -81,12 +96,15 @@ export const driveNew = (run: ActiveRun, plan: Plan, place: Place): Effect.Effec
     yield* respondToRequests(run);
     if (plan.limits) enforceLimits(run, plan.limits);
     const progress: Beginning = {};
-    const begun = yield* Effect.either(begin(run, plan, place, progress));
+    const begun = yield* Effect.either(
+      Effect.andThen(begin(run, plan, place, progress), joinIfOvertaken(run, plan, progress)),
+    );
 
     if (run.sentTurn === undefined || progress.watch === undefined) {
       const error = Either.isLeft(begun) ? begun.left : undefined;
       const ending = error ? failed("not_started", error.message, error.retryable) : cancelled;
       const { created } = run.story;
+      if (created) run.story.closeAll();
       run.halted.unsafeOpen();
       const result = resultOf(run, { ending, rows: [] }, plan);
       return error && (!created || error._tag === "ConnectionFailed") ? yield* error : result;

@@ -36,7 +36,9 @@ export class ApprovalHandler extends Context.Tag("@openclaw/sdk/ApprovalHandler"
   { readonly handle: OnApproval }
 >() {
   /** Your own handler. It is interrupted when its request expires, is cancelled or is answered elsewhere. */
-  static layer<E = never, R = never>(handle: OnApproval<E, R>): Layer.Layer<ApprovalHandler, never, R> {
+  static layer<E = never, R = never>(
+    handle: OnApproval<E, R>,
+  ): Layer.Layer<ApprovalHandler, never, NoInfer<R>> {
     return Layer.effect(
       ApprovalHandler,
       Effect.map(withServices(handle), (handle) => ({ handle })),
@@ -44,7 +46,9 @@ export class ApprovalHandler extends Context.Tag("@openclaw/sdk/ApprovalHandler"
   }
 
   /** Decides by rules, and denies what they do not cover. A misspelt rule is a defect when the layer is built. */
-  static policy<E = never, R = never>(rules: ApprovalPolicy<E, R>): Layer.Layer<ApprovalHandler, never, R> {
+  static policy<E = never, R = never>(
+    rules: ApprovalPolicy<E, R>,
+  ): Layer.Layer<ApprovalHandler, never, NoInfer<R>> {
     return Layer.unwrapEffect(
       Effect.map(compileRules(rules), (byRule) => {
         const { fallback = denyUncovered } = rules;
@@ -77,7 +81,9 @@ export class QuestionHandler extends Context.Tag("@openclaw/sdk/QuestionHandler"
   { readonly handle: OnQuestion }
 >() {
   /** Your own handler. It is interrupted when its question expires, is cancelled or is answered elsewhere. */
-  static layer<E = never, R = never>(handle: OnQuestion<E, R>): Layer.Layer<QuestionHandler, never, R> {
+  static layer<E = never, R = never>(
+    handle: OnQuestion<E, R>,
+  ): Layer.Layer<QuestionHandler, never, NoInfer<R>> {
     return Layer.effect(
       QuestionHandler,
       Effect.map(withServices(handle), (handle) => ({ handle })),

@@ -131,7 +131,7 @@ const envelopeBytes = 4096;
 const utf8 = new TextEncoder();
 
 /** A key always gives the same id, so any process can find its run. */
-const runIdFor = (key: string | undefined): string =>
+export const runIdFor = (key: string | undefined): string =>
   // As JSON, because UTF-8 would give all lone surrogates the same bytes.
   `run-${bytesToHex(key === undefined ? randomBytes(16) : sha256(JSON.stringify(key)).subarray(0, 16))}`;
 

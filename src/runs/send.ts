@@ -7,7 +7,9 @@ import type { RunRef } from "../domain/RunResult.js";
 import { textOf } from "../events/rows.js";
 import type { ConnectionService } from "../gateway/Connection.js";
 import type { Params } from "../protocol/methods.js";
+import type { ActiveRun } from "./ActiveRun.js";
 import { type History, readState, readTurn, type StoredTurn, wasAccepted } from "./history.js";
+import type { Plan } from "./params.js";
 import { isSamePrompt } from "./prompt.js";
 import { isBusy } from "./session.js";
 import { despiteLostReplies } from "./stops.js";
@@ -42,15 +44,39 @@ export const sessionBusy = (sessionKey: string): SessionBusy =>
     message: `Another run is using the session ${sessionKey}. Try later, or let this one queue with ifBusy: "queue".`,
   });
 
-/** Waits for the session to have no run. A message sent sooner could be taken as the answer to a question. */
-export const awaitIdle = (watch: Watch): Effect.Effect<History, GatewayError> =>
+/** Reads the run's session, and joins the run if its key has been used there. */
+export const joinIfSent = (run: ActiveRun, prompt: string): Effect.Effect<History, GatewayError> =>
   Effect.gen(function* () {
-    const { site, subject, story } = watch.run;
+    const { runId, sessionKey } = run.ref;
+    const turn = yield* despiteLostReplies(readTurn(run.site.connection, sessionKey, runId, "agent.run"));
+    if (wasAccepted(turn, runId)) {
+      yield* checkSamePrompt(storedPrompt(turn), prompt);
+      run.join();
+    }
+    return turn.history;
+  });
+
+/**
+ * Waits for the session to have no run. A message sent sooner could be taken as the answer to a question.
+ * Given the prompt of a run with a key, it also returns on joining that run, which another client has sent meanwhile.
+ */
+export const awaitIdle = (
+  watch: Watch,
+  keyedPrompt: string | undefined,
+): Effect.Effect<History, GatewayError> =>
+  Effect.gen(function* () {
+    const { run } = watch;
+    const { site, subject, story } = run;
     for (let pauseMs = 50; ; pauseMs = Math.min(pauseMs * 2, 30_000)) {
       yield* watch.alarm.close;
       if (watch.behind) yield* watch.subscribe;
-      const state = yield* despiteLostReplies(readState(site.connection, subject.sessionKey, "agent.run"));
-      if (!isBusy(state)) return state;
+      let state = yield* despiteLostReplies(readState(site.connection, subject.sessionKey, "agent.run"));
+      if (
+        keyedPrompt !== undefined &&
+        (!isBusy(state) || state.inFlightRunId === subject.runId || story.started)
+      )
+        state = yield* joinIfSent(run, keyedPrompt);
+      if (!isBusy(state) || (keyedPrompt !== undefined && run.joined)) return state;
       story.tell("run.queued", { waitingFor: "session" });
       // A run's last frame comes a moment before its session is free.
       if (Option.isSome(yield* Effect.timeoutOption(watch.alarm.await, pauseMs))) pauseMs = 25;
@@ -74,7 +100,7 @@ type Reply = "started" | "exists" | "unsure" | "moved";
 export const sendTurn = (
   watch: Watch,
   sending: Sending,
-  ifBusy: "queue" | "fail" | undefined,
+  { ifBusy, idempotencyKey }: Pick<Plan, "ifBusy" | "idempotencyKey">,
 ): Effect.Effect<boolean, GatewayError | OutcomeUnknown | SessionBusy> =>
   Effect.suspend(() => {
     const { run } = watch;
@@ -143,8 +169,12 @@ export const sendTurn = (
         if (reply === "moved") {
           inDoubt = false;
           if (ifBusy === "fail" && !run.story.created) return yield* sessionBusy(sessionKey);
-          const idle = yield* run.unlessStopped(awaitIdle(watch));
+          const idle = yield* run.unlessStopped(awaitIdle(watch, idempotencyKey && sending.message));
           if (Option.isNone(idle)) return false;
+          if (idempotencyKey && run.joined) {
+            watch.join();
+            return true;
+          }
           leaf = idle.value.info.activeLeafEntryId ?? null;
         }
       }

@@ -5,11 +5,12 @@ import type { GatewayError, NotFound, OutcomeUnknown, SessionBusy } from "../dom
 import { runStartedBy, textOf } from "../events/rows.js";
 import { notFound } from "../gateway/notFound.js";
 import type { HistoryRow } from "../protocol/generated/types.js";
+import type { Beginning } from "./begin.js";
 import { followTurn, type TurnEnd } from "./follow.js";
 import { readOutput, repairPrompt } from "./output.js";
 import { isOwnRunId, turnIdOf } from "./params.js";
 import { encodePrompt } from "./prompt.js";
-import { type Sending, sendTurn } from "./send.js";
+import { sendTurn } from "./send.js";
 import type { WireMode } from "./session.js";
 import { abortTurn, stopBackgroundWork } from "./stops.js";
 import { cancelled, type Ending, failed, timedOut } from "./verdict.js";
@@ -52,7 +53,7 @@ const stopRemains = ({ run }: Watch, { status, successor }: Ending): Effect.Effe
 /** Follows a run through its turns: the first, and one more for each answer that is sent back for its shape. */
 export const followTurns = (
   watch: Watch,
-  first: Sending | undefined,
+  { sending: first, sentAt }: Beginning,
   onGoing: () => void,
 ): Effect.Effect<Outcome, GatewayError | NotFound | OutcomeUnknown | SessionBusy> =>
   Effect.gen(function* () {
@@ -62,7 +63,7 @@ export const followTurns = (
     const began = yield* Clock.currentTimeMillis;
     const earlier: Array<ReadonlyArray<HistoryRow>> = [];
     // The Gateway's clock started a little before ours.
-    const following = { earlier, noTimeoutBefore: began + (timeoutMs ?? 0) / 2 - 1000, onGoing };
+    const following = { earlier, noTimeoutBefore: (sentAt ?? began) + (timeoutMs ?? 0) / 2 - 1000, onGoing };
 
     const conclude = (end: TurnEnd, ending: Ending, json?: unknown): Effect.Effect<Outcome, GatewayError> => {
       const { history, next } = end.turn;
@@ -109,6 +110,6 @@ export const followTurns = (
         expectedLeafEntryId: info.activeLeafEntryId ?? null,
       };
       watch.beginTurn(nextId);
-      if (!(yield* sendTurn(watch, sending, "queue"))) return yield* conclude(end, cancelled);
+      if (!(yield* sendTurn(watch, sending, {}))) return yield* conclude(end, cancelled);
     }
   });

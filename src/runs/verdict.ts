@@ -59,7 +59,10 @@ const emptyReply = failed("empty_reply", "The model gave no answer. Reword the p
 const passingCauses = /rate.?limit|server.?error|overloaded|timeout|HTTP (429|5\d\d)/i;
 
 const modelError = (message = "The model failed.", cause = message): Ending =>
-  failed("model_error", message, passingCauses.test(cause));
+  // On a node, a time limit shows only as this error. A cancel has a stop reason of its own.
+  /node worker turn cancelled/.test(message)
+    ? timedOut
+    : failed("model_error", message, passingCauses.test(cause));
 
 /** An unsettled error is one attempt's, and the Gateway may yet try again. */
 export const isFinal = (data: AgentEventData): boolean =>

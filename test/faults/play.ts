@@ -97,7 +97,9 @@ const simulate = (seed: number) =>
     const began = clock.unsafeCurrentTimeMillis();
     fake.intercept(({ direction, frame }) => {
       const at = clock.unsafeCurrentTimeMillis() - began;
-      const fault = at < stormMs ? faultOf(dice, schedule) : undefined;
+      const rolled = at < stormMs ? faultOf(dice, schedule) : undefined;
+      // No client signs in twice on one socket, and the Gateway refuses one that does.
+      const fault = rolled === "double" && frame.method === "connect" ? undefined : rolled;
       if (process.env.FAULT_TRACE) console.log(at, direction, fault ?? "", JSON.stringify(frame));
       return fault;
     });

@@ -69,6 +69,9 @@ function expectPromisesKept(played: Played): void {
     for (const { events, resumed, cancel } of run.views) {
       const result = expectWellFormed(events);
       expect(resumed, "a cursor resumes exactly").toEqual(events);
+      // A run that is cancelled before it is sent leaves its key unused, for the other client to run.
+      const withdrawn = cancel && run.plan.twinAt !== undefined && dataOf(events, "run.started").length === 0;
+      if (withdrawn && result.status === "cancelled") continue;
       expect(trueStatuses(run, played), "the status is true").toContain(result.status);
       expectWholeText(run, result);
       expectTrueEffects(run, events, result, played);

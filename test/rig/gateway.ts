@@ -23,7 +23,7 @@ export type RealGateway = Awaited<ReturnType<typeof startGateway>>;
 
 const NOBODY = { uid: 65534, gid: 65534 };
 
-async function freePort(): Promise<number> {
+export async function freePort(): Promise<number> {
   const server = createServer().listen(0, "127.0.0.1");
   await once(server, "listening");
   const { port } = server.address() as AddressInfo;
@@ -41,7 +41,7 @@ function reachable(file: string, root: string, copy: string): string {
 }
 
 /** Kills a process group and removes a folder when this process ends, however it ends: its pipe closes. */
-const watchdog = (group: number, folder: string): ChildProcess =>
+export const watchdog = (group: number, folder: string): ChildProcess =>
   spawn("sh", ["-c", 'read _; kill -s KILL -- "-$0"; sleep 1; rm -rf "$1"', String(group), folder], {
     stdio: ["pipe", "ignore", "ignore"],
     detached: true,

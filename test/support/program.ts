@@ -42,7 +42,7 @@ export function launch([command, ...args]: string[], { cwd = root, env = {} } = 
       const missed = () => resolve(false);
       ended.then(missed, missed);
     });
-  return { ended, prints, pressCtrlC: () => signal("SIGINT") };
+  return { ended, prints, pressCtrlC: () => signal("SIGINT"), kill: () => signal("SIGKILL") };
 }
 
 /** Runs a program to its end and gives its standard output. A bad exit throws all that it printed. */

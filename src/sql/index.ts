@@ -1,0 +1,1 @@
+export { SqlJournal, type SqlJournalOptions } from "./SqlJournal.js";

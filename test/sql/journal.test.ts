@@ -1,0 +1,55 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { SqlClient } from "@effect/sql";
+import { SqliteClient } from "@effect/sql-sqlite-node";
+import { describe, expect, it } from "@effect/vitest";
+import { Effect } from "effect";
+import { durableContract, journalContract, replica } from "../support/journalContract.js";
+import { all } from "../support/polling.js";
+import { tempDir } from "../support/tempDir.js";
+import { expectWellFormed } from "../support/wellFormed.js";
+
+const newDatabase = () => SqliteClient.layer({ filename: join(tempDir(), "journal.db") });
+
+describe.concurrent("the journal in memory", () => journalContract(() => undefined));
+
+describe("the journal on SQLite", () => {
+  journalContract(newDatabase);
+  durableContract(newDatabase);
+
+  const restored = Effect.gen(function* () {
+    const database = newDatabase();
+    const statements = readFileSync(new URL("../fixtures/journal-v1.sql", import.meta.url), "utf8")
+      .split(";\n")
+      .filter(Boolean);
+    const execute = (statement: string) =>
+      Effect.provide(
+        Effect.flatMap(SqlClient.SqlClient, (sql) => sql.unsafe(statement)),
+        database,
+      );
+    yield* Effect.forEach(statements, execute);
+    // The fixture's run would be pruned by now.
+    yield* execute(`UPDATE openclaw_runs SET lease_until = ${Date.now()}`);
+    return { database, execute };
+  });
+
+  it.scopedLive("opens version 1 of its tables and cursors", () =>
+    Effect.gen(function* () {
+      const oc = yield* replica((yield* restored).database);
+      const { runId, cursor } = JSON.parse(
+        readFileSync(new URL("../fixtures/cursor-v1.json", import.meta.url), "utf8"),
+      );
+      const events = yield* all(oc.runs.events(runId));
+      expect(expectWellFormed(events).output?.text).toBe("Stored by version 1.");
+      expect(yield* all(oc.runs.events(runId, { after: cursor }))).toEqual(events.slice(3));
+    }),
+  );
+
+  it.scopedLive("refuses the tables of a newer version", () =>
+    Effect.gen(function* () {
+      const { database, execute } = yield* restored;
+      yield* execute("INSERT INTO openclaw_migrations (migration_id, name) VALUES (99, 'later')");
+      expect(String(yield* Effect.flip(replica(database)))).toMatch(/JournalUnavailable: .*newer version/);
+    }),
+  );
+});
