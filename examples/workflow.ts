@@ -50,7 +50,7 @@ Article.execute({ topic: process.argv[2] ?? "tide pools" }).pipe(
   Effect.flatMap((title) => Console.log(`Title: ${title}`)),
   Effect.provide(
     worker.pipe(
-      Layer.provideMerge(Layer.provide(ClusterWorkflowEngine.layer, Layer.orDie(cluster))),
+      Layer.provideMerge(Layer.provideMerge(ClusterWorkflowEngine.layer, Layer.orDie(cluster))),
       Layer.provide([ApprovalHandler.denyAll, gatewayOrFake([Step.say("Life Between the Tides")])]),
     ),
   ),

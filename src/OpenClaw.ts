@@ -10,6 +10,7 @@ import { ArtifactStore, defaultArtifactBytes, MemoryArtifactStore } from "./envi
 import { Places } from "./environments/Places.js";
 import { type CursorOptions, Feeds } from "./events/Feeds.js";
 import { defaultRetentionBytes, Journal, MemoryJournal } from "./events/Journal.js";
+import { layerBrowserStore } from "./gateway/browserStore.js";
 import { Connection } from "./gateway/Connection.js";
 import { connect } from "./gateway/connect.js";
 import { DeviceStore } from "./gateway/DeviceStore.js";
@@ -76,9 +77,10 @@ export type OpenClawServices =
 
 /** All namespaces in one service. */
 export class OpenClaw extends Context.Tag("@openclaw/sdk/OpenClaw")<OpenClaw, OpenClawService>() {
-  /** A client on the standard `WebSocket`. Without `identity`, it is a new device each time that it is built. */
+  /** A client on the standard `WebSocket`. Its device key is `identity`, or kept in IndexedDB, or else new each time. */
   static layer(options: OpenClawOptions): Layer.Layer<OpenClawServices, ConnectError> {
-    return Layer.provide(layerClient(options), [layerWebSocket, Layer.fresh(DeviceStore.layerMemory)]);
+    const store = "indexedDB" in globalThis ? layerBrowserStore : Layer.fresh(DeviceStore.layerMemory);
+    return Layer.provide(layerClient(options), [layerWebSocket, store]);
   }
 }
 

@@ -9,6 +9,11 @@ import type { Log } from "./Log.js";
 /** What a slow reader may hold on to beyond retention. */
 const batchSize = 1024;
 
+const origins = new WeakMap<object, () => Reader<unknown>>();
+
+/** A new reader of what a stream would give, if it is nothing but a reader's stream. */
+export const readerBehind = (stream: object): Reader<unknown> | undefined => origins.get(stream)?.();
+
 /** A place in a log. It buffers nothing, so a slow one costs nobody else anything. */
 export class Reader<E> {
   constructor(
@@ -43,7 +48,7 @@ export class Reader<E> {
   /** Each run of the stream starts from where this reader stands now. */
   toStream(): Stream.Stream<OpenClawEvent, E | ConnectionFailed | CursorExpired> {
     const { log, seq, skipRetold } = this;
-    return Stream.suspend(() => {
+    const stream = Stream.suspend(() => {
       const reader = new Reader(log, seq, skipRetold);
       const more = Effect.async<void>((resume) => {
         const wake = (): void => resume(Effect.void);
@@ -65,5 +70,7 @@ export class Reader<E> {
       };
       return Stream.repeatEffectChunkOption(Effect.suspend(pull));
     });
+    origins.set(stream, () => new Reader(log, seq, skipRetold));
+    return stream;
   }
 }

@@ -21,6 +21,8 @@ export interface FakeGateway extends Records {
   readonly dial: Dial;
   /** The ids of the runs that are going on. */
   readonly activeRuns: () => ReadonlyArray<string>;
+  /** The names of the steps that those runs have yet to reach. */
+  readonly stepsAhead: () => ReadonlyArray<string>;
   /** How many sockets are open. */
   readonly connections: () => number;
   /** Ends every socket without a close frame. Runs go on. */
@@ -81,6 +83,8 @@ const build = (options: Options) =>
       ...world.records,
       dial: makeDial(world, accept, () => interceptor),
       activeRuns: () => [...world.runs.keys()],
+      stepsAhead: () =>
+        [...world.runs.values()].flatMap(({ stepsLeft = [] }) => stepsLeft.map(({ name }) => name).reverse()),
       connections: () => world.connections.size,
       dropSockets: () => dropSockets(world),
       goHalfOpen: () => {

@@ -1,8 +1,15 @@
+import { ShardGroup } from "@effect/cluster/ClusterSchema";
+import { EntityAddress } from "@effect/cluster/EntityAddress";
+import { EntityId } from "@effect/cluster/EntityId";
+import { EntityType } from "@effect/cluster/EntityType";
+import { MessageStorage } from "@effect/cluster/MessageStorage";
+import { Sharding } from "@effect/cluster/Sharding";
 import * as Activity from "@effect/workflow/Activity";
-import * as DurableDeferred from "@effect/workflow/DurableDeferred";
 import * as Workflow from "@effect/workflow/Workflow";
-import { WorkflowEngine, WorkflowInstance } from "@effect/workflow/WorkflowEngine";
+import { type WorkflowEngine, WorkflowInstance } from "@effect/workflow/WorkflowEngine";
+import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
+import * as Option from "effect/Option";
 import * as Schedule from "effect/Schedule";
 import { type RunError, StartError } from "../domain/errors.js";
 import { type CompletedRun, RunResult } from "../domain/RunResult.js";
@@ -12,12 +19,27 @@ import { runIdFor } from "../runs/params.js";
 import { orRunError } from "../runs/result.js";
 import { Runs } from "../services/Runs.js";
 
-/** The cluster's engine records an interruption here, and acts on it only when the workflow next suspends. */
-const interruptSignal = DurableDeferred.make("Workflow/InterruptSignal");
-
-const isInterrupted = Effect.flatMap(WorkflowEngine, (engine) =>
-  Effect.map(engine.deferredResult(interruptSignal), (exit) => exit !== undefined),
-);
+/** The engine stores an interruption as a message, and reads it only when the workflow next suspends. */
+const isInterrupted = Effect.gen(function* () {
+  const { workflow, executionId } = yield* WorkflowInstance;
+  const entityId = EntityId.make(executionId);
+  const shardId = (yield* Sharding).getShardId(
+    entityId,
+    Context.get(workflow.annotations, ShardGroup)(entityId),
+  );
+  const address = new EntityAddress({
+    entityType: EntityType.make(`Workflow/${workflow.name}`),
+    entityId,
+    shardId,
+  });
+  const storage = yield* MessageStorage;
+  const message = storage.requestIdForPrimaryKey({
+    address,
+    tag: "deferred",
+    id: "Workflow/InterruptSignal",
+  });
+  return yield* Effect.match(message, { onSuccess: Option.isSome, onFailure: () => false });
+});
 
 /** With a key, asking again is safe, and a worker that lost its Gateway must not record that as the run's outcome. */
 const isPassing = (error: StartError): boolean =>
@@ -60,7 +82,7 @@ export const runActivity = <A = undefined>(
 ): Effect.Effect<
   CompletedRun<A>,
   StartError | RunError,
-  Runs | ApprovalHandler | WorkflowEngine | WorkflowInstance
+  Runs | ApprovalHandler | WorkflowEngine | WorkflowInstance | Sharding | MessageStorage
 > =>
   Effect.flatMap(
     Activity.make({ name, success: RunResult, error: StartError, execute: attempt(name, params) }),

@@ -1,0 +1,29 @@
+export type { ApprovalAnswer, ApprovalRequest } from "../domain/Approval.js";
+export { isTerminal, type OpenClawEvent } from "../domain/Event.js";
+export * from "../domain/errors.js";
+export type { QuestionReply, QuestionRequest } from "../domain/Question.js";
+export type { CompletedRun, RunRef, RunResult } from "../domain/RunResult.js";
+export { Transcript } from "../domain/Transcript.js";
+export type {
+  Abortable,
+  Agent,
+  Approval,
+  Artifact,
+  Client,
+  Handler,
+  Handlers,
+  Question,
+  Run,
+  RunInput,
+  RunParams,
+  Session,
+  Task,
+} from "./types.js";
+
+import { type BuiltInProviders, builtInProviders } from "../environments/builtIn.js";
+import type { EnvironmentHandle } from "./types.js";
+
+/** A machine that can run sessions. */
+export type Environment = EnvironmentHandle;
+/** The built-in values for a run's `environment` parameter. */
+export const Environment: BuiltInProviders = builtInProviders;

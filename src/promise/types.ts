@@ -1,0 +1,173 @@
+import type * as Effect from "effect/Effect";
+import type * as Stream from "effect/Stream";
+import type { ApprovalAnswer, ApprovalRequest } from "../domain/Approval.js";
+import type { OpenClawEvent } from "../domain/Event.js";
+import type { QuestionReply, QuestionRequest } from "../domain/Question.js";
+import type { CompletedRun, RunRef, RunResult } from "../domain/RunResult.js";
+import type * as Params from "../environments/params.js";
+import type { CursorOptions } from "../events/Feeds.js";
+import type { OpenClawService } from "../OpenClaw.js";
+import type { Method, Params as MethodParams, Result } from "../protocol/methods.js";
+import type * as Agents from "../services/Agents.js";
+import type * as Approvals from "../services/Approvals.js";
+import type * as Artifacts from "../services/Artifact.js";
+import type * as Environments from "../services/Environments.js";
+import type { GatewayCallOptions } from "../services/Gateway.js";
+import type * as Questions from "../services/Questions.js";
+import type * as Runs from "../services/Run.js";
+import type { AttachOptions } from "../services/Runs.js";
+import type { EventsOptions } from "../services/runEvents.js";
+import type * as Sessions from "../services/Session.js";
+import type * as Tasks from "../services/Tasks.js";
+
+/** Options that take an `AbortSignal`. An aborted call throws the signal's reason. */
+export interface Abortable {
+  readonly signal?: AbortSignal | undefined;
+}
+
+/** `signal` aborts when the request expires, is cancelled or is answered elsewhere. */
+export type Handler<Request, Answer> = (
+  request: Request,
+  context: { readonly signal: AbortSignal },
+) => Answer | PromiseLike<Answer>;
+
+/** A request waits for a handler until the run is first waited on or read. With none by then, it is refused. */
+export interface Handlers {
+  /** If it throws, the request is denied. */
+  readonly onApproval?: Handler<ApprovalRequest, ApprovalAnswer> | undefined;
+  /** If it throws, the question is cancelled. */
+  readonly onQuestion?: Handler<QuestionRequest, QuestionReply> | undefined;
+}
+
+/** What to run. `signal` stops the run, except in `runs.start`. */
+export interface RunParams<A = undefined> extends Params.RunParams<A>, Handlers, Abortable {}
+
+/** A string stands for `{ input }`. */
+export type RunInput<A = undefined> = string | RunParams<A>;
+
+/** A handle of the Effect API as the Promise API gives it. Plain data stays as it is. */
+export type Covered<A> =
+  A extends Runs.Run<infer Output>
+    ? Run<Output>
+    : A extends Agents.Agent
+      ? Agent
+      : A extends Sessions.Session
+        ? Session
+        : A extends Tasks.Task
+          ? Task
+          : A extends Artifacts.Artifact
+            ? Artifact
+            : A extends Approvals.Approval
+              ? Approval
+              : A extends Questions.Question
+                ? Question
+                : A extends Environments.Environment
+                  ? EnvironmentHandle
+                  : A extends Tasks.TaskCancellation
+                    ? Omit<A, "task"> & { readonly task: Task }
+                    : A extends Stream.Stream<infer Item, unknown>
+                      ? AsyncIterable<Item>
+                      : A extends ReadonlyArray<infer Item>
+                        ? ReadonlyArray<Covered<Item>>
+                        : A;
+
+/** An Effect as a Promise, and a Stream as an async iterable. */
+export type Settled<A> =
+  A extends Effect.Effect<infer Value, unknown, unknown>
+    ? Promise<Covered<Value>>
+    : A extends Stream.Stream<infer Item, unknown, unknown>
+      ? AsyncIterable<Item>
+      : A;
+
+/** A service or handle, with each call settled. `Own` holds the calls whose types are generic or take a signal. */
+export type Promised<Service, Own = unknown> = Own & {
+  readonly [Name in Exclude<keyof Service, keyof Own>]: Service[Name] extends (
+    ...args: infer Args
+  ) => infer Out
+    ? (...args: Args) => Settled<Out>
+    : Service[Name];
+};
+
+/** One run of an agent. */
+export interface Run<A = undefined>
+  extends Promised<
+    Omit<Runs.Run<A>, "events" | "wait" | "result" | "artifacts" | "onApproval" | "onQuestion">
+  > {
+  /** Its events, up to the terminal one. Leaving the loop stops nothing. */
+  events(options?: EventsOptions & Abortable): AsyncIterable<OpenClawEvent>;
+  /** Its result, of any status. `signal` stops only the waiting. */
+  wait(options?: Runs.WaitOptions & Abortable): Promise<RunResult>;
+  /** Its completed result. Any other ending is thrown. */
+  result(): Promise<CompletedRun<A>>;
+  readonly artifacts: Promised<Artifacts.RunArtifacts>;
+  /** Replaces the handler for the approvals that no handler has been given yet. */
+  onApproval(handler: Handler<ApprovalRequest, ApprovalAnswer>): void;
+  /** Likewise for questions. */
+  onQuestion(handler: Handler<QuestionRequest, QuestionReply>): void;
+}
+
+/** Starts a run, which stops when its `signal` aborts or the client closes. */
+export type StartRun = <A = undefined>(input: RunInput<A>) => Promise<Run<A>>;
+
+/** Runs to a completed result, and throws any other ending. */
+export type RunToEnd = <A = undefined>(input: RunInput<A>) => Promise<CompletedRun<A>>;
+
+/** An agent, as it stood when it was read. */
+export interface Agent extends Promised<Agents.Agent, { readonly run: StartRun }> {}
+/** A conversation with an agent. */
+export interface Session
+  extends Promised<Sessions.Session, { readonly send: StartRun; readonly run: RunToEnd }> {}
+/** Background work on the Gateway. */
+export interface Task extends Promised<Tasks.Task> {}
+/** Something that a run made. */
+export interface Artifact extends Promised<Artifacts.Artifact> {}
+/** A request for permission. */
+export interface Approval extends Promised<Approvals.Approval> {}
+/** A request for information. */
+export interface Question extends Promised<Questions.Question> {}
+/** A machine that can run sessions. */
+export interface EnvironmentHandle extends Promised<Environments.Environment> {}
+
+/** The calls whose types a mapping cannot carry. */
+export interface GenericCalls {
+  readonly runs: {
+    readonly run: RunToEnd;
+    readonly create: StartRun;
+    /** Starts a run that outlives the client. */
+    start<A = undefined>(input: RunInput<A>): Promise<Run<A>>;
+    /** A run's events; then a bad ending is thrown. Leaving the loop stops the run. */
+    stream<A = undefined>(input: RunInput<A>): AsyncIterable<OpenClawEvent>;
+    attach<A = undefined>(ref: string | RunRef, options?: AttachOptions<A> & Handlers): Promise<Run<A>>;
+    wait(ref: string | RunRef, options?: Runs.WaitOptions & Abortable): Promise<RunResult>;
+    events(ref: string | RunRef, options?: EventsOptions & Abortable): AsyncIterable<OpenClawEvent>;
+  };
+  readonly sessions: { send<A = undefined>(key: string, input: RunInput<A>): Promise<Run<A>> };
+  readonly gateway: {
+    call<M extends Method>(
+      method: M,
+      params: MethodParams<M>,
+      options?: GatewayCallOptions & Abortable,
+    ): Promise<Result<M>>;
+    /** The Gateway's own events, from now on. */
+    events(options?: Abortable): Settled<OpenClawService["gateway"]["events"]>;
+    /** The connection's state now, and then each change. */
+    status(options?: Abortable): Settled<OpenClawService["gateway"]["status"]>;
+    hello(): Settled<OpenClawService["gateway"]["hello"]>;
+  };
+}
+
+/** Every namespace of the Effect API. */
+export type Namespaces = {
+  readonly [Name in Exclude<keyof OpenClawService, "events">]: Promised<
+    OpenClawService[Name],
+    Name extends keyof GenericCalls ? GenericCalls[Name] : unknown
+  >;
+};
+
+/** A connected client. Its calls throw the errors of the Effect API. */
+export interface Client extends Namespaces, AsyncDisposable {
+  /** Everything that this client sees, from now on or after a cursor. */
+  events(options?: CursorOptions & Abortable): AsyncIterable<OpenClawEvent>;
+  /** Stops the runs that it owns, and disconnects. */
+  close(): Promise<void>;
+}

@@ -1,0 +1,10 @@
+export { type Listing, useAgents, useApprovals, useQuestions, useSessions, useTasks } from "./lists.js";
+export {
+  type ConnectionState,
+  OpenClawProvider,
+  type OpenClawProviderProps,
+  useConnection,
+  useOpenClaw,
+} from "./OpenClawProvider.js";
+export { type RunStarter, type RunState, useRun, useStartRun } from "./runs.js";
+export { type RunView, useRunEvents } from "./useRunEvents.js";
