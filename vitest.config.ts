@@ -18,7 +18,7 @@ export default defineConfig({
         extends: true,
         test: {
           name: "unit",
-          include: ["test/**/*.test.{ts,tsx}"],
+          include: ["{test,examples}/**/*.test.ts"],
           exclude: ["test/live/**"],
           testTimeout: 30_000,
         },
