@@ -38,6 +38,8 @@ function stepsOf({ rounds, pace, ending, answer }: PlannedRun, truth: Truth): St
         ask: Step.ask("Go on?"),
       }[tool],
     ]),
+    // A model call takes time. Without any, a task would date from the same instant as the next run.
+    Step.wait(1),
     say(answer),
     note(() => Object.assign(truth, { finished: ending !== "hang" })),
     ...{ answer: [], fail: [Step.fail()], hang: [Step.hang()] }[ending],

@@ -1,8 +1,8 @@
 import { type ChildProcess, execFileSync, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
+import { chownSync, existsSync, mkdtempSync, readdirSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { freePort, watchdog } from "./gateway.js";
 
@@ -16,7 +16,7 @@ function programsFolder(): string {
   const found = folders.find((folder) => existsSync(join(folder, "initdb")));
   if (!found)
     throw new Error("The live tests need Postgres. Install Debian's or conda-forge's `postgresql`.");
-  return found;
+  return dirname(realpathSync(join(found, "initdb")));
 }
 
 /** Starts Postgres on loopback, in a throwaway folder. */
@@ -43,8 +43,9 @@ export async function startPostgres() {
     });
     const guard = watchdog(server.pid!, folder);
     exited = once(server, "exit").then(() => guard.kill("SIGKILL"));
+    const deadline = Date.now() + 60_000;
     while (spawnSync(join(bin, "pg_isready"), [...address, "-U", "test"]).status !== 0) {
-      if (server.exitCode !== null) throw new Error("Postgres did not start.");
+      if (server.exitCode !== null || Date.now() > deadline) throw new Error("Postgres did not start.");
       await sleep(100);
     }
   }
