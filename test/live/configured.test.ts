@@ -1,12 +1,14 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "@effect/vitest";
+import { ApprovalHandler, type ApprovalRequest } from "@openclaw/sdk";
 import { Effect } from "effect";
 import { afterAll, beforeAll } from "vitest";
 import { type RealGateway, startGateway } from "../rig/gateway.js";
 import { script } from "../rig/scriptedModel.js";
 import { askUser, clientOf, everyScope } from "../support/namespaces.js";
 import { firstListed } from "../support/polling.js";
+import { dataOf, play, stuckHandler } from "../support/runs.js";
 import { tempDir } from "../support/tempDir.js";
 
 // These tests change the Gateway's configuration, or need a plugin, so they have a Gateway of their own.
@@ -24,11 +26,11 @@ const plugin = `export default {
         },
       });
     }
-    api.on("before_tool_call", ({ toolName }) => {
+    api.on("before_tool_call", ({ toolName, params }) => {
       if (toolName === "probe_blocked") return { block: true, blockReason: "not today" };
       if (toolName !== "probe_gated") return undefined;
       const allowedDecisions = ["allow-once", "deny"];
-      return { requireApproval: { title: "Open the gate", description: "It creaks.", severity: "warning", allowedDecisions } };
+      return { requireApproval: { title: "Open the gate", description: "It creaks.", severity: "warning", allowedDecisions, timeoutMs: params.timeoutMs } };
     });
   },
 };`;
@@ -132,4 +134,40 @@ it.scopedLive("creates an agent that can run at once, and updates it", () =>
     expect(yield* agent.update({ workspace: `${workspace}/` })).toMatchObject(changes);
     expect((yield* Effect.flip(agents.update({ agentId: "nobody", name: "x" })))._tag).toBe("NotFound");
   }).pipe(Effect.provide(askUser)),
+);
+
+it.scopedLive("gives a plugin's approval to the handler, and narrows a decision that is not on offer", () =>
+  Effect.gen(function* () {
+    const always = ApprovalHandler.layer((request) => Effect.succeed(request.approveAlways()));
+    const { events, result } = yield* play(
+      yield* clientOf(gateway),
+      script({ tool: "probe_gated", args: { text: "hi" } }, { echoTool: true }),
+      always,
+    );
+    expect(dataOf(events, "approval.requested")).toMatchObject([
+      { kind: "plugin", toolName: "probe_gated", risk: "medium", reusable: false, runId: result.runId },
+    ]);
+    expect([dataOf(events, "approval.resolved")[0].decision, result.output?.text]).toEqual([
+      "allow-once",
+      "echo hi",
+    ]);
+  }),
+);
+
+it.scopedLive("interrupts the handler of an approval that expires", () =>
+  Effect.gen(function* () {
+    const stuck = yield* stuckHandler<ApprovalRequest>();
+    const input = script({ tool: "probe_gated", args: { timeoutMs: 2000 } }, { text: "Too late." });
+    const { events, result } = yield* play(
+      yield* clientOf(gateway),
+      input,
+      ApprovalHandler.layer(stuck.handle),
+    );
+    yield* stuck.interrupted;
+    expect([dataOf(events, "approval.resolved")[0].status, result.denials[0]?.cause, result.status]).toEqual([
+      "expired",
+      "expired",
+      "completed",
+    ]);
+  }),
 );

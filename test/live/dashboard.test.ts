@@ -3,6 +3,7 @@ import { chromium } from "playwright-core";
 import { expect, it } from "vitest";
 import { freePort } from "../rig/gateway.js";
 import { script } from "../rig/scriptedModel.js";
+import { openWire } from "../rig/wire.js";
 import { afterFile } from "../support/afterFile.js";
 import { write } from "../support/environments.js";
 import { launch } from "../support/program.js";
@@ -25,10 +26,17 @@ const onRealGateway = await serve({ OPENCLAW_GATEWAY_URL: url, OPENCLAW_GATEWAY_
 
 async function startRun(address: string, prompt: string, repo = "") {
   const page = await browser.newPage({ viewport: { width: 1280, height: 680 } });
-  page.setDefaultTimeout(90_000);
+  page.setDefaultTimeout(60_000);
   const errors: Error[] = [];
   page.on("pageerror", (error) => errors.push(error));
   await page.goto(address);
+  if (address === onRealGateway) {
+    // Even on loopback, the Gateway's owner has to approve a browser.
+    const requestId = /devices approve ([\w-]+)/.exec((await page.getByRole("alert").textContent())!)![1];
+    const owner = await openWire({ url, token });
+    await owner.ok("device.pair.approve", { requestId }).finally(owner.close);
+    await page.getByRole("button", { name: "Try again" }).click();
+  }
   await page.getByText("Gateway connected").waitFor();
   await page.getByLabel("Repository").fill(repo);
   await page.getByLabel("Prompt").fill(prompt);

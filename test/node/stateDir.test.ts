@@ -1,9 +1,11 @@
 import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { fileURLToPath } from "node:url";
 import { expect, it } from "@effect/vitest";
 import { Effect } from "effect";
 import { DeviceStore } from "../../src/gateway/DeviceStore.js";
 import { layerStateDir } from "../../src/node/stateDir.js";
+import { outputOf } from "../support/program.js";
 import { tempDir } from "../support/tempDir.js";
 
 const storeIn = (folder: string) => Effect.provide(DeviceStore, layerStateDir(folder));
@@ -55,5 +57,23 @@ it.effect("says so when the folder cannot be made", () =>
       field: "stateDir",
       message: expect.stringContaining(file),
     });
+  }),
+);
+
+it("gives processes that start at once one identity", async () => {
+  const folder = join(tempDir(), "state");
+  const ids = await Promise.all(
+    [1, 2, 3].map(() => outputOf(["node", "--import", "tsx", "test/node/printDevice.ts", folder])),
+  );
+  expect([...new Set(ids)]).toEqual([expect.stringMatching(/^[0-9a-f]{64}\n$/)]);
+});
+
+// The fixture's key is the bytes 0 to 31, and protects nothing.
+it.effect("opens version 1 of the folder", () =>
+  Effect.gen(function* () {
+    const store = yield* storeIn(fileURLToPath(new URL("../fixtures/state-v1", import.meta.url)));
+    expect((yield* store.device).publicKey).toBe("A6EHv_POEL4dcN0Y50vAmWfk1jCbpQ1fHdyGZBJVMbg");
+    const { url } = yield* Effect.succeed({ url: "ws://127.0.0.1:18789" });
+    expect(yield* store.loadToken(`KEY`)).toEqual({ token: "fixture-token", scopes: ["operator.write"] });
   }),
 );
