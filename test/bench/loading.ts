@@ -1,10 +1,11 @@
 // The rows about what it costs to load the SDK.
 import { execFile } from "node:child_process";
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { type Figure, figure, interleave } from "./compare.js";
 import type { Stage } from "./processes.js";
+import { root } from "./processes.js";
 
 /** The Effect modules that a built file imports, itself or through others. */
 function effectModulesOf(entry: string): string[] {
@@ -46,4 +47,44 @@ export async function bundle(): Promise<Figure[]> {
   const { bundleGzipBytes } = await import("./bundle.js");
   const work = "A browser bundle of `/react` and the core, gzipped, against 130 KB";
   return [figure(work, 1, "KB", [(await bundleGzipBytes()) / 1000], [130])];
+}
+
+/** A small app's type check, with the SDK's declarations and without. */
+export async function types({ folder }: Stage): Promise<Figure[]> {
+  const exec = promisify(execFile);
+  await exec(
+    "npx",
+    ["tsc", "-p", "tsconfig.build.json", "--emitDeclarationOnly", "--outDir", join(folder, "dist")],
+    { cwd: root },
+  );
+  const withSdk = /```ts\n([\s\S]*?)```/.exec(readFileSync(join(root, "README.md"), "utf8"))![1]!;
+  const without = `import { NodeRuntime } from "@effect/platform-node";
+    import { Console, Effect, Schedule } from "effect";
+    Effect.gen(function* () {
+      const text = yield* Effect.try(() => "text").pipe(Effect.retry({ schedule: Schedule.exponential("1 second"), times: 2 }));
+      yield* Console.log(text);
+    }).pipe(NodeRuntime.runMain);`;
+  const checking = (name: string, code: string) => async () => {
+    writeFileSync(join(folder, name), code);
+    const args = [
+      "tsc",
+      "--noEmit",
+      "--strict",
+      "--skipLibCheck",
+      "--module",
+      "nodenext",
+      "--types",
+      "node",
+      "--diagnostics",
+      name,
+    ];
+    return Number(/Total time:\s+([\d.]+)/.exec((await exec("npx", args, { cwd: folder })).stdout)![1]);
+  };
+  const { ours, effect } = await interleave(
+    { warmUps: 1, rounds: 5 },
+    { ours: checking("ours.ts", withSdk), effect: checking("effect.ts", without) },
+  );
+  return [
+    figure("Type-checking the README's program, against the same on Effect alone", 2, "s", ours, effect),
+  ];
 }

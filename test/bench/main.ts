@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process";
 import { cpus } from "node:os";
 import { findNode } from "../rig/install.js";
 import { type Figure, tableHead, tableRow } from "./compare.js";
-import { bundle, imports } from "./loading.js";
+import { bundle, imports, types } from "./loading.js";
 import { firstText, paced, shared, stopGateway } from "./onGateway.js";
 import { burst, call, interleaved, memory, scaling } from "./onReplay.js";
 import { buildPackage, type Stage } from "./processes.js";
@@ -16,6 +16,7 @@ const rows: Record<string, (stage: Stage) => Promise<Figure[]>> = {
   memory,
   import: imports,
   bundle,
+  types,
   // Last, so that no other row shares the machine with a Gateway.
   paced,
   shared,

@@ -72,8 +72,11 @@ it("gives processes that start at once one identity", async () => {
 it.effect("opens version 1 of the folder", () =>
   Effect.gen(function* () {
     const store = yield* storeIn(fileURLToPath(new URL("../fixtures/state-v1", import.meta.url)));
-    expect((yield* store.device).publicKey).toBe("A6EHv_POEL4dcN0Y50vAmWfk1jCbpQ1fHdyGZBJVMbg");
-    const { url } = yield* Effect.succeed({ url: "ws://127.0.0.1:18789" });
-    expect(yield* store.loadToken(`KEY`)).toEqual({ token: "fixture-token", scopes: ["operator.write"] });
+    const { id, publicKey } = yield* store.device;
+    expect(publicKey).toBe("A6EHv_POEL4dcN0Y50vAmWfk1jCbpQ1fHdyGZBJVMbg");
+    expect(yield* store.loadToken(`${id} ws://127.0.0.1:18789`)).toEqual({
+      token: "fixture-token",
+      scopes: ["operator.write"],
+    });
   }),
 );

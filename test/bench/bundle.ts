@@ -1,0 +1,22 @@
+import { join } from "node:path";
+import { gzipSync } from "node:zlib";
+import { build, type Rollup } from "vite";
+import { root } from "./processes.js";
+
+/** What a page loads at once for all of `/react`, and so the core, as Vite minifies it. React is left out. */
+export async function bundleGzipBytes(): Promise<number> {
+  const rollupOptions = {
+    input: join(root, "src/react/index.ts"),
+    external: ["react"],
+    preserveEntrySignatures: "strict",
+  } as const;
+  const { output } = (await build({
+    configFile: false,
+    logLevel: "error",
+    build: { write: false, target: "es2022", rollupOptions },
+  })) as Rollup.RollupOutput;
+  const eager = output.filter(
+    (chunk) => chunk.type === "chunk" && !chunk.isDynamicEntry,
+  ) as Rollup.OutputChunk[];
+  return eager.reduce((bytes, { code }) => bytes + gzipSync(code).length, 0);
+}

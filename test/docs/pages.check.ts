@@ -1,0 +1,45 @@
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { expect, it } from "vitest";
+import { launch, root } from "../support/program.js";
+
+const pages = [
+  "README.md",
+  ...readdirSync(join(root, "docs")).flatMap((name) => (name.endsWith(".md") ? `docs/${name}` : [])),
+];
+const textOf = (page: string) => readFileSync(join(root, page), "utf8");
+
+it("type-checks every code block by itself", async () => {
+  const folder = join(root, ".cache", "doc-blocks");
+  rmSync(folder, { recursive: true, force: true });
+  mkdirSync(folder, { recursive: true });
+  for (const page of pages) {
+    for (const { 1: extension, 2: code, index } of textOf(page).matchAll(/^```(tsx?)\n([\s\S]*?)^```$/gm)) {
+      const line = textOf(page).slice(0, index).split("\n").length;
+      writeFileSync(join(folder, `${page.replace("/", "-")}-${line}.${extension}`), `${code}export {};\n`);
+    }
+  }
+  expect(readdirSync(folder).length).toBeGreaterThan(pages.length / 2);
+  writeFileSync(
+    join(folder, "tsconfig.json"),
+    JSON.stringify({ extends: "../../tsconfig.json", include: ["."] }),
+  );
+  expect(await launch(["npx", "tsc", "-p", folder]).ended).toMatchObject({ stdout: "", code: 0 });
+});
+
+it.each(pages)("links only to what exists, in %s", (page) => {
+  const anchorsOf = (file: string) =>
+    [...readFileSync(file, "utf8").matchAll(/^#+ (.*)/gm)].map(([, title]) =>
+      title!
+        .toLowerCase()
+        .replace(/[^\w -]/g, "")
+        .replaceAll(" ", "-"),
+    );
+  const broken = [...textOf(page).matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)/g)].filter(
+    ([, path, anchor]) => {
+      const file = path ? join(root, dirname(page), path) : join(root, page);
+      return !existsSync(file) || (anchor && !anchorsOf(file).includes(anchor));
+    },
+  );
+  expect(broken.map(([link]) => link)).toEqual([]);
+});

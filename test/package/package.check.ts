@@ -1,0 +1,172 @@
+import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { Extractor, ExtractorConfig } from "@microsoft/api-extractor";
+import { beforeAll, describe, expect, it } from "vitest";
+import { launch, outputOf, root } from "../support/program.js";
+import { git } from "../support/repo.js";
+import { startScriptedFake } from "../support/scriptedFake.js";
+import { tempDir } from "../support/tempDir.js";
+
+const manifest = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
+const pinned = (...names: string[]) => names.map((name) => `${name}@${manifest.devDependencies[name]}`);
+const install = (cwd: string, ...packages: string[]) =>
+  outputOf(["npm", "install", "--no-audit", "--no-fund", "--prefer-offline", ...packages], { cwd });
+
+/** Each entry point, and the peers that it needs besides `effect` and `@effect/platform`. */
+const entryPoints: Record<string, string[]> = {
+  "": [],
+  node: [],
+  promise: [],
+  testing: [],
+  http: [],
+  react: ["react"],
+  sql: ["@effect/sql"],
+  workflow: ["@effect/workflow", "@effect/cluster"],
+  "schema-compat": ["@effect/schema"],
+};
+
+let tarball: string;
+beforeAll(async () => {
+  const folder = tempDir();
+  await outputOf(["npm", "pack", "--pack-destination", folder]);
+  tarball = join(folder, readdirSync(folder)[0]!);
+});
+
+function newApp(): string {
+  const cwd = tempDir();
+  writeFileSync(join(cwd, "package.json"), '{ "private": true }');
+  return cwd;
+}
+
+/** The tracked files as they stand, in a repository of their own. */
+function gitUrl(): string {
+  const repo = tempDir();
+  for (const file of git(root, "ls-files", "-z").split("\0"))
+    if (file && existsSync(join(root, file))) cpSync(join(root, file), join(repo, file));
+  git(repo, "init", "--quiet");
+  git(repo, "add", "--all");
+  git(repo, "commit", "--quiet", "--message", "Copy");
+  return `git+file://${repo}`;
+}
+
+it.each([
+  ["the tarball", () => tarball],
+  ["a git URL", gitUrl],
+])(
+  "runs and type-checks the README's program, installed from %s",
+  async (_, source) => {
+    const cwd = newApp();
+    await install(
+      cwd,
+      source(),
+      ...pinned("effect", "@effect/platform", "@effect/platform-node", "tsx", "typescript", "@types/node"),
+    );
+    const program = /```ts\n([\s\S]*?)```/.exec(readFileSync(join(root, "README.md"), "utf8"))![1]!;
+    writeFileSync(join(cwd, "first.mts"), program);
+    writeFileSync(join(cwd, "no-handler.mts"), program.replace(/.*ApprovalHandler\.policy.*\n/, ""));
+
+    const { url, token } = await startScriptedFake();
+    expect(
+      await outputOf(["npx", "tsx", "first.mts"], {
+        cwd,
+        env: { OPENCLAW_GATEWAY_URL: url, OPENCLAW_GATEWAY_TOKEN: token },
+      }),
+    ).toBe("ok\n");
+    const check = [
+      "npx",
+      "tsc",
+      "--noEmit",
+      "--strict",
+      "--skipLibCheck",
+      "--module",
+      "nodenext",
+      "first.mts",
+      "no-handler.mts",
+    ];
+    const { stdout } = await launch(check, { cwd }).ended;
+    expect(stdout.match(/^\S+(?=\()/gm)).toEqual(["no-handler.mts"]);
+    expect(stdout).toContain("ApprovalHandler");
+  },
+  900_000,
+);
+
+it("loads each entry point with only its own peers", async () => {
+  expect(
+    Object.keys(manifest.exports)
+      .filter((path) => !path.endsWith(".json"))
+      .sort(),
+  ).toEqual(
+    Object.keys(entryPoints)
+      .map((name) => (name ? `./${name}` : "."))
+      .sort(),
+  );
+  const cwd = newApp();
+  await install(cwd, tarball, ...pinned("effect", "@effect/platform"));
+  const load = (name: string, from = cwd) =>
+    outputOf(["node", "--input-type=module", "-e", `await import("${join("@openclaw/sdk", name)}")`], {
+      cwd: from,
+    });
+  for (const [name, peers] of Object.entries(entryPoints)) {
+    if (peers.length === 0) await load(name);
+    else {
+      await expect(load(name)).rejects.toThrow(/Cannot find package/);
+      const own = newApp();
+      await install(own, tarball, ...pinned("effect", "@effect/platform", ...peers));
+      await load(name, own);
+    }
+  }
+});
+
+it("renders the hooks on React 18 too", async () => {
+  const cwd = newApp();
+  await install(
+    cwd,
+    tarball,
+    ...pinned("effect", "@effect/platform", "happy-dom"),
+    "react@18",
+    "react-dom@18",
+  );
+  cpSync(join(root, "test/package/react18.mjs"), join(cwd, "app.mjs"));
+  expect(await outputOf(["node", "app.mjs"], { cwd })).toMatch(/^18\.\S+ completed ok 1\n$/);
+});
+
+it("passes publint and attw", async () => {
+  await outputOf(["npx", "publint", "run", tarball, "--strict"]);
+  await outputOf(["npx", "attw", tarball, "--profile", "esm-only"]);
+});
+
+// After a change that is meant, `npm run api:update` rewrites the reports.
+describe("the API report", () => {
+  it.each(Object.keys(entryPoints))("of /%s is as it was reviewed, with no `any`", async (name) => {
+    const [reportFolder, file] = [tempDir(), name || "index"];
+    const config = ExtractorConfig.prepare({
+      configObjectFullPath: undefined,
+      packageJsonFullPath: join(root, "package.json"),
+      configObject: {
+        projectFolder: root,
+        mainEntryPointFilePath: join(root, "dist", name, "index.d.ts"),
+        newlineKind: "lf",
+        compiler: {
+          overrideTsconfig: {
+            compilerOptions: {
+              module: "nodenext",
+              strict: true,
+              skipLibCheck: true,
+              lib: ["esnext", "dom"],
+              types: ["node"],
+            },
+            files: [join(root, "dist", name, "index.d.ts")],
+          },
+        },
+        apiReport: { enabled: true, reportFolder, reportTempFolder: reportFolder, reportFileName: file },
+      },
+    });
+    const { errorCount } = Extractor.invoke(config, {
+      localBuild: true,
+      messageCallback: (message) => Object.assign(message, { handled: true }),
+    });
+    const report = readFileSync(join(reportFolder, `${file}.api.md`), "utf8");
+    expect([errorCount, report.match(/.*\bany\b.*/g)]).toEqual([0, null]);
+    await expect(report).toMatchFileSnapshot(join(root, "api", `${file}.api.md`));
+  });
+});
