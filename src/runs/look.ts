@@ -15,6 +15,8 @@ export interface Background {
   readonly earlier: ReadonlyArray<ReadonlyArray<HistoryRow>>;
   /** The time, by this client's clock, before which the turn cannot have timed out. */
   readonly noTimeoutBefore: number;
+  /** The time at which its limit passes, if this client knows the limit. */
+  readonly limitAt: number | undefined;
 }
 
 /** Where a turn stands. */
@@ -60,7 +62,7 @@ const isOver = (verdict: Verdict): boolean => typeof verdict === "object" || ver
 
 const judge = (
   watch: Watch,
-  { noTimeoutBefore }: Background,
+  { noTimeoutBefore, limitAt = Number.POSITIVE_INFINITY }: Background,
 ): Effect.Effect<Omit<Sighting, "stored">, GatewayError> =>
   Effect.gen(function* () {
     const { site, subject, scope } = watch.run;
@@ -68,8 +70,9 @@ const judge = (
     const { id: turnId, wireId, lifecycle, wait } = watch.turn;
     const read = Effect.gen(function* () {
       const turn = yield* despiteLostReplies(readTurn(site.connection, subject.sessionKey, turnId, scope));
-      const mayHaveTimedOut = (yield* Clock.currentTimeMillis) >= noTimeoutBefore;
-      return { turn, verdict: classify({ turnId, wireId, turn, lifecycle, wait, mayHaveTimedOut }) };
+      const now = yield* Clock.currentTimeMillis;
+      const timing = { mayHaveTimedOut: now >= noTimeoutBefore, pastTimeLimit: now >= limitAt };
+      return { turn, verdict: classify({ turnId, wireId, turn, lifecycle, wait, ...timing }) };
     });
     const first = yield* read;
     // A reply's rows can be older than the session state that comes with them, and so lack the last one.

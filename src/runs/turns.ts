@@ -63,7 +63,12 @@ export const followTurns = (
     const began = yield* Clock.currentTimeMillis;
     const earlier: Array<ReadonlyArray<HistoryRow>> = [];
     // The Gateway's clock started a little before ours.
-    const following = { earlier, noTimeoutBefore: (sentAt ?? began) + (timeoutMs ?? 0) / 2 - 1000, onGoing };
+    const following = {
+      earlier,
+      noTimeoutBefore: (sentAt ?? began) + (timeoutMs ?? 0) / 2 - 1000,
+      limitAt: timeoutMs && (sentAt ?? began) + timeoutMs,
+      onGoing,
+    };
 
     const conclude = (end: TurnEnd, ending: Ending, json?: unknown): Effect.Effect<Outcome, GatewayError> => {
       const { history, next } = end.turn;

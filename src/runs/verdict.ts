@@ -25,6 +25,8 @@ export interface Evidence {
   readonly wait: AgentWaitResult | undefined;
   /** False when it is known that the turn's time limit has not passed. */
   readonly mayHaveTimedOut: boolean;
+  /** True when it is known that it has. */
+  readonly pastTimeLimit: boolean;
 }
 
 export const failed = (code: SDKError["code"], message: string, retryable = false): Ending => ({
@@ -59,10 +61,7 @@ const emptyReply = failed("empty_reply", "The model gave no answer. Reword the p
 const passingCauses = /rate.?limit|server.?error|overloaded|timeout|HTTP (429|5\d\d)/i;
 
 const modelError = (message = "The model failed.", cause = message): Ending =>
-  // On a node, a time limit shows only as this error. A cancel has a stop reason of its own.
-  /node worker turn cancelled/.test(message)
-    ? timedOut
-    : failed("model_error", message, passingCauses.test(cause));
+  failed("model_error", message, passingCauses.test(cause));
 
 /** An unsettled error is one attempt's, and the Gateway may yet try again. */
 export const isFinal = (data: AgentEventData): boolean =>
@@ -78,7 +77,12 @@ const endsInTool = ({ rows }: StoredTurn): boolean => {
   return last?.role === "toolResult" ? last.isError === true : last?.stopReason === "toolUse";
 };
 
-const byReport = (report: AgentEventData, { turn, mayHaveTimedOut }: Evidence): Ending => {
+/** On a node, a time limit shows only as the death of the worker. A cancel has a stop reason of its own. */
+const workerTimedOut = (error = "", { pastTimeLimit }: Evidence): boolean =>
+  /node worker turn cancelled/.test(error) || (pastTimeLimit && /worker process failed/.test(error));
+
+const byReport = (report: AgentEventData, evidence: Evidence): Ending => {
+  const { turn, mayHaveTimedOut } = evidence;
   const { stopReason, livenessState } = report;
   // A message that interrupts the run is also reported as a restart.
   if (stopReason === "restart") return turn.next ? cancelled : restarted;
@@ -88,6 +92,7 @@ const byReport = (report: AgentEventData, { turn, mayHaveTimedOut }: Evidence): 
   if (stopReason === "aborted" || report.status === "cancelled") return cancelled;
   if (report.phase === "error" || report.status === "error") {
     if (livenessState === "abandoned") return emptyReply;
+    if (workerTimedOut(report.error, evidence)) return timedOut;
     return modelError(report.error, report.errorObservation?.failoverReason);
   }
   const brokenOff =

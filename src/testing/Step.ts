@@ -106,6 +106,8 @@ interface AskOptions {
   /** Default: "Yes" and "No". */
   readonly options?: ReadonlyArray<string> | undefined;
   readonly multiSelect?: boolean | undefined;
+  /** The answer is a credential. */
+  readonly secret?: boolean | undefined;
   /** Default: 15 minutes. */
   readonly expiresIn?: Duration.DurationInput | undefined;
 }
@@ -113,7 +115,16 @@ interface AskOptions {
 /** Asks the user a question, and goes on when it is answered, cancelled or expired. */
 const ask = (question: string, settings: AskOptions = {}): Step => {
   const { id = "answer", header = "Question", options = ["Yes", "No"], multiSelect, expiresIn } = settings;
-  const questions = [{ id, header, question, options: options.map((label) => ({ label })), multiSelect }];
+  const questions = [
+    {
+      id,
+      header,
+      question,
+      options: options.map((label) => ({ label })),
+      multiSelect,
+      isSecret: settings.secret,
+    },
+  ];
   return {
     name: `ask ${question}`,
     play: (run) => callHiddenTool(run, "ask_user", { questions }, askUserTool(questions, expiresIn)),

@@ -1,7 +1,7 @@
 import { expect, it } from "@effect/vitest";
 import { QuestionHandler, Runs } from "@openclaw/sdk";
 import { type Script, Step, TestOpenClaw } from "@openclaw/sdk/testing";
-import { Cause, Effect, Exit } from "effect";
+import { Cause, Effect, Exit, Stream } from "effect";
 import { approveAll } from "../support/runs.js";
 
 const complaintOf = (script: Script, prompts: string[]) =>
@@ -37,6 +37,23 @@ it.effect("shows the prompts, decisions and answers that were sent", () =>
       approveAll,
       QuestionHandler.layer((request) => Effect.succeed(request.answer({ answer: "No" }))),
       TestOpenClaw.layer([Step.exec("make"), Step.ask("Again?"), Step.say("Done.")]),
+    ]),
+  ),
+);
+
+it.effect("keeps a secret answer out of the run's events, although its tool repeats it", () =>
+  Effect.gen(function* () {
+    const events = JSON.stringify([...(yield* Stream.runCollect((yield* Runs).stream("Sign in")))]);
+    expect((yield* TestOpenClaw).answers[0]?.answers).toEqual({ answer: ["pin42"] });
+    expect(events).toContain('"secret":true');
+    expect(events).not.toContain("pin42");
+  }).pipe(
+    Effect.provide([
+      approveAll,
+      QuestionHandler.layer((request) => Effect.succeed(request.answer({ answer: "pin42" }))),
+      TestOpenClaw.layer([Step.ask("PIN?", { secret: true }), Step.say("It is pin42.")], {
+        client: { raw: "redacted" },
+      }),
     ]),
   ),
 );

@@ -15,6 +15,7 @@ export interface Asked {
   readonly question: string;
   readonly options: ReadonlyArray<{ readonly label: string; readonly description?: string }>;
   readonly multiSelect?: boolean | undefined;
+  readonly isSecret?: boolean | undefined;
 }
 
 type Answers = Readonly<Record<string, ReadonlyArray<string>>>;
