@@ -167,6 +167,6 @@ describe("the API report", () => {
     });
     const report = readFileSync(join(reportFolder, `${file}.api.md`), "utf8");
     expect([errorCount, report.match(/.*\bany\b.*/g)]).toEqual([0, null]);
-    await expect(report).toMatchFileSnapshot(join(root, "api", `${file}.api.md`));
+    await expect(report).toMatchFileSnapshot(join(root, "test/package/api", `${file}.api.md`));
   });
 });
