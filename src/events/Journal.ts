@@ -4,38 +4,14 @@ import * as Either from "effect/Either";
 import type { EventData, EventType, OpenClawEvent } from "../domain/Event.js";
 import { type ConnectionFailed, CursorExpired, type InvalidInput } from "../domain/errors.js";
 import { cursorPrefix, parseCursor } from "./cursor.js";
-import { Log } from "./Log.js";
+import { makeEvent, type Origin, Piece, type Subject, weigh } from "./entries.js";
+import { type Entry, Log } from "./Log.js";
 import { Reader } from "./Reader.js";
-
-/** Whom an event is about. */
-export interface Subject {
-  readonly runId?: string | undefined;
-  readonly sessionId?: string | undefined;
-  readonly sessionKey?: string | undefined;
-  readonly taskId?: string | undefined;
-  readonly agentId?: string | undefined;
-}
-
-/** Where an event came from, when there is something to say. */
-export interface Origin {
-  readonly recovered?: boolean | undefined;
-  readonly raw?: unknown;
-}
 
 /** Records one event of a known subject. */
 export type Emit = <Type extends EventType>(type: Type, data: EventData<Type>, origin?: Origin) => void;
 
 export const defaultRetentionBytes = 64 * 1024 * 1024;
-
-/** An upper estimate of the heap that an event holds: its objects, and two bytes a character. */
-const weigh = (event: OpenClawEvent): number => {
-  const raw = event.raw === undefined ? 0 : 3 * JSON.stringify(event.raw).length;
-  if (event.type === "assistant.delta" || event.type === "thinking.delta") {
-    return 320 + 2 * event.data.delta.length + raw;
-  }
-  // The margin also pays for the record that the client keeps of a run while its events last.
-  return 900 + 2 * JSON.stringify(event.data).length + raw;
-};
 
 /** Numbers every event that this client sees, and keeps the newest that fit in `maxBytes`. */
 export class MemoryJournal {
@@ -63,16 +39,24 @@ export class MemoryJournal {
     origin?: Origin,
   ): OpenClawEvent {
     const seq = ++this.seq;
-    const draft: Record<string, unknown> = { version: 1, id: this.prefix + seq, ts: this.now(), type, data };
-    if (subject.runId !== undefined) draft.runId = subject.runId;
-    if (subject.sessionId !== undefined) draft.sessionId = subject.sessionId;
-    if (subject.sessionKey !== undefined) draft.sessionKey = subject.sessionKey;
-    if (subject.agentId !== undefined) draft.agentId = subject.agentId;
-    if (subject.taskId !== undefined) draft.taskId = subject.taskId;
-    if (origin?.recovered) draft.recovered = true;
-    if (origin?.raw !== undefined) draft.raw = origin.raw;
-    const event = draft as unknown as OpenClawEvent;
-    const entry = { seq, bytes: weigh(event), event, log };
+    const event = makeEvent(this.prefix + seq, this.now(), type, data, subject, origin);
+    this.keep({ seq, bytes: weigh(event), event, log });
+    return event;
+  }
+
+  /** As `append`, for a piece of a run's text that has no origin. Most events are such. */
+  appendPiece(log: Log, subject: Subject, { messageId, delta }: EventData<"assistant.delta">): Entry {
+    const last = log.newest;
+    const head =
+      last instanceof Piece && last.head.messageId === messageId && last.head.sessionId === subject.sessionId
+        ? last.head
+        : { ...subject, cursorPrefix: this.prefix, messageId };
+    const piece = new Piece(++this.seq, log, head, this.now(), delta);
+    this.keep(piece);
+    return piece;
+  }
+
+  private keep(entry: Entry): void {
     this.bytes += entry.bytes;
     // Room is made first, so that the newest event is readable however large it is.
     for (let old = this.all.oldest; old && this.bytes > this.maxBytes; old = this.all.oldest) {
@@ -81,8 +65,7 @@ export class MemoryJournal {
       old.log?.dropOldest();
     }
     this.all.push(entry);
-    log?.push(entry);
-    return event;
+    entry.log?.push(entry);
   }
 
   /** Reads a log from its start, or after a cursor. */

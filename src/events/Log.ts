@@ -33,6 +33,10 @@ export class Log<E = GatewayError> {
     return this.entries[this.head];
   }
 
+  get newest(): Entry | undefined {
+    return this.entries.at(-1);
+  }
+
   push(entry: Entry): void {
     this.entries.push(entry);
     this.wake();

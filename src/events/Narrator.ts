@@ -1,7 +1,7 @@
 import * as Predicate from "effect/Predicate";
 import { maskValue } from "../gateway/secrets.js";
 import type { AgentEvent, AgentEventData, HistoryRow } from "../protocol/generated/types.js";
-import type { Origin } from "./Journal.js";
+import type { Origin } from "./entries.js";
 import { blocksOf, storedAt, textOf } from "./rows.js";
 import type { Story, ToldMessage } from "./Story.js";
 

@@ -1,7 +1,8 @@
 import type { ApprovalOutcome, ApprovalSummary } from "../domain/Approval.js";
 import type { EventData, EventType, OpenClawEvent } from "../domain/Event.js";
 import type { QuestionSummary } from "../domain/Question.js";
-import type { Emit, Origin } from "./Journal.js";
+import type { Origin } from "./entries.js";
+import type { Emit } from "./Journal.js";
 
 export interface ToldMessage {
   readonly id: string;

@@ -35,6 +35,8 @@ export type ConnectionStatus =
 export interface ConnectionListener {
   /** An event frame. Its payload has not been checked. */
   readonly event?: (name: string, payload: unknown) => void;
+  /** Unless some listener says so, `chat` frames that only repeat streamed text are not parsed or passed on. */
+  readonly wantsEchoes?: boolean;
   /** On `connected`, it runs before any waiting call is sent, so that subscriptions go out first. */
   readonly status?: (status: ConnectionStatus) => void;
   /** The frame counter jumped: events were lost although the socket stayed open. */

@@ -8,6 +8,7 @@ import { type Fork, makeAlarm } from "./alarm.js";
 import { type Call, CallQueue } from "./CallQueue.js";
 import type { ConnectionListener, ConnectionService, ConnectionStatus } from "./Connection.js";
 import { describeClose } from "./connectErrors.js";
+import { seqOfEcho } from "./echo.js";
 import type { Client, Greeted } from "./handshake.js";
 import { type Drop, type GaveUp, makeReconnect } from "./reconnect.js";
 import { parseFrame, type Socket } from "./socket.js";
@@ -76,8 +77,22 @@ export const openChannel = (
       tell((listener) => listener.status?.(next));
     }
 
+    /** Follows the frame counter, and says whether this frame is new. */
+    function count(seq: number): boolean {
+      if (seq <= lastSeq) return false;
+      const jumped = seq > lastSeq + 1;
+      lastSeq = seq;
+      if (jumped) tell((listener) => listener.gap?.());
+      return true;
+    }
+
     function receive(text: string): void {
       heardAt = now();
+      const echo = listeners.some(({ wantsEchoes }) => wantsEchoes) ? undefined : seqOfEcho(text);
+      if (echo !== undefined) {
+        count(echo);
+        return;
+      }
       const frame = parseFrame(text);
       if (!frame) {
         warn(
@@ -85,13 +100,7 @@ export const openChannel = (
         );
       } else if (frame.type === "res") {
         calls.answer(frame);
-      } else {
-        if (typeof frame.seq === "number") {
-          if (frame.seq <= lastSeq) return;
-          const jumped = frame.seq > lastSeq + 1;
-          lastSeq = frame.seq;
-          if (jumped) tell((listener) => listener.gap?.());
-        }
+      } else if (typeof frame.seq !== "number" || count(frame.seq)) {
         tell((listener) => listener.event?.(frame.event, frame.payload));
       }
     }

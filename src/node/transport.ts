@@ -1,5 +1,6 @@
+import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
-import { WebSocket } from "ws";
+import type * as Ws from "ws";
 import { type Dial, type LinkListener, Transport } from "../gateway/Transport.js";
 
 /** How long a peer that may be dead gets to take our last frames. */
@@ -14,36 +15,42 @@ const describe = ({ code = "", message }: NodeJS.ErrnoException): string => {
   return message || code;
 };
 
-const dial: Dial = ({ url, headers }, listener) => {
-  let active: LinkListener | undefined = listener;
-  let failure: string | undefined;
-  const socket = new WebSocket(url, { headers: { ...headers }, perMessageDeflate: false });
-  socket.on("message", (data) => active?.message(data.toString()));
-  socket.on("unexpected-response", (_, response) => {
-    failure = `HTTP ${response.statusCode}`;
-    socket.terminate();
-  });
-  socket.on("error", (error) => {
-    failure ??= describe(error);
-  });
-  socket.on("close", (code, reason) => {
-    const last = active;
-    active = undefined;
-    last?.close(code, failure ?? reason.toString());
-  });
-  return {
-    send(text) {
-      if (socket.readyState === WebSocket.OPEN) socket.send(text);
-    },
-    close() {
-      if (!active) return;
+const dialWith =
+  ({ WebSocket }: typeof Ws): Dial =>
+  ({ url, headers }, listener) => {
+    let active: LinkListener | undefined = listener;
+    let failure: string | undefined;
+    const socket = new WebSocket(url, { headers: { ...headers }, perMessageDeflate: false });
+    socket.on("message", (data) => active?.message(data.toString()));
+    socket.on("unexpected-response", (_, response) => {
+      failure = `HTTP ${response.statusCode}`;
+      socket.terminate();
+    });
+    socket.on("error", (error) => {
+      failure ??= describe(error);
+    });
+    socket.on("close", (code, reason) => {
+      const last = active;
       active = undefined;
-      socket.close(1000);
-      // Left alone, `ws` would keep the process alive for 30 seconds on a half-open socket.
-      setTimeout(() => socket.terminate(), closeGraceMs).unref();
-    },
+      last?.close(code, failure ?? reason.toString());
+    });
+    return {
+      send(text) {
+        if (socket.readyState === WebSocket.OPEN) socket.send(text);
+      },
+      close() {
+        if (!active) return;
+        active = undefined;
+        socket.close(1000);
+        // Left alone, `ws` would keep the process alive for 30 seconds on a half-open socket.
+        setTimeout(() => socket.terminate(), closeGraceMs).unref();
+      },
+    };
   };
-};
 
 /** Sockets on the `ws` package, which can send headers and tell why a connection failed. */
-export const layerNodeTransport: Layer.Layer<Transport> = Layer.succeed(Transport, { dial });
+export const layerNodeTransport: Layer.Layer<Transport> = Layer.effect(
+  Transport,
+  // `ws` brings Node's HTTP, TLS and zlib with it, which a program that never connects need not load.
+  Effect.promise(async () => ({ dial: dialWith(await import("ws")) })),
+);

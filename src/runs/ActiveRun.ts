@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect";
 import * as FiberId from "effect/FiberId";
 import * as Option from "effect/Option";
 import type { AppScope } from "../domain/AppScope.js";
-import type { OpenClawEvent } from "../domain/Event.js";
+import type { EventData, OpenClawEvent } from "../domain/Event.js";
 import type { GatewayError } from "../domain/errors.js";
 import { stripMarks } from "../domain/marks.js";
 import type { RunRef } from "../domain/RunResult.js";
@@ -78,6 +78,11 @@ export class ActiveRun {
   ) {
     this.subject = { runId, sessionKey, agentId: agentOf(sessionKey), sessionId: undefined };
     this.story = new Story((type, data, origin) => {
+      if (type === "assistant.delta" && origin === undefined) {
+        const piece = journal.appendPiece(log, this.subject, data as EventData<"assistant.delta">);
+        this.sink?.(piece.event);
+        return;
+      }
       const event = journal.append(log, this.subject, type, data, origin);
       this.sink?.(event);
       if (type !== "assistant.delta") for (const observer of this.observers) observer.event?.(event);

@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect";
 import type { GatewayError } from "../domain/errors.js";
 import { present } from "../domain/values.js";
 import { approvalOutcome, approvalSummary, decisionOf, questionSummary } from "../events/approvals.js";
-import type { Origin } from "../events/Journal.js";
+import type { Origin } from "../events/entries.js";
 import type { SessionFrame } from "../events/Router.js";
 import type {
   ApprovalPresentation,

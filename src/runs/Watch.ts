@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import type { ConnectionFailed, GatewayError } from "../domain/errors.js";
-import type { Origin } from "../events/Journal.js";
+import type { Origin } from "../events/entries.js";
 import type { SessionFrame, SessionListener } from "../events/Router.js";
 import { runStartedBy } from "../events/rows.js";
 import type {

@@ -160,7 +160,12 @@ const make = (connection: ConnectionService): GatewayService => {
         else if (next.state === "connected") offer(gap);
       };
       if (connection.status().state === "failed") status(connection.status());
-      return { event: (event, payload) => offer({ event, payload }), gap: () => offer(gap), status };
+      return {
+        event: (event, payload) => offer({ event, payload }),
+        wantsEchoes: true,
+        gap: () => offer(gap),
+        status,
+      };
     },
   );
 

@@ -25,6 +25,7 @@ export function buildPackage(): string {
     stdio: "inherit",
   });
   cpSync(join(root, "package.json"), join(folder, "package.json"));
+  execFileSync("npx", ["rollup", "--silent", "--config", join(root, "rollup.config.js")], { cwd: folder });
   cpSync(join(root, "test/bench/client"), join(folder, "client"), { recursive: true });
   return folder;
 }
