@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
 
@@ -13,6 +14,8 @@ export default defineConfig({
   },
   test: {
     setupFiles: ["test/support/setup.ts"],
+    // The default leaves a core idle, which on two cores doubles the time.
+    maxWorkers: availableParallelism(),
     projects: [
       {
         extends: true,

@@ -54,22 +54,48 @@ export type { ConnectionStatus } from "./gateway/Connection.js";
 export { generateIdentity } from "./gateway/identity.js";
 export { OpenClaw, type OpenClawOptions, type OpenClawService, type OpenClawServices } from "./OpenClaw.js";
 export type { Method, Params, Result } from "./protocol/methods.js";
+export type { ArtifactUrl, DownloadError } from "./runs/artifacts.js";
 export { ApprovalHandler, type OnApproval, type OnQuestion, QuestionHandler } from "./runs/handlers.js";
 export type { OutputSchema } from "./runs/output.js";
 export type { Attachment, Retain, RunLimits } from "./runs/params.js";
 export type { ApprovalPolicy } from "./runs/policy.js";
-export { type Agent, Agents, type AgentsService } from "./services/Agents.js";
-export { type Approval, Approvals, type ApprovalsService } from "./services/Approvals.js";
-export type { Artifact, ArtifactDownload, DownloadOptions } from "./services/Artifact.js";
+export { type Agent, type AgentSettings, Agents, type AgentsService } from "./services/Agents.js";
+export {
+  type Approval,
+  type ApprovalReceipt,
+  type ApprovalResponse,
+  Approvals,
+  type ApprovalsService,
+} from "./services/Approvals.js";
+export type { Artifact, ArtifactDownload, DownloadOptions, RunArtifacts } from "./services/Artifact.js";
 export { Artifacts, type ArtifactsService } from "./services/Artifacts.js";
 export { Environment, Environments, type EnvironmentsService } from "./services/Environments.js";
-export { Gateway, type GatewayEvent, type GatewayService } from "./services/Gateway.js";
+export {
+  Gateway,
+  type GatewayCallError,
+  type GatewayEvent,
+  type GatewayService,
+} from "./services/Gateway.js";
 export { Models, type ModelsService } from "./services/Models.js";
-export { type Question, Questions, type QuestionsService } from "./services/Questions.js";
+export type { SessionParams } from "./services/newSession.js";
+export {
+  type Question,
+  type QuestionReceipt,
+  type QuestionStatus,
+  Questions,
+  type QuestionsService,
+} from "./services/Questions.js";
 export type { Run, WaitOptions } from "./services/Run.js";
 export { type AttachOptions, type RunFilter, Runs, type RunsService } from "./services/Runs.js";
+export type { RequestFilter } from "./services/requestFilter.js";
 export type { EventsOptions } from "./services/runEvents.js";
 export type { Session } from "./services/Session.js";
-export { Sessions, type SessionsService } from "./services/Sessions.js";
-export { type Task, Tasks, type TasksService } from "./services/Tasks.js";
+export { type SessionFilter, Sessions, type SessionsService } from "./services/Sessions.js";
+export {
+  type Task,
+  type TaskCancellation,
+  type TaskFilter,
+  Tasks,
+  type TasksService,
+} from "./services/Tasks.js";
 export { Tools, type ToolsService } from "./services/Tools.js";

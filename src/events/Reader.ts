@@ -1,6 +1,6 @@
+import * as Channel from "effect/Channel";
 import * as Chunk from "effect/Chunk";
 import * as Effect from "effect/Effect";
-import * as Option from "effect/Option";
 import * as Stream from "effect/Stream";
 import type { OpenClawEvent } from "../domain/Event.js";
 import { type ConnectionFailed, CursorExpired } from "../domain/errors.js";
@@ -8,6 +8,8 @@ import type { Log } from "./Log.js";
 
 /** What a slow reader may hold on to beyond retention. */
 const batchSize = 1024;
+
+type Events<E> = Channel.Channel<Chunk.Chunk<OpenClawEvent>, unknown, E, unknown, unknown>;
 
 const origins = new WeakMap<object, () => Reader<unknown>>();
 
@@ -57,18 +59,15 @@ export class Reader<E> {
         if (log.ending !== undefined || log.after(reader.seq, 1).length > 0) wake();
         return Effect.sync(() => log.cancelNotice(wake));
       });
-      type Pull = Effect.Effect<
-        Chunk.Chunk<OpenClawEvent>,
-        Option.Option<E | ConnectionFailed | CursorExpired>
-      >;
-      const pull = (): Pull => {
+      // A channel of its own, because each operator between the log and the reader costs time at every waking.
+      const wait = Channel.fromEffect(more);
+      const read = (): Events<E | ConnectionFailed | CursorExpired> => {
         const next = reader.take();
-        if (next === undefined) return Effect.flatMap(more, pull);
-        return Array.isArray(next)
-          ? Effect.succeed(Chunk.unsafeFromArray(next))
-          : Effect.fail(Option.fromNullable(next.error));
+        if (next === undefined) return Channel.flatMap(wait, read);
+        if (Array.isArray(next)) return Channel.flatMap(Channel.write(Chunk.unsafeFromArray(next)), read);
+        return next.error ? Channel.fail(next.error) : Channel.void;
       };
-      return Stream.repeatEffectChunkOption(Effect.suspend(pull));
+      return Stream.fromChannel(read());
     });
     origins.set(stream, () => new Reader(log, seq, skipRetold));
     return stream;

@@ -37,14 +37,15 @@ const refusalBackoff = Schedule.identity<CallError>().pipe(
   Schedule.intersect(backoff),
 );
 
-/** The oldest Gateway known to take it. One that does not would refuse the whole frame. */
-const firstWithTraceparent = "2026.8.2";
+/** 2026.8.2 is the oldest Gateway known to take it. One that does not would refuse the whole frame. */
+const takesTraceparent = (version: string): boolean => {
+  const [year = 0, month = 0, patch = 0] = version.split(/\D/, 3).map(Number);
+  return (year - 2026 || month - 8 || patch - 2) >= 0;
+};
 
 const traceparentOf = (span: Tracer.Span, version: string): string | undefined => {
   const header = `00-${span.traceId}-${span.spanId}-${span.sampled ? "01" : "00"}`;
-  const understood =
-    /^\d/.test(version) && version.localeCompare(firstWithTraceparent, "en", { numeric: true }) >= 0;
-  return understood && /^00-[0-9a-f]{32}-[0-9a-f]{16}-/.test(header) ? header : undefined;
+  return takesTraceparent(version) && /^00-[0-9a-f]{32}-[0-9a-f]{16}-/.test(header) ? header : undefined;
 };
 
 /** Counting bytes means encoding the text, which a short one cannot need. */

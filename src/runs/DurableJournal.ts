@@ -33,6 +33,7 @@ export interface DurableJournalService {
   ) => Effect.Effect<Stream.Stream<OpenClawEvent, EventsError>, EventsError>;
 }
 
+/** What `SqlJournal.layer` provides, and a client's layer takes if it is there. */
 export class DurableJournal extends Context.Tag("@openclaw/sdk/DurableJournal")<
   DurableJournal,
   DurableJournalService

@@ -31,6 +31,7 @@ import {
   type Result,
 } from "../protocol/methods.js";
 
+/** How to make a low-level call. */
 export interface GatewayCallOptions {
   /** How long the reply may take once the request has left. The default is 60 seconds. */
   readonly timeout?: Duration.DurationInput | undefined;
@@ -45,6 +46,7 @@ export interface GatewayEvent {
   readonly payload: unknown;
 }
 
+/** The whole protocol, on the client's own connection. */
 export interface GatewayService {
   /**
    * Calls any method of the protocol, with its params and reply checked. It needs the scope that guards the

@@ -1,7 +1,7 @@
 import type * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import * as Stream from "effect/Stream";
+import type * as Stream from "effect/Stream";
 import type { OpenClawEvent } from "../domain/Event.js";
 import type { EventsError, GatewayError, NotFound, OutcomeUnknown, RunError } from "../domain/errors.js";
 import { decodeInput, Millis } from "../domain/input.js";
@@ -9,6 +9,7 @@ import type { CompletedRun, RunRef, RunResult } from "../domain/RunResult.js";
 import type { ToolSpace } from "../domain/Tool.js";
 import type { MemoryArtifactStore } from "../environments/ArtifactStore.js";
 import type { MemoryJournal } from "../events/Journal.js";
+import { unwrap } from "../events/unwrap.js";
 import type { EngineService, FindError } from "../runs/Engine.js";
 import { type OnApproval, type OnQuestion, withServices } from "../runs/handlers.js";
 import type { OutputSchema } from "../runs/output.js";
@@ -42,8 +43,11 @@ export interface Run<A = undefined> {
   result(): Effect.Effect<CompletedRun<A>, GatewayError | NotFound | RunError>;
   /** Stops it and its background commands, and gives its result. Needs `agent.run` and the starter's device. */
   cancel(): Effect.Effect<RunResult, GatewayError | NotFound | OutcomeUnknown>;
+  /** What it has made so far. Needs `artifacts.read`. */
   readonly artifacts: RunArtifacts;
+  /** The session that it runs in. Needs `session.read`. */
   session(): Effect.Effect<Session, GatewayError | NotFound>;
+  /** The tools that it has. Needs `agent.read`. */
   toolSpace(): Effect.Effect<ToolSpace, GatewayError | NotFound>;
   /** Replaces the handler for the approvals that no handler has been given yet. */
   onApproval<E = never, R = never>(
@@ -95,7 +99,7 @@ export const runHandle = <A>(
     known && !known.lost ? Effect.succeed(known) : engine.find(ref, known?.active?.custody),
   );
   const events: Run<A>["events"] = (options) =>
-    Stream.unwrap(Effect.suspend(() => openRunEvents(engine, journal, ref, options, held())));
+    unwrap(Effect.suspend(() => openRunEvents(engine, journal, ref, options, held())));
   const handOver = (
     handlers: { onApproval: OnApproval } | { onQuestion: OnQuestion },
   ): Effect.Effect<void, FindError> =>

@@ -20,6 +20,7 @@ import { ArtifactStore } from "../environments/ArtifactStore.js";
 import { Places } from "../environments/Places.js";
 import type { RunInput } from "../environments/params.js";
 import { Journal } from "../events/Journal.js";
+import { unwrap, unwrapScopedWith } from "../events/unwrap.js";
 import type { Custody } from "../runs/ActiveRun.js";
 import { Engine } from "../runs/Engine.js";
 import { latestRun } from "../runs/find.js";
@@ -136,7 +137,7 @@ const make = Effect.gen(function* () {
         Effect.flatMap(begin(params, scope), (record) => resultOf(record, params)),
       ),
     stream: (params) =>
-      Stream.unwrapScopedWith((scope) =>
+      unwrapScopedWith((scope) =>
         Effect.gen(function* () {
           const record = yield* begin(params, scope);
           const events = yield* openRunEvents(engine, journal, record.ref, {}, record);
@@ -182,7 +183,7 @@ const make = Effect.gen(function* () {
         ];
       }),
     wait: (ref, options) => waitFor(engine.find(ref), options),
-    events: (ref, options) => Stream.unwrap(openRunEvents(engine, journal, ref, options)),
+    events: (ref, options) => unwrap(openRunEvents(engine, journal, ref, options)),
     openEvents: (ref, options) => openRunEvents(engine, journal, ref, options),
     cancel: (ref) => cancelRun(engine, engine.find(ref)),
   };

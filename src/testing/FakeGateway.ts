@@ -17,7 +17,7 @@ export type { RestartOptions } from "./fake/restart.js";
 
 /** A Gateway whose runs follow a script, with what it saw and controls for making faults. */
 export interface FakeGateway extends Records {
-  /** Opens an in-memory socket: the `dial` of a `Transport`. */
+  /** @internal Opens an in-memory socket: the `dial` of a `Transport`. */
   readonly dial: Dial;
   /** The ids of the runs that are going on. */
   readonly activeRuns: () => ReadonlyArray<string>;
@@ -40,7 +40,7 @@ export interface FakeGateway extends Records {
   readonly approvePairing: () => void;
   /** Unpairs every device and closes its sockets. */
   readonly revokeDevices: () => void;
-  /** Forgets idle sessions, finished work and the records, so that a long test's memory is the client's alone. */
+  /** @internal Forgets idle sessions, finished work and the records, so that a long test's memory is the client's alone. */
   readonly forget: () => void;
 }
 
@@ -111,11 +111,11 @@ const build = (options: Options) =>
     return { world, accept, gateway };
   });
 
-/** Makes a fake that clients reach through `dial`. It keeps time by the current `Clock`, so `TestClock` drives it. */
+/** @internal Makes a fake that clients reach through `dial`. It keeps time by the current `Clock`, so `TestClock` drives it. */
 export const make = (options: Options = {}): Effect.Effect<FakeGateway, never, Scope.Scope> =>
   Effect.map(build(options), ({ gateway }) => gateway);
 
-/** Makes a fake that any client, a browser included, can also reach at `url`. It takes a free port unless given one. */
+/** Makes a fake that any client, a browser included, can reach at `url`. It takes a free port unless given one. */
 export const serve = (
   options: Options & { readonly port?: number | undefined } = {},
 ): Effect.Effect<ServedGateway, never, Scope.Scope> =>

@@ -31,6 +31,8 @@ async function sideBySide(
 ): Promise<[ours: number[], theirs: number[]]> {
   using sdk = await startClient(stage, "stream", await gateway());
   using official = await startClient(stage, "official", await gateway());
+  // A round has too few runs to warm up the code that runs once a run.
+  for (const client of [sdk, official]) await client.ask("read", answerOf(20), 40, 4);
   const { ours, theirs } = await interleave(rounds, {
     ours: () => measure(sdk),
     theirs: () => measure(official),

@@ -102,7 +102,7 @@ export async function memory(stage: Stage): Promise<Figure[]> {
     const work = workOf({ words: 20_000, wordsPerFrame });
     const events = 20_000 / wordsPerFrame;
     const { held } = await interleave(
-      { warmUps: 1, rounds: 3 },
+      { warmUps: 2, rounds: 5 },
       { held: async () => (await client.ask("weighReplays", work, 0)).bytes / 1000 },
     );
     const allowed = held.map(() => (10 * work.text.length + 200 * events) / 1000);

@@ -95,7 +95,9 @@ it.scopedLive(
   "events and errors pass through an HttpApi, and its OpenAPI document can be made",
   onTarget(({ runs }) =>
     Effect.gen(function* () {
-      const everyError = Object.values(errors).filter(Schema.isSchema) as Array<typeof errors.RunFailed>;
+      const everyError = Object.values(errors).filter((error) => "_tag" in error) as Array<
+        typeof errors.RunFailed
+      >;
       const endpoint = HttpApiEndpoint.post("run", "/runs")
         .setPayload(Schema.Struct({ input: Schema.String }))
         .addSuccess(Schema.Array(OpenClawEvent))
