@@ -1,11 +1,12 @@
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
+import * as Predicate from "effect/Predicate";
 import * as Schema from "effect/Schema";
 import type * as Stream from "effect/Stream";
 import type { OpenClawEvent } from "./domain/Event.js";
-import type { ConnectError, CursorExpired, GatewayError } from "./domain/errors.js";
-import { decodeInput } from "./domain/input.js";
+import type { ConnectError, CursorExpired, GatewayError, InvalidInput } from "./domain/errors.js";
+import { decodeInput, invalid, noSuchOption } from "./domain/input.js";
 import { ArtifactStore, defaultArtifactBytes, MemoryArtifactStore } from "./environments/ArtifactStore.js";
 import { Places } from "./environments/Places.js";
 import { type CursorOptions, Feeds } from "./events/Feeds.js";
@@ -14,7 +15,7 @@ import { layerBrowserStore } from "./gateway/browserStore.js";
 import { Connection } from "./gateway/Connection.js";
 import { connect } from "./gateway/connect.js";
 import { DeviceStore } from "./gateway/DeviceStore.js";
-import type { ConnectionOptions } from "./gateway/options.js";
+import { type ConnectionOptions, connectionOptionNames } from "./gateway/options.js";
 import type { Transport } from "./gateway/Transport.js";
 import { layerWebSocket } from "./gateway/webSocketTransport.js";
 import { Engine } from "./runs/Engine.js";
@@ -80,9 +81,22 @@ export class OpenClaw extends Context.Tag("@openclaw/sdk/OpenClaw")<OpenClaw, Op
   /** A client on the standard `WebSocket`. Its device key is `identity`, or kept in IndexedDB, or else new each time. */
   static layer(options: OpenClawOptions): Layer.Layer<OpenClawServices, ConnectError> {
     const store = "indexedDB" in globalThis ? layerBrowserStore : Layer.fresh(DeviceStore.layerMemory);
-    return Layer.provide(layerClient(options), [layerWebSocket, store]);
+    return withOptions(options, [], () => Layer.provide(layerClient(options), [layerWebSocket, store]));
   }
 }
+
+/** Each layer takes its own options off, so only the outermost can name them all. `own` are that one's. */
+export const withOptions = <A, E>(
+  options: unknown,
+  own: ReadonlyArray<string>,
+  layer: () => Layer.Layer<A, E>,
+): Layer.Layer<A, E | InvalidInput> => {
+  if (!Predicate.isRecord(options) || options instanceof URL)
+    return Layer.fail(invalid("options", "expected an object, such as { url, token }"));
+  const known = [...connectionOptionNames, "retention", ...own];
+  const stray = Object.keys(options).find((name) => !known.includes(name));
+  return stray === undefined ? layer() : Layer.fail(invalid(stray, noSuchOption(known)));
+};
 
 const cap = Schema.optional(Schema.Positive);
 const decodeRetention = decodeInput(

@@ -9,6 +9,12 @@ import { InvalidInput } from "./errors.js";
 /** An id or key as people paste it: trimmed, and not empty. */
 export const Name = Schema.Trim.pipe(Schema.nonEmptyString({ message: () => "must not be empty" }));
 
+/** One of some words, in any letter case and with stray spaces. */
+export const choice = <const Words extends readonly [string, ...Array<string>]>(
+  ...words: Words
+): Schema.Schema<Words[number], string> =>
+  Schema.compose(Schema.compose(Schema.Trim, Schema.Lowercase), Schema.Literal(...words), { strict: false });
+
 /** Timers overflow a little past 24 days. */
 const longestMillis = Duration.toMillis("24 days");
 
@@ -35,7 +41,11 @@ export const Millis = Schema.transformOrFail(Schema.Unknown, Schema.Number, {
 export const invalid = (field: string, problem: string): InvalidInput =>
   new InvalidInput({ field, message: `Invalid ${field}: ${problem}.` });
 
+export const noSuchOption = (known: ReadonlyArray<string>): string =>
+  `there is no such option. The options include ${known.join(", ")}`;
+
 const kindOf = (ast: SchemaAST.AST): string => {
+  if (SchemaAST.isTransformation(ast)) return kindOf(ast.to);
   if (SchemaAST.isTypeLiteral(ast)) return "an object";
   if (SchemaAST.isTupleType(ast)) return "an array";
   if (!SchemaAST.isUnion(ast)) return String(ast).replace("FromSelf", "");
@@ -65,7 +75,7 @@ const firstProblem = (issue: ParseResult.ParseIssue, path: ReadonlyArray<Propert
     case "Missing":
       return [path.join("."), "it is required"];
     case "Unexpected":
-      return [path.join("."), `there is no such option (${issue.message?.replace("is unexpected, ", "")})`];
+      return [path.join("."), noSuchOption(issue.message?.match(/(?<=")\w+(?=")/g) ?? [])];
     default:
       return [path.join("."), issue.message ?? `expected ${kindOf(issue.ast)}`];
   }

@@ -1,6 +1,7 @@
 import * as Predicate from "effect/Predicate";
 import { maskValue } from "../gateway/secrets.js";
 import type { AgentEvent, AgentEventData, HistoryRow } from "../protocol/generated/types.js";
+import { isNoSuchTool } from "./effects.js";
 import type { Origin } from "./entries.js";
 import { blocksOf, storedAt, textOf } from "./rows.js";
 import type { Story, ToldMessage } from "./Story.js";
@@ -71,6 +72,7 @@ export class Narrator {
   /** Tells whatever the stored rows of each turn so far add. Gives the ids of the stored messages. */
   retell(turns: ReadonlyArray<ReadonlyArray<HistoryRow>>, origin: Origin | undefined): Set<string> {
     const stored = new Set<string>();
+    const called = new Set<string>();
     const live = { step: this.step, count: this.messagesInStep, streaming: this.streaming, uses: this.uses };
     this.streaming = undefined;
     this.uses = new Map();
@@ -87,7 +89,7 @@ export class Narrator {
           stored.add(id);
           this.tellWhole(id, text, origin);
         }
-        this.retellTools(row, origin);
+        this.retellTools(row, called, origin);
       }
     }
     // Frames can be ahead of the rows.
@@ -105,6 +107,8 @@ export class Narrator {
       const kept = stored.has(id) || (keepLast && id === last);
       this.story.tell("assistant.message", { messageId: id, text: kept ? text : "" });
     }
+    // Should frames and rows ever number the messages differently, the result still has the rows' order.
+    for (const id of new Set(last === undefined ? stored : [...stored, last])) this.story.moveLast(id);
     this.streaming = undefined;
   }
 
@@ -171,11 +175,19 @@ export class Narrator {
     }
   }
 
-  private retellTools(row: HistoryRow, origin: Origin | undefined): void {
-    if (row.role === "toolResult" && row.toolCallId) this.endTool(row.toolCallId, row, row.isError, origin);
+  /** `called` has the ids of the calls that the rows so far have left open. */
+  private retellTools(row: HistoryRow, called: Set<string>, origin: Origin | undefined): void {
+    const { role, toolCallId, toolName = "unknown" } = row;
+    if (role === "toolResult" && toolCallId) {
+      // The Gateway stores the result of calling a tool that it lacks, but not the call.
+      if (!called.delete(toolCallId) && isNoSuchTool(toolName, textOf(row)))
+        this.startTool(toolCallId, toolName, {}, undefined, origin);
+      this.endTool(toolCallId, row, row.isError, origin);
+    }
     // A call through another tool is one row with both its start and its result.
     for (const block of blocksOf(row)) {
       if (block.type === "toolCall" && block.id) {
+        called.add(block.id);
         this.startTool(block.id, block.name ?? "unknown", block.arguments, block.parentToolCallId, origin);
       } else if (block.parentToolCallId && block.toolCallId) {
         this.endTool(block.toolCallId, block, block.isError, origin);

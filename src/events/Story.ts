@@ -66,6 +66,12 @@ export class Story {
     return message;
   }
 
+  moveLast(messageId: string): void {
+    const message = this.message(messageId);
+    this.messages.delete(messageId);
+    this.messages.set(messageId, message);
+  }
+
   /** The hot path: `tell` for a piece of a message that is already at hand. */
   extend(message: ToldMessage, delta: string, origin: Origin | undefined): void {
     if (delta === "" || this.ended) return;

@@ -18,6 +18,10 @@ const refusals: ReadonlyArray<readonly [RegExp, Denial["cause"]]> = [
   [/^Exec denied\b/i, "refused"],
 ];
 
+/** The answer to a call of a tool that the model made up, or that the session's mode hides. */
+export const isNoSuchTool = (toolName: string, error: string | undefined): boolean =>
+  error === `Tool ${toolName} not found`;
+
 /** Some failures come wrapped as `{ status, tool, error }`. */
 const unwrap = (error: string): string => {
   const wrapped = /^\{\s*"status": "error",\s*"tool": "[^"]*",\s*"error": ("(?:[^"\\]|\\.)*")/.exec(error);
@@ -59,6 +63,7 @@ export const effectsOf = (story: Story): Pick<RunResult, "denials" | "sideEffect
     const dispatches = tool.started.toolName === dispatcher;
     // The inner call speaks for both.
     if (dispatches && parents.has(id)) continue;
+    if (isNoSuchTool(tool.started.toolName, tool.error)) continue;
     const approval = approvals.get(id);
     const denial = denialOf(tool, approval);
     if (denial) denials.push(denial);

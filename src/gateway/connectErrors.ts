@@ -74,7 +74,7 @@ const adviceFor = (code: string): string => {
     return "Set the password option (OPENCLAW_GATEWAY_PASSWORD) to the Gateway's gateway.auth.password.";
   }
   if (code.startsWith("AUTH_TOKEN")) {
-    return "Set the token option (OPENCLAW_GATEWAY_TOKEN) to the Gateway's gateway.auth.token.";
+    return "Set the token option (OPENCLAW_GATEWAY_TOKEN) to the Gateway's gateway.auth.token, without quotes or the word Bearer.";
   }
   return "The Gateway's log says more.";
 };

@@ -7,7 +7,7 @@ import * as Schedule from "effect/Schedule";
 import * as Schema from "effect/Schema";
 import { AppScope } from "../domain/AppScope.js";
 import type { ConnectionFailed, InvalidInput } from "../domain/errors.js";
-import { decodeInput, invalid, Millis, Name } from "../domain/input.js";
+import { choice, decodeInput, invalid, Millis, Name } from "../domain/input.js";
 import { isPrivateHost, parseAddress } from "./address.js";
 import { backoff } from "./backoff.js";
 import { defaultScopes } from "./scopes.js";
@@ -71,33 +71,32 @@ const SecretInput = Schema.declare(
   { identifier: "a string or a Redacted string" },
 );
 
-const anyCase = <A extends string>(literals: Schema.Schema<A>) =>
-  Schema.compose(Schema.compose(Schema.Trim, Schema.Lowercase), literals, { strict: false });
-
-const decodeOptions = decodeInput(
-  Schema.Struct({
-    url: Schema.declare((input): input is string | URL => typeof input === "string" || input instanceof URL, {
-      identifier: "a string or a URL",
-    }),
-    token: Schema.optional(SecretInput),
-    password: Schema.optional(SecretInput),
-    scopes: Schema.optional(
-      Schema.Array(anyCase(AppScope)).pipe(Schema.minItems(1, { message: () => "must name a scope" })),
-    ),
-    identity: Schema.optional(SecretInput),
-    headers: Schema.optional(Schema.Record({ key: Schema.String, value: SecretInput })),
-    raw: Schema.optional(anyCase(Schema.Literal("redacted", "full"))),
-    reconnect: Schema.optional(
-      Schema.declare((input): input is ReconnectSchedule => Schedule.isSchedule(input), {
-        identifier: "a Schedule",
-      }),
-    ),
-    appName: Schema.optional(Name),
-    waitForPairing: Schema.optional(Millis),
-    allowInsecure: Schema.optional(Schema.Boolean),
+const Options = Schema.Struct({
+  url: Schema.declare((input): input is string | URL => typeof input === "string" || input instanceof URL, {
+    identifier: "a string or a URL",
   }),
-  "options",
-);
+  token: Schema.optional(SecretInput),
+  password: Schema.optional(SecretInput),
+  scopes: Schema.optional(
+    Schema.Array(choice(...AppScope.literals)).pipe(
+      Schema.minItems(1, { message: () => "must name a scope" }),
+    ),
+  ),
+  identity: Schema.optional(SecretInput),
+  headers: Schema.optional(Schema.Record({ key: Schema.String, value: SecretInput })),
+  raw: Schema.optional(choice("redacted", "full")),
+  reconnect: Schema.optional(
+    Schema.declare((input): input is ReconnectSchedule => Schedule.isSchedule(input), {
+      identifier: "a Schedule",
+    }),
+  ),
+  appName: Schema.optional(Name),
+  waitForPairing: Schema.optional(Millis),
+  allowInsecure: Schema.optional(Schema.Boolean),
+});
+const decodeOptions = decodeInput(Options, "options");
+
+export const connectionOptionNames: ReadonlyArray<string> = Object.keys(Options.fields);
 
 const reveal = (secret: Secret | undefined): string | undefined =>
   (Redacted.isRedacted(secret) ? Redacted.value(secret) : secret)?.trim() || undefined;

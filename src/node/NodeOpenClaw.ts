@@ -4,7 +4,8 @@ import * as Layer from "effect/Layer";
 import * as Redacted from "effect/Redacted";
 import type { ConnectError } from "../domain/errors.js";
 import { invalid } from "../domain/input.js";
-import { layerClient, type OpenClawOptions, type OpenClawServices } from "../OpenClaw.js";
+import { present } from "../domain/values.js";
+import { layerClient, type OpenClawOptions, type OpenClawServices, withOptions } from "../OpenClaw.js";
 import { layerStateDir } from "./stateDir.js";
 import { layerNodeTransport } from "./transport.js";
 
@@ -14,8 +15,11 @@ export interface NodeOpenClawOptions extends OpenClawOptions {
   readonly stateDir?: string | undefined;
 }
 
-const layer = ({ stateDir, ...options }: NodeOpenClawOptions): Layer.Layer<OpenClawServices, ConnectError> =>
-  Layer.provide(layerClient(options), [layerNodeTransport, layerStateDir(stateDir)]);
+const layer = (given: NodeOpenClawOptions): Layer.Layer<OpenClawServices, ConnectError> =>
+  withOptions(given, ["stateDir"], () => {
+    const { stateDir, ...options } = given;
+    return Layer.provide(layerClient(options), [layerNodeTransport, layerStateDir(stateDir)]);
+  });
 
 /** A variable that is set to nothing, as in a blank line of an env file, counts as unset. */
 const variable = (name: string): Effect.Effect<string | undefined, ConnectError> =>
@@ -40,7 +44,9 @@ const fromEnvironment: Effect.Effect<NodeOpenClawOptions, ConnectError> = Effect
 const layerConfigWith = (
   options: Partial<NodeOpenClawOptions>,
 ): Layer.Layer<OpenClawServices, ConnectError> =>
-  Layer.unwrapEffect(Effect.map(fromEnvironment, (read) => layer({ ...read, ...options })));
+  withOptions(options, ["stateDir"], () =>
+    Layer.unwrapEffect(Effect.map(fromEnvironment, (read) => layer({ ...read, ...present(options) }))),
+  );
 
 /** The client for Node. */
 export const NodeOpenClaw: {

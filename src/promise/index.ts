@@ -14,8 +14,10 @@ export const OpenClaw: {
 } = {
   connect: (options = {}) =>
     connectWith(
-      ({ url, ...rest }: ConnectOptions) =>
-        url === undefined ? NodeOpenClaw.layerConfigWith(rest) : NodeOpenClaw.layer({ url, ...rest }),
+      (given: ConnectOptions) =>
+        given?.url === undefined
+          ? NodeOpenClaw.layerConfigWith(given)
+          : NodeOpenClaw.layer({ ...given, url: given.url }),
       options,
     ),
 };

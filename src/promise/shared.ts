@@ -20,10 +20,4 @@ export type {
   Task,
 } from "./types.js";
 
-import { type BuiltInProviders, builtInProviders } from "../environments/builtIn.js";
-import type { EnvironmentHandle } from "./types.js";
-
-/** A machine that can run sessions. */
-export type Environment = EnvironmentHandle;
-/** The built-in values for a run's `environment` parameter. */
-export const Environment: BuiltInProviders = builtInProviders;
+export { Environment } from "./types.js";

@@ -4,6 +4,7 @@ import type { ApprovalAnswer, ApprovalRequest } from "../domain/Approval.js";
 import type { OpenClawEvent } from "../domain/Event.js";
 import type { QuestionReply, QuestionRequest } from "../domain/Question.js";
 import type { CompletedRun, RunRef, RunResult } from "../domain/RunResult.js";
+import { type BuiltInProviders, builtInProviders } from "../environments/builtIn.js";
 import type * as Params from "../environments/params.js";
 import type { CursorOptions } from "../events/Feeds.js";
 import type { OpenClawService } from "../OpenClaw.js";
@@ -62,7 +63,7 @@ export type Covered<A> =
               : A extends Questions.Question
                 ? Question
                 : A extends Environments.Environment
-                  ? EnvironmentHandle
+                  ? Environment
                   : A extends Tasks.TaskCancellation
                     ? Omit<A, "task"> & { readonly task: Task }
                     : A extends Stream.Stream<infer Item, unknown>
@@ -126,7 +127,9 @@ export interface Approval extends Promised<Approvals.Approval> {}
 /** A request for information. */
 export interface Question extends Promised<Questions.Question> {}
 /** A machine that can run sessions. */
-export interface EnvironmentHandle extends Promised<Environments.Environment> {}
+export interface Environment extends Promised<Environments.Environment> {}
+/** The built-in values for a run's `environment` parameter. */
+export const Environment: BuiltInProviders = builtInProviders;
 
 /** The calls whose types a mapping cannot carry. */
 export interface GenericCalls {

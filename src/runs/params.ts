@@ -6,7 +6,7 @@ import * as Encoding from "effect/Encoding";
 import * as Predicate from "effect/Predicate";
 import * as Schema from "effect/Schema";
 import type { InvalidInput } from "../domain/errors.js";
-import { decodeInput, invalid, Millis, Name } from "../domain/input.js";
+import { choice, decodeInput, invalid, Millis, Name } from "../domain/input.js";
 import { PermissionMode } from "../domain/Session.js";
 import type { Params, Result } from "../protocol/methods.js";
 import { type OutputSchema, outputInstructions } from "./output.js";
@@ -67,15 +67,6 @@ export interface RunSettings<A = undefined> {
   readonly limits?: RunLimits | undefined;
 }
 
-const choice = <const Options extends readonly [string, ...Array<string>]>(
-  ...options: Options
-): Schema.optional<Schema.Schema<Options[number], string>> =>
-  Schema.optional(
-    Schema.compose(Schema.compose(Schema.Trim, Schema.Lowercase), Schema.Literal(...options), {
-      strict: false,
-    }),
-  );
-
 const cap = Schema.optional(Schema.NonNegative);
 
 /** The check for an `output` option. */
@@ -92,7 +83,9 @@ const Settings = Schema.Struct({
   sessionKey: Schema.optional(Name),
   model: Schema.optional(Name),
   // The Gateway ignores a level that it does not know.
-  thinking: choice("off", "minimal", "low", "medium", "high", "xhigh", "adaptive", "max", "ultra"),
+  thinking: Schema.optional(
+    choice("off", "minimal", "low", "medium", "high", "xhigh", "adaptive", "max", "ultra"),
+  ),
   attachments: Schema.optional(
     Schema.Array(
       Schema.Struct({
@@ -106,9 +99,9 @@ const Settings = Schema.Struct({
   idempotencyKey: Schema.optional(
     Schema.String.pipe(Schema.minLength(1, { message: () => "must not be empty" })),
   ),
-  permissionMode: choice(...PermissionMode.literals),
-  ifBusy: choice("queue", "fail"),
-  retain: choice("always", "on-failure", "never"),
+  permissionMode: Schema.optional(choice(...PermissionMode.literals)),
+  ifBusy: Schema.optional(choice("queue", "fail")),
+  retain: Schema.optional(choice("always", "on-failure", "never")),
   output: Schema.optional(AnySchema),
   outputRetries: Schema.optional(Schema.NonNegativeInt),
   limits: Schema.optional(Schema.Struct({ tokens: cap, costUsd: cap, toolCalls: cap })),

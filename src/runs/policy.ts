@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Schema from "effect/Schema";
 import { type ApprovalAnswer, type ApprovalRequest, ApprovalSummary } from "../domain/Approval.js";
-import { decodeInput, Name } from "../domain/input.js";
+import { choice, decodeInput, Name } from "../domain/input.js";
 import type { ApprovalHandler, OnApproval } from "./handlers.js";
 
 /** Rules for approvals. A rule that denies wins over one that allows. */
@@ -18,7 +18,7 @@ export interface ApprovalRules {
 }
 
 const names = Schema.optional(Schema.Array(Name));
-const kinds = Schema.optional(Schema.Array(ApprovalSummary.fields.kind));
+const kinds = Schema.optional(Schema.Array(choice(...ApprovalSummary.fields.kind.literals)));
 
 const decodeRules = decodeInput(
   Schema.Struct({

@@ -1,3 +1,4 @@
+import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import {
@@ -46,7 +47,11 @@ const withOwnCause = (
     };
   }
   const stopped = ending.status === "cancelled" || ending.error?.code === "cut_short";
-  return stopped && run.stopCause === "timeout" ? { ...ending, ...timedOut } : ending;
+  const own = stopped && run.stopCause === "timeout" ? { ...ending, ...timedOut } : ending;
+  if (own.error?.code !== "timed_out" || plan === undefined || run.joined) return own;
+  // A bare number is milliseconds, which surprises those who meant seconds.
+  const message = own.error.message.replace("time limit", `$& of ${Duration.format(plan.timeoutMs)}`);
+  return { ...own, error: { ...own.error, message } };
 };
 
 export const resultOf = (run: ActiveRun, outcome: Outcome, plan: Plan | undefined): RunResult => {

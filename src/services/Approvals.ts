@@ -4,7 +4,7 @@ import * as Layer from "effect/Layer";
 import * as Schema from "effect/Schema";
 import { type ApprovalOutcome, type ApprovalSummary, Decision } from "../domain/Approval.js";
 import type { GatewayError, NotFound } from "../domain/errors.js";
-import { decodeInput, Name } from "../domain/input.js";
+import { choice, decodeInput, Name } from "../domain/input.js";
 import { present } from "../domain/values.js";
 import { approvalOutcome, approvalSummary } from "../events/approvals.js";
 import { Connection } from "../gateway/Connection.js";
@@ -52,7 +52,7 @@ export interface ApprovalsService {
 const decodeId = decodeInput(Name, "approvalId");
 const decodeResponse = decodeInput(
   Schema.Struct({
-    decision: Decision,
+    decision: choice(...Decision.literals),
     sessionKey: Schema.optional(Name),
     reason: Schema.optional(Schema.String),
   }),

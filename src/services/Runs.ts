@@ -93,11 +93,18 @@ const decodeAttach = decodeInput(
 );
 const decodeFilter = decodeInput(Schema.Struct({ active: Schema.optional(Schema.Boolean) }), "filter");
 
+/** The compiler asks for one, but `tsx` and plain JavaScript do not. */
+const requiredHandler = Effect.catchAllDefect(ApprovalHandler, () =>
+  Effect.dieMessage(
+    "A run needs an ApprovalHandler. Provide one, such as ApprovalHandler.denyAll or ApprovalHandler.policy({ allowCommands }).",
+  ),
+);
+
 const custodyFor = ({
   output,
   outputRetries,
 }: AttachOptions<unknown>): Effect.Effect<Custody, never, ApprovalHandler> =>
-  Effect.zipWith(ApprovalHandler, Effect.serviceOption(QuestionHandler), (approvals, questions) => ({
+  Effect.zipWith(requiredHandler, Effect.serviceOption(QuestionHandler), (approvals, questions) => ({
     onApproval: approvals.handle,
     onQuestion: Option.getOrUndefined(questions)?.handle,
     output,

@@ -5,7 +5,7 @@ import * as Schema from "effect/Schema";
 import * as Stream from "effect/Stream";
 import type { OpenClawEvent } from "../domain/Event.js";
 import type { CursorExpired, GatewayError, NotFound, Unsupported } from "../domain/errors.js";
-import { decodeInput, Name } from "../domain/input.js";
+import { choice, decodeInput, Name } from "../domain/input.js";
 import type { TaskStatus, TaskSummary } from "../domain/Task.js";
 import { present } from "../domain/values.js";
 import { type CursorOptions, decodeCursorOptions, Feeds } from "../events/Feeds.js";
@@ -59,7 +59,7 @@ export interface TasksService {
   events(taskId: string, options?: CursorOptions): Stream.Stream<OpenClawEvent, TaskError | CursorExpired>;
 }
 
-const Status = Schema.Literal("queued", "running", "completed", "failed", "cancelled", "timed_out");
+const Status = choice("queued", "running", "completed", "failed", "cancelled", "timed_out");
 const decodeId = decodeInput(Name, "taskId");
 const decodeCancel = decodeInput(Schema.Struct({ reason: Schema.optional(Schema.String) }), "options");
 const decodeFilter = decodeInput(

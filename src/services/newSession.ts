@@ -2,7 +2,7 @@ import { bytesToHex, randomBytes } from "@noble/hashes/utils";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { type GatewayError, type NotFound, type OutcomeUnknown, SessionBusy } from "../domain/errors.js";
-import { decodeInput, invalid, Name } from "../domain/input.js";
+import { choice, decodeInput, invalid, Name } from "../domain/input.js";
 import { PermissionMode, type SessionSummary } from "../domain/Session.js";
 import { present } from "../domain/values.js";
 import type { CallOptions, ConnectionService } from "../gateway/Connection.js";
@@ -34,7 +34,7 @@ export interface ForkOptions {
 }
 
 const name = Schema.optional(Name);
-const shared = { label: name, permissionMode: Schema.optional(PermissionMode) };
+const shared = { label: name, permissionMode: Schema.optional(choice(...PermissionMode.literals)) };
 const decodeParams = decodeInput(
   Schema.Struct({ ...shared, key: name, agentId: name, model: name, cwd: name }),
   "params",

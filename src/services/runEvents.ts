@@ -3,7 +3,7 @@ import * as Schema from "effect/Schema";
 import * as Stream from "effect/Stream";
 import type { OpenClawEvent } from "../domain/Event.js";
 import type { EventsError } from "../domain/errors.js";
-import { decodeInput } from "../domain/input.js";
+import { choice, decodeInput } from "../domain/input.js";
 import type { RunRef } from "../domain/RunResult.js";
 import { parseCursor } from "../events/cursor.js";
 import type { CursorOptions } from "../events/Feeds.js";
@@ -22,7 +22,7 @@ export type RunEvents = Stream.Stream<OpenClawEvent, EventsError>;
 const decodeOptions = decodeInput(
   Schema.Struct({
     after: Schema.optional(Schema.String),
-    onExpired: Schema.optional(Schema.Literal("fail", "restart")),
+    onExpired: Schema.optional(choice("fail", "restart")),
   }),
   "options",
 );

@@ -4,7 +4,7 @@ import { describe, expect, it } from "@effect/vitest";
 import { Effect, Fiber, Schedule, Schema, Stream } from "effect";
 import { ApprovalHandler, isRetryable, Transcript } from "../../src/index.js";
 import { script } from "../rig/scriptedModel.js";
-import { dotPng, firstEvent, onTarget, unique } from "../support/namespaces.js";
+import { clientOf, dotPng, firstEvent, onTarget, unique } from "../support/namespaces.js";
 import { approveAll, dataOf, exec, play, wholeRun } from "../support/runs.js";
 
 const words = (count: number) => Array.from({ length: count }, (_, at) => `w${at} `).join("");
@@ -12,6 +12,33 @@ const eventually = (holds: () => boolean) =>
   Effect.repeat(Effect.sync(holds), { schedule: Schedule.spaced(50), until: (held) => held });
 
 describe("a run's outcome", () => {
+  it.scopedLive(
+    "keeps its messages in order around calls of tools that it lacks, which have no side effects",
+    onTarget((oc, gateway) =>
+      Effect.gen(function* () {
+        const input = script(
+          { text: "First.", tool: "made_up" },
+          { tool: "write", args: { path: "never.txt", content: "x" } },
+          { text: "Second.", tool: "read", args: { path: "none.txt" } },
+          { text: "Third." },
+        );
+        const live = yield* play(oc, { input, permissionMode: "read-only" });
+        const retold = yield* wholeRun(yield* (yield* clientOf(gateway)).runs.get(live.run.ref));
+        for (const { events, result } of [live, retold]) {
+          expect(result).toMatchObject({ sideEffects: "none", output: { text: "Third." } });
+          expect(Transcript.fromEvents(events).items).toMatchObject([
+            { text: "First." },
+            { toolName: "made_up", status: "failed" },
+            { toolName: "write", output: "Tool write not found" },
+            { text: "Second." },
+            { toolName: "read" },
+            { text: "Third." },
+          ]);
+        }
+        expect(yield* Stream.mkString(live.run.text())).toBe("First.\n\nSecond.\n\nThird.");
+      }),
+    ),
+  );
   it.scopedLive(
     "is completed, with its thinking, messages, tool call, approval and usage",
     onTarget((oc) =>

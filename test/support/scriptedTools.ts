@@ -5,6 +5,7 @@ import * as Effect from "effect/Effect";
 import { type Attachment, addArtifact } from "../../src/testing/fake/artifacts.js";
 import { execTool, type Process } from "../../src/testing/fake/guardedTools.js";
 import { askUserTool } from "../../src/testing/fake/questions.js";
+import type { Session } from "../../src/testing/fake/Session.js";
 import {
   callHiddenTool,
   callTool,
@@ -52,9 +53,8 @@ const shell =
 
 const write =
   (path: string, args: any): Tool =>
-  ({ run }) =>
+  () =>
     Effect.sync(() => {
-      if (run.session.permissionMode === "read-only") return toolResult("Tool write not found", {}, true);
       mkdirSync(dirname(path), { recursive: true });
       writeFileSync(path, args.content);
       return toolResult(`Successfully wrote ${Buffer.byteLength(args.content)} bytes to ${args.path}`);
@@ -71,10 +71,10 @@ const read =
       return toolResult(`Read image file [${image.mimeType}]`);
     });
 
-function toolNamed(name: string, args: any, cwd: string): Tool {
-  if (name === "write") return write(resolve(cwd, args.path), args);
+function toolNamed(name: string, args: any, { cwd, permissionMode }: Session): Tool | undefined {
+  if (name === "write" && permissionMode !== "read-only") return write(resolve(cwd, args.path), args);
   if (name === "read") return read(resolve(cwd, args.path));
-  if (name !== "exec") return () => Effect.succeed(toolResult(`Tool ${name} not found`, {}, true));
+  if (name !== "exec") return undefined;
   const yieldMs = args.background ? 0 : (args.yieldMs ?? YIELD_MS);
   const envKeys = args.env && Object.keys(args.env);
   return execTool({ command: args.command, process: shell(args.command, cwd), envKeys, yieldMs });
@@ -85,7 +85,7 @@ export const toolStep = (name: string, args: any): Step => ({
   name,
   play: (run) => {
     if (name !== "tool_call" || args.id !== "ask_user") {
-      return callTool(run, name, args, toolNamed(name, args, run.session.cwd));
+      return callTool(run, name, args, toolNamed(name, args, run.session));
     }
     const { questions, timeoutSeconds = 900 } = args.args;
     return callHiddenTool(run, "ask_user", args.args, askUserTool(questions, timeoutSeconds * 1000));

@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect";
 import * as Redacted from "effect/Redacted";
 import * as Schema from "effect/Schema";
 import type { InvalidInput } from "../../domain/errors.js";
-import { decodeInput, invalid, Name } from "../../domain/input.js";
+import { choice, decodeInput, invalid, Name } from "../../domain/input.js";
 import type { EnvironmentPolicy, SecretReference } from "../../environments/EnvironmentProvider.js";
 import { policyFields } from "../../environments/policy.js";
 
@@ -29,7 +29,7 @@ export const decodeRunnerOptions = decodeInput(
     ref: Schema.optional(Name),
     config: Schema.Record({ key: Schema.String, value: Schema.Unknown }),
     command: Schema.optional(Schema.Union(Name, Schema.NonEmptyArray(Name))),
-    collect: Schema.optional(Schema.Array(Schema.Literal("trajectory", "workspace"))),
+    collect: Schema.optional(Schema.Array(choice("trajectory", "workspace"))),
   }),
   "environment",
 );

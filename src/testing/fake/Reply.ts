@@ -64,8 +64,8 @@ export class Reply {
     return { role: "assistant", content: textBlocks(this.chatText), timestamp: this.run.world.now() };
   }
 
-  /** Ends the current message with a tool call. */
-  endWithCall(id: string, name: string, args: unknown): void {
+  /** Ends the current message with a tool call. Of a call to a tool that does not exist, only the text is stored. */
+  endWithCall(id: string, name: string, args: unknown, exists: boolean): void {
     const text = (this.text + this.held.splice(0).join("")).trim();
     const preamble = text ? { text, itemId: `commentary-0-${this.run.world.next()}` } : undefined;
     for (const phase of preamble ? ["update", "end"] : []) {
@@ -78,7 +78,12 @@ export class Reply {
       };
       this.run.emit("item", item);
     }
-    this.store([{ type: "toolCall", id, name, arguments: args }], { stopReason: "toolUse", preamble });
+    if (exists)
+      this.store([{ type: "toolCall", id, name, arguments: args }], { stopReason: "toolUse", preamble });
+    else {
+      this.next();
+      if (text) this.run.session.append({ role: "assistant", content: textBlocks(text) }, this.run.id);
+    }
   }
 
   /** Ends the current message as an answer. `NO_REPLY` leaves no row. */
@@ -91,14 +96,18 @@ export class Reply {
     return this.store(this.text ? textBlocks(this.text) : [], { stopReason: "stop" });
   }
 
-  private store(blocks: Array<Block>, fields: Partial<Message>): Row {
-    const { run, thinking, tokens } = this;
-    const [provider, model] = splitModel(run.session.model);
-    this.totalTokens += tokens;
+  private next(): void {
+    this.totalTokens += this.tokens;
     this.text = this.shown = this.thinking = "";
     this.tokens = 0;
     this.turn++;
-    run.emit("usage", { outputTokens: this.totalTokens });
+    this.run.emit("usage", { outputTokens: this.totalTokens });
+  }
+
+  private store(blocks: Array<Block>, fields: Partial<Message>): Row {
+    const { run, thinking, tokens } = this;
+    const [provider, model] = splitModel(run.session.model);
+    this.next();
     const content = thinking ? [{ type: "thinking", thinking }, ...blocks] : blocks;
     const usage = usageOf(INPUT_TOKENS, tokens);
     return run.session.append(

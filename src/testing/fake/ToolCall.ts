@@ -93,13 +93,19 @@ export class ToolCall {
   }
 }
 
-/** The model calls a tool. */
-export const callTool = (run: Run, name: string, args: unknown, tool: Tool): Effect.Effect<void> =>
+/** The model calls a tool. `undefined` stands for one that the session does not have. */
+export const callTool = (
+  run: Run,
+  name: string,
+  args: unknown,
+  tool: Tool | undefined,
+): Effect.Effect<void> =>
   Effect.suspend(() => {
     const id = `call_${run.world.next()}`;
-    run.reply.endWithCall(id, name, args);
+    run.reply.endWithCall(id, name, args, tool !== undefined);
     const call = new ToolCall(run, id, name, args);
-    return Effect.map(tool(call), (result) => call.finish(result));
+    const outcome = tool?.(call) ?? Effect.succeed(toolResult(`Tool ${name} not found`, {}, true));
+    return Effect.map(outcome, (result) => call.finish(result));
   });
 
 /** The model calls a tool that hides behind `tool_call`, so that clients see two calls, one inside the other. */

@@ -97,10 +97,13 @@ function withinRowLimit(row: Row): Row {
 export const modelMessages = (session: Session): Array<ModelMessage> =>
   session.rows
     .filter((row) => row.stopReason !== "error" && row.stopReason !== "aborted" && row.content.length > 0)
-    .map((row) => ({
-      role: row.role === "toolResult" ? "tool" : row.role,
-      content: row.prompt ?? row.preamble?.text ?? textOf(row),
-    }));
+    .flatMap((row, at, rows): Array<ModelMessage> => {
+      const content = row.prompt ?? row.preamble?.text ?? textOf(row);
+      if (row.role !== "toolResult") return [{ role: row.role, content }];
+      // The model remembers a call that was not stored.
+      const call = rows[at - 1]?.role === "assistant" ? [] : [{ role: "assistant", content: "" } as const];
+      return [...call, { role: "tool", content } as const];
+    });
 
 function liveState(session: Session | undefined, key: string) {
   const items = (session?.pending ?? []).map(({ entryId, acceptedAt, state, message, id }) => ({
