@@ -18,6 +18,8 @@ export interface ModelStep {
   /** Calls a tool, after any text. */
   readonly tool?: string;
   readonly args?: Record<string, unknown>;
+  /** Further calls in the same reply. Only the real Gateway obeys it. */
+  readonly alongside?: ReadonlyArray<Pick<ModelStep, "tool" | "args">>;
   /** Replies with the last tool result. */
   readonly echoTool?: boolean;
   /** Fails the HTTP request with this status and `error`. */
@@ -90,9 +92,15 @@ async function reply(response: ServerResponse, messages: ModelMessage[], call: n
     send({ content });
     if (step.delayMs) await sleep(step.delayMs);
   }
-  if (step.tool) {
-    const tool = { name: step.tool, arguments: JSON.stringify(step.args ?? {}) };
-    send({ tool_calls: [{ index: 0, id: `call_${call}`, type: "function", function: tool }] });
+  for (const [index, { tool: name, args }] of (step.tool
+    ? [step, ...(step.alongside ?? [])]
+    : []
+  ).entries()) {
+    const [id, tool] = [
+      index === 0 ? `call_${call}` : `call_${call}_${index}`,
+      { name, arguments: JSON.stringify(args ?? {}) },
+    ];
+    send({ tool_calls: [{ index, id, type: "function", function: tool }] });
   }
   const usage = { prompt_tokens: 100, completion_tokens: pieces.length, total_tokens: 100 + pieces.length };
   send({}, step.tool ? "tool_calls" : "stop", usage);
