@@ -72,6 +72,12 @@ const make = Effect.gen(function* () {
     if (records.get(record.ref.runId) === record) records.delete(record.ref.runId);
   };
 
+  /** Apart from `launch`, where the closure would keep all that the run held for as long as its events. */
+  const remember = (record: RunRecord): void => {
+    records.set(record.ref.runId, record);
+    record.log.onEmpty = () => record.active === undefined && forget(record);
+  };
+
   /** Gives a run its fiber, which inherits the caller's span, loggers and clock. */
   const launch = (
     record: RunRecord,
@@ -79,8 +85,7 @@ const make = Effect.gen(function* () {
     drive: Effect.Effect<RunResult, StartError>,
     afterwards?: () => void,
   ): Effect.Effect<RunRecord> => {
-    records.set(record.ref.runId, record);
-    record.log.onEmpty = () => record.active === undefined && forget(record);
+    remember(record);
     return Effect.suspend(() => (closed ? Effect.fail(clientClosed()) : drive)).pipe(
       Effect.interruptible,
       Effect.onExit((exit) =>

@@ -1,7 +1,9 @@
+import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
 import { expect, it } from "@effect/vitest";
-import { OpenClaw } from "@openclaw/sdk";
+import { ApprovalHandler, type OnApproval, OpenClaw } from "@openclaw/sdk";
 import { FakeGateway, Step, TestOpenClaw } from "@openclaw/sdk/testing";
-import { Chunk, Effect, Option, Stream } from "effect";
+import { Chunk, Effect, Fiber, Option, Stream } from "effect";
 import { clientOn, inVirtualTime } from "../faults/virtualTime.js";
 import { firstEvent } from "../support/namespaces.js";
 import { all } from "../support/polling.js";
@@ -28,6 +30,23 @@ it.scopedLive(
         }),
       ]),
     ),
+);
+
+it.scopedLive("keeps an ended run's events, and nothing that its caller brought", () =>
+  Effect.gen(function* () {
+    const { runs } = yield* OpenClaw;
+    const { runId, handler } = yield* Effect.suspend(() => {
+      const handle: OnApproval = (request) => Effect.succeed(request.deny());
+      const handler = new WeakRef(handle);
+      const run = Effect.provideService(runs.run("Talk"), ApprovalHandler, { handle });
+      return Effect.flatMap(Effect.fork(Effect.map(run, ({ runId }) => ({ runId, handler }))), Fiber.join);
+    });
+    yield* Effect.sleep(50);
+    setFlagsFromString("--expose-gc");
+    runInNewContext("gc")();
+    expect(handler.deref()).toBeUndefined();
+    expect((yield* all(runs.events(runId))).filter(({ recovered }) => recovered)).toEqual([]);
+  }).pipe(Effect.provide(TestOpenClaw.layer([Step.say("Hello")]))),
 );
 
 it("has runs beyond its limits wait their turn", async () => {
