@@ -61,11 +61,17 @@ export class Tail {
         const wanted = batch.map(
           ([key, { journal, seq }]) => sql`(${key}, ${journal}, CAST(${seq} AS INTEGER))`,
         );
+        const page = sql.literal(`${pageSize}`);
+        const joined = sql.onDialectOrElse({
+          // Given a plain join, Postgres may scan every event at each poll.
+          pg: () => sql`CROSS JOIN LATERAL (SELECT seq, event FROM openclaw_events
+            WHERE journal = w.journal AND seq > w.seq ORDER BY seq LIMIT ${page}) e`,
+          orElse: () =>
+            sql`JOIN openclaw_events e ON e.journal = w.journal AND e.seq > w.seq AND e.seq <= w.seq + ${page}`,
+        });
         return sql<{ cursor_key: string; event: string }>`
           WITH wanted (cursor_key, journal, seq) AS (VALUES ${sql.csv(wanted)})
-          SELECT w.cursor_key, e.event FROM wanted w JOIN openclaw_events e
-            ON e.journal = w.journal AND e.seq > w.seq AND e.seq <= w.seq + ${sql.literal(`${pageSize}`)}
-          ORDER BY e.seq`.unprepared;
+          SELECT w.cursor_key, e.event FROM wanted w ${joined} ORDER BY e.seq`.unprepared;
       });
       const pages = Arr.groupBy(rows, ({ cursor_key }) => cursor_key);
       for (const waiter of waiters) {

@@ -28,7 +28,7 @@ export async function imports({ folder, node }: Stage): Promise<Figure[]> {
     return JSON.parse((await promisify(execFile)(node, args, { cwd: folder })).stdout);
   };
   const { ours, effect } = await interleave(
-    { warmUps: 1, rounds: 11 },
+    { warmUps: 1, rounds: 21 },
     {
       ours: importing(["@openclaw/sdk/node"]),
       effect: importing(effectModulesOf(join(folder, "dist/node/index.js"))),

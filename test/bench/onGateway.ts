@@ -18,7 +18,7 @@ async function gateway(): Promise<Address> {
 export const stopGateway = async (): Promise<void> => started?.stop();
 
 const answerOf = (words: number): Work => ({
-  prompt: script({ words, delayMs: 2 }),
+  prompt: script({ words, delayMs: 5 }),
   text: piecesOf({ words }, []).join("").trim(),
 });
 

@@ -96,7 +96,8 @@ export async function scaling(stage: Stage): Promise<Figure[]> {
 
 export async function memory(stage: Stage): Promise<Figure[]> {
   using replay = await startReplay(stage);
-  using client = await startClient(stage, "stream", replay);
+  // Code that V8 drops meanwhile would count as memory saved.
+  using client = await startClient(stage, "stream", replay, "--no-flush-bytecode");
   const figures: Figure[] = [];
   for (const wordsPerFrame of [20, 4]) {
     const work = workOf({ words: 20_000, wordsPerFrame });

@@ -58,8 +58,9 @@ export async function startClient(
   { folder, node }: Stage,
   name: ClientName,
   { url, token }: Address,
+  ...nodeFlags: string[]
 ): Promise<ClientProcess> {
-  const execArgv = ["--expose-gc", ...profiling(name)];
+  const execArgv = ["--expose-gc", ...nodeFlags, ...profiling(name)];
   const child = fork("client/main.ts", [name], { cwd: folder, execPath: node, execArgv });
   await nextMessage(child);
   const ask: ClientProcess["ask"] = async (...message) => {
