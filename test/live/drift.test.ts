@@ -22,28 +22,6 @@ afterAll(async () => {
   await gateway?.stop();
 });
 
-it("differs from the running Gateway only in additions and the known differences", async () => {
-  const protocol = buildProtocol(readPublished().schema);
-  const methods: string[] = [...wire.hello.payload.features.methods];
-  // The hello leaves out some methods that exist. Only an admin is told `unknown method`.
-  for (const method of Object.keys(protocol.methods).filter((method) => !methods.includes(method))) {
-    const response = await wire.call(method, { driftProbe: true });
-    if (!response.error?.message.startsWith("unknown method")) methods.push(method);
-  }
-  const definitions = readExported(gateway.node, dirname(gateway.entry));
-  const compared = Object.values(protocol.methods).filter(({ params }) => params && definitions[params]);
-  expect(compared.length).toBeGreaterThan(300);
-
-  const drift = findDrift(protocol, { methods, definitions });
-  const texts = (breaking: boolean) =>
-    drift
-      .filter((d) => d.breaking === breaking)
-      .map((d) => d.text)
-      .sort();
-  console.info(`The Gateway has ${texts(false).length} additions:\n${texts(false).join("\n")}`);
-  expect(texts(true)).toEqual([...knownDifferences].sort());
-});
-
 it("accepts the Gateway's real replies and events, hand-written shapes included", async () => {
   const specs = await loadAllMethods();
   const call = async (method: Method, params: object = {}) => {
@@ -60,8 +38,8 @@ it("accepts the Gateway's real replies and events, hand-written shapes included"
   await call("sessions.messages.subscribe", { key, includeApprovals: true });
   await call("controlUi.sessionPullRequests.subscribe", { sessionKeys: [key] });
   const { runId } = await call("chat.send", { sessionKey, message: "Hello", idempotencyKey: "drift" });
-  await wire.until(({ event, payload }) => event === "chat" && payload.state === "final");
-  await call("agent.wait", { runId });
+  // Any ending has shapes to check.
+  expect(await call("agent.wait", { runId, timeoutMs: 100_000 })).toHaveProperty("endedAt");
   const { messages, deltaCursor } = await call("chat.history", { sessionKey });
   expect(await call("chat.history", { sessionKey, cursor: deltaCursor })).toHaveProperty("kind");
   await call("chat.message.get", { sessionKey, messageId: messages[0].__openclaw.id });
@@ -87,4 +65,27 @@ it("accepts the Gateway's real replies and events, hand-written shapes included"
     expect.arrayContaining(["agent", "chat", "session.message", "sessions.changed"]),
   );
   for (const { event, payload } of events) expect(checkEvent(event, payload), event).toBeUndefined();
+});
+
+// Last, because it calls methods whose effects are unknown.
+it("differs from the running Gateway only in additions and the known differences", async () => {
+  const protocol = buildProtocol(readPublished().schema);
+  const methods: string[] = [...wire.hello.payload.features.methods];
+  // The hello leaves out some methods that exist. Only an admin is told `unknown method`.
+  for (const method of Object.keys(protocol.methods).filter((method) => !methods.includes(method))) {
+    const response = await wire.call(method, { driftProbe: true });
+    if (!response.error?.message.startsWith("unknown method")) methods.push(method);
+  }
+  const definitions = readExported(gateway.node, dirname(gateway.entry));
+  const compared = Object.values(protocol.methods).filter(({ params }) => params && definitions[params]);
+  expect(compared.length).toBeGreaterThan(300);
+
+  const drift = findDrift(protocol, { methods, definitions });
+  const texts = (breaking: boolean) =>
+    drift
+      .filter((d) => d.breaking === breaking)
+      .map((d) => d.text)
+      .sort();
+  console.info(`The Gateway has ${texts(false).length} additions:\n${texts(false).join("\n")}`);
+  expect(texts(true)).toEqual([...knownDifferences].sort());
 });

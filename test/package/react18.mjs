@@ -7,7 +7,12 @@ import { Window } from "happy-dom";
 import { createElement, StrictMode, useEffect, version } from "react";
 
 const window = new Window();
-Object.assign(globalThis, { window, requestAnimationFrame: setTimeout, cancelAnimationFrame: clearTimeout });
+Object.assign(globalThis, {
+  window,
+  document: window.document,
+  requestAnimationFrame: setTimeout,
+  cancelAnimationFrame: clearTimeout,
+});
 globalThis.navigator ??= window.navigator;
 const { createRoot } = await import("react-dom/client");
 
