@@ -13,6 +13,7 @@ export default defineConfig({
     ],
   },
   test: {
+    unstubGlobals: true,
     setupFiles: ["test/support/setup.ts"],
     // The default leaves a core idle, which on two cores doubles the time.
     maxWorkers: availableParallelism(),

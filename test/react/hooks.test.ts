@@ -6,10 +6,8 @@ import { Effect, Exit, Scope } from "effect";
 import { createElement, StrictMode, useEffect } from "react";
 import { createRoot } from "react-dom/client";
 import { renderToString } from "react-dom/server";
-import { afterEach, expect, it, onTestFinished, vi } from "vitest";
+import { expect, it, onTestFinished, vi } from "vitest";
 import { WebSocket } from "ws";
-
-afterEach(() => vi.unstubAllGlobals());
 
 async function gateway(steps: Step[], options: FakeGateway.Options = {}) {
   vi.stubGlobal("WebSocket", WebSocket);

@@ -4,6 +4,7 @@ import type { OpenClawEvent } from "../../src/domain/Event.js";
 import { NodeOpenClaw } from "../../src/node/index.js";
 import { OpenClaw } from "../../src/OpenClaw.js";
 import { ApprovalHandler, QuestionHandler } from "../../src/runs/handlers.js";
+import { oncePerFile } from "./afterFile.js";
 import { collect, firstListed } from "./polling.js";
 import { type Target, target } from "./target.js";
 import { tempDir } from "./tempDir.js";
@@ -13,15 +14,14 @@ type Options = Parameters<typeof NodeOpenClaw.layer>[0];
 
 export const everyScope = AppScope.literals;
 
-let stateDir: string | undefined;
+const stateDir = oncePerFile(tempDir);
 
 /** Leaves every approval and question open, for the test to answer as a person would. */
 export const askUser = Layer.merge(ApprovalHandler.askUser, QuestionHandler.askUser);
 
 /** A client that lasts as long as the test's scope. A file's clients share one device. */
 export const clientOf = ({ url, token }: { url: string; token?: string }, options: Partial<Options> = {}) => {
-  stateDir ??= tempDir();
-  const layer = NodeOpenClaw.layer({ url, token, stateDir, ...options });
+  const layer = NodeOpenClaw.layer({ url, token, stateDir: stateDir(), ...options });
   return Effect.flatMap(Layer.build(layer), (context) => Effect.provide(OpenClaw, context));
 };
 

@@ -1,5 +1,6 @@
 import { inject } from "vitest";
 import { fetchPrompts } from "../rig/scriptedModel.js";
+import { oncePerFile } from "./afterFile.js";
 import { startScriptedFake } from "./scriptedFake.js";
 
 export interface Target {
@@ -10,8 +11,6 @@ export interface Target {
   /** One for each model call, by any test: look for your own words. */
   modelPrompts(): Promise<string[]>;
 }
-
-let opened: Promise<Target> | undefined;
 
 async function open(): Promise<Target> {
   const real = inject("gateway");
@@ -24,7 +23,4 @@ async function open(): Promise<Target> {
 }
 
 /** A Gateway that obeys `script` prompts: the shared real one in the live project, else this file's own fake. */
-export function target(): Promise<Target> {
-  opened ??= open();
-  return opened;
-}
+export const target = oncePerFile(open);
