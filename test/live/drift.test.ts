@@ -7,6 +7,7 @@ import { buildProtocol, readPublished } from "../../schema/protocol.js";
 import { checkEvent } from "../../src/protocol/events.js";
 import { checkParams, checkResult, loadAllMethods, type Method } from "../../src/protocol/methods.js";
 import { type RealGateway, startGateway } from "../rig/gateway.js";
+import { warmUp } from "../rig/warmUp.js";
 import { openWire, type Wire } from "../rig/wire.js";
 
 let gateway: RealGateway;
@@ -14,6 +15,7 @@ let wire: Wire;
 
 beforeAll(async () => {
   gateway = await startGateway();
+  await warmUp(gateway);
   wire = await openWire(gateway);
 });
 
@@ -38,8 +40,7 @@ it("accepts the Gateway's real replies and events, hand-written shapes included"
   await call("sessions.messages.subscribe", { key, includeApprovals: true });
   await call("controlUi.sessionPullRequests.subscribe", { sessionKeys: [key] });
   const { runId } = await call("chat.send", { sessionKey, message: "Hello", idempotencyKey: "drift" });
-  // Any ending has shapes to check.
-  expect(await call("agent.wait", { runId, timeoutMs: 100_000 })).toHaveProperty("endedAt");
+  expect(await call("agent.wait", { runId, timeoutMs: 100_000 })).toMatchObject({ status: "ok" });
   const { messages, deltaCursor } = await call("chat.history", { sessionKey });
   expect(await call("chat.history", { sessionKey, cursor: deltaCursor })).toHaveProperty("kind");
   await call("chat.message.get", { sessionKey, messageId: messages[0].__openclaw.id });

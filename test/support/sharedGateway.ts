@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import type { TestProject } from "vitest/node";
 import { startGateway } from "../rig/gateway.js";
-import { openWire } from "../rig/wire.js";
+import { warmUp } from "../rig/warmUp.js";
 
 interface SharedGateway {
   readonly url: string;
@@ -14,16 +14,6 @@ declare module "vitest" {
   interface ProvidedContext {
     gateway: SharedGateway | undefined;
   }
-}
-
-/** The first run takes seconds, which no test's deadline should have to allow for. */
-async function warmUp({ url, token }: SharedGateway): Promise<void> {
-  const wire = await openWire({ url, token });
-  const runId = crypto.randomUUID();
-  await wire.ok("chat.send", { sessionKey: `agent:main:${runId}`, idempotencyKey: runId, message: "hello" });
-  const outcome = await wire.ok("agent.wait", { runId, timeoutMs: 110_000 });
-  wire.close();
-  if (outcome.status !== "ok") throw new Error(`The Gateway's first run failed: ${JSON.stringify(outcome)}`);
 }
 
 /** Starts the Gateway that live tests share, unless `RIG_GATEWAY` names a file with the JSON of `npm run gateway`. */
