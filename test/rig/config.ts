@@ -20,6 +20,22 @@ interface Place {
   readonly modelBaseUrl: string;
 }
 
+const model = {
+  id: "script",
+  name: "Scripted",
+  reasoning: true,
+  input: ["text", "image"],
+  cost: { input: 1, output: 2, cacheRead: 0, cacheWrite: 0 },
+  contextWindow: 200000,
+  maxTokens: 32000,
+};
+const provider = (api: string, baseUrl: string, models: object[]) => ({
+  baseUrl,
+  apiKey: "unused",
+  api,
+  models,
+});
+
 /** Everything that would reach past this machine (updates, catalogs, mDNS) is switched off. */
 export const baseConfig = ({ port, token, home, workspace, modelBaseUrl }: Place) => ({
   gateway: {
@@ -38,27 +54,18 @@ export const baseConfig = ({ port, token, home, workspace, modelBaseUrl }: Place
     mode: "replace",
     catalogRefresh: { enabled: false },
     providers: {
-      scripted: {
-        baseUrl: modelBaseUrl,
-        apiKey: "unused",
-        api: "openai-completions",
-        models: [
-          {
-            id: "script",
-            name: "Scripted",
-            reasoning: true,
-            input: ["text", "image"],
-            cost: { input: 1, output: 2, cacheRead: 0, cacheWrite: 0 },
-            contextWindow: 200000,
-            maxTokens: 32000,
-          },
-        ],
-      },
+      scripted: provider("openai-completions", modelBaseUrl, [
+        model,
+        { ...model, id: "plain", reasoning: false, input: ["text"], cost: undefined },
+      ]),
+      messages: provider("anthropic-messages", modelBaseUrl.replace(/\/v1$/, ""), [model]),
+      responses: provider("openai-responses", modelBaseUrl, [model]),
     },
   },
   agents: {
     defaults: {
       model: { primary: "scripted/script" },
+      models: { "scripted/*": {}, "responses/*": {}, "messages/script": { alias: "opus" } },
       workspace,
       skipBootstrap: true,
       heartbeat: { every: "0m" },

@@ -4,6 +4,7 @@ import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { split } from "../../src/testing/fake/speech.js";
+import { apiAt, type ModelApi, type ModelMessage } from "./modelApis.js";
 
 /** One reply of the model. */
 export interface ModelStep {
@@ -25,6 +26,14 @@ export interface ModelStep {
   /** Fails the HTTP request with this status and `error`. */
   readonly status?: number;
   readonly error?: string;
+  /** Streams one message in these text blocks, as Anthropic does around citations. */
+  readonly blocks?: ReadonlyArray<string>;
+  /** Marks the text as commentary, on the Responses API. */
+  readonly commentary?: boolean;
+  /** Ends the reply at the token limit, or by the provider's refusal. */
+  readonly finish?: "length" | "refusal";
+  /** Input tokens that came from the provider's cache, on top of the usual 100. */
+  readonly cached?: number;
   /** The pause before the first byte. */
   readonly hangMs?: number;
 }
@@ -35,15 +44,16 @@ export interface ModelStep {
  */
 export const script = (...steps: ModelStep[]): string => `SCRIPT<${JSON.stringify(steps)}>SCRIPT`;
 
-export interface ModelMessage {
-  readonly role: string;
-  readonly content?: string | ReadonlyArray<{ readonly text?: string }> | null;
-}
+/** As `script`, spelt so that neither the Gateway nor the SDK sees anything to mask or mark in the prompt. */
+export const hexScript = (...steps: ModelStep[]): string =>
+  `SCRIPT<${Buffer.from(JSON.stringify(steps)).toString("hex").replace(/.{8}/g, "$& ")}>SCRIPT`;
 
 const textOf = (message: ModelMessage | undefined): string =>
   typeof message?.content === "string"
     ? message.content
-    : (message?.content ?? []).map((part) => part.text ?? "").join("");
+    : (message?.content ?? [])
+        .map(({ text, type }) => text ?? (type?.includes("image") ? "<image>" : ""))
+        .join("");
 
 /** The step that answers this conversation. */
 export function nextStep(messages: ReadonlyArray<ModelMessage>): ModelStep {
@@ -53,11 +63,13 @@ export function nextStep(messages: ReadonlyArray<ModelMessage>): ModelStep {
   if (at < 0) return { text: "ok" };
   const source = [...textOf(messages[at]).matchAll(/SCRIPT<(.*?)>SCRIPT/gs)].at(-1)?.[1] ?? "[]";
   const turn = messages.slice(at).filter((message) => message.role === "assistant").length;
-  return JSON.parse(source)[turn] ?? { text: "ok" };
+  const steps = source.startsWith("[") ? source : Buffer.from(source.replaceAll(" ", ""), "hex").toString();
+  return JSON.parse(steps)[turn] ?? { text: "ok" };
 }
 
 /** The text of a step, as it is streamed. */
 export function piecesOf(step: ModelStep, messages: ReadonlyArray<ModelMessage>): string[] {
+  if (step.blocks) return [...step.blocks];
   if (step.words) return Array.from({ length: step.words }, (_, index) => `w${index} `);
   const text = step.echoTool ? textOf(messages.findLast(({ role }) => role === "tool")) : (step.text ?? "");
   return split(text, step.chunks ?? 1);
@@ -70,7 +82,12 @@ export const promptOf = (messages: ReadonlyArray<ModelMessage>): string =>
     .map(textOf)
     .join("\n");
 
-async function reply(response: ServerResponse, messages: ModelMessage[], call: number): Promise<void> {
+async function reply(
+  api: ModelApi,
+  response: ServerResponse,
+  messages: ModelMessage[],
+  call: number,
+): Promise<void> {
   const step = nextStep(messages);
   if (step.hangMs) await sleep(step.hangMs, undefined, { ref: false });
   if (step.status) {
@@ -79,42 +96,30 @@ async function reply(response: ServerResponse, messages: ModelMessage[], call: n
     return;
   }
   response.writeHead(200, { "content-type": "text/event-stream" });
-  const send = (delta: object, finish_reason: string | null = null, usage?: object) => {
-    const choices = [{ index: 0, delta, finish_reason }];
-    const chunk = { id: `c${call}`, object: "chat.completion.chunk", model: "script", choices, usage };
-    response.write(`data: ${JSON.stringify(chunk)}\n\n`);
-  };
-  send({ role: "assistant" });
-  if (step.thinking) send({ reasoning_content: step.thinking });
+  const writer = api.open((chunk) => response.write(chunk), `c${call}`, { commentary: !!step.commentary });
+  if (step.thinking) writer.think(step.thinking);
   const pieces = piecesOf(step, messages);
-  for (const content of pieces) {
+  for (const piece of pieces) {
     if (response.destroyed) return;
-    send({ content });
+    writer.text(piece, !!step.blocks);
     if (step.delayMs) await sleep(step.delayMs);
   }
-  for (const [index, { tool: name, args }] of (step.tool
-    ? [step, ...(step.alongside ?? [])]
-    : []
-  ).entries()) {
-    const [id, tool] = [
-      index === 0 ? `call_${call}` : `call_${call}_${index}`,
-      { name, arguments: JSON.stringify(args ?? {}) },
-    ];
-    send({ tool_calls: [{ index, id, type: "function", function: tool }] });
-  }
-  const usage = { prompt_tokens: 100, completion_tokens: pieces.length, total_tokens: 100 + pieces.length };
-  send({}, step.tool ? "tool_calls" : "stop", usage);
-  response.end("data: [DONE]\n\n");
+  for (const [at, { tool, args }] of (step.tool ? [step, ...(step.alongside ?? [])] : []).entries())
+    writer.call(at === 0 ? `call_${call}` : `call_${call}_${at}`, tool!, JSON.stringify(args ?? {}));
+  const tokens = { input: 100, output: pieces.length, cached: step.cached ?? 0 };
+  writer.end(step.finish ?? (step.tool ? "tools" : "stop"), tokens);
+  response.end();
 }
 
-/** An OpenAI-compatible model on loopback that obeys `script` prompts. */
+/** A model on loopback that obeys `script` prompts, on any of the three APIs. */
 export async function startScriptedModel() {
   const prompts: string[] = [];
   const server = createServer(async (request, response) => {
     if (request.url === "/v1/prompts") return void response.end(JSON.stringify(prompts));
     try {
-      const { messages = [] } = (await json(request)) as { messages?: ModelMessage[] };
-      await reply(response, messages, prompts.push(promptOf(messages)));
+      const api = apiAt(request.url);
+      const messages = api.messages(await json(request));
+      await reply(api, response, messages, prompts.push(promptOf(messages)));
     } catch (error) {
       response.destroy(error as Error);
     }
