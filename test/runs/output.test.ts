@@ -12,16 +12,25 @@ it.each([
   '{"ok":true}',
   ' \r\n{ "ok": true }\r\n',
   'Here:\r\n```JSON\r\n{"ok":true}\r\n```\r\nDone.',
-  'See [1], or {this}. So: {"ok":true}. Bye [2]',
-  'First I thought {"ok":false}, but it is {"ok":true}',
+  'See the [2024 report](x), [[notes]] or {this}. So: {"ok":true}. Bye',
+  '```json\n{"ok":true,"note":"```json\\n{\\"ok\\":false}\\n```"}\n```',
   'It is {"ok":true,"note":"a } and a \\" inside"} really',
 ])("finds the answer in %j", (text) => expect(Either.getOrThrow(read(Verdict, text)).value.ok).toBe(true));
 
 it.each([
   ["No JSON.", /no valid JSON/],
   ['Cut off: {"inner":{"ok":true}', /no valid JSON/],
-  ['[1] says {"ok":"yes"}', /^ok: Expected boolean/],
-])("says what is wrong with %j", (text, error) =>
+  ['It is {"ok":"yes"}', /^ok: Expected boolean/],
+  ['First I thought {"ok":false}, but it is {"ok":true}', /more than one/],
+  ['Like {"ok":true}. Mine: {"ok":false,}', /more than one/],
+  ['Like {"ok":true}. Mine: {ok: false}', /more than one/],
+  ['```json\n{"ok":true}\n```\nNo, wait: {"ok":false}', /more than one/],
+  ['{result: {"ok":true}}', /no valid JSON/],
+  ['Found: [{"total":"12"}]. Unmatched: []', /more than one/],
+  ["see note [1]", /within a sentence/],
+  ["[".repeat(10_000) + "]".repeat(10_000), /nested more than 200/],
+  [`{"note":"${'\\" '.repeat(300_000)}`, /no valid JSON/],
+])("says what is wrong with answer %#", (text, error) =>
   expect(Either.getOrThrow(Either.flip(read(Verdict, text)))).toEqual([expect.stringMatching(error)]),
 );
 
@@ -43,4 +52,24 @@ it("keeps a legacy schema's constraints, descriptions and decoding", () => {
     expect.stringMatching(/^score/),
     expect.stringMatching(/^name/),
   ]);
+});
+
+it.each([
+  ["42", 42],
+  ['"see [1] and {\\"a\\":1}"', 'see [1] and {"a":1}'],
+  ['Sure:\r\n```json\r\n"a [1]"\r\n```', "a [1]"],
+  ["```\nnull\n```", null],
+  ["The primes:\n[2, 3]\nThat is all.", [2, 3]],
+  ["```json [2, 3]```", [2, 3]],
+  ["The primes: [\n2,\n3\n]", [2, 3]],
+])("takes the one value in %j", (text, value) =>
+  expect(Either.getOrThrow(read(Schema.Unknown, text)).value).toEqual(value),
+);
+
+it("takes a transformation that throws as a refusal", () => {
+  const Link = Schema.transform(Schema.String, Schema.Unknown, {
+    decode: (text) => new URL(text),
+    encode: String,
+  });
+  expect(read(Link, '"no link"')).toEqual(Either.left([expect.stringContaining("Invalid URL")]));
 });
