@@ -14,6 +14,7 @@ export const coreMethods: ReadonlyArray<string> = [
   "chat.message.get",
   "chat.send",
   "commands.list",
+  "config.get",
   "connect",
   "controlUi.sessionPullRequests.subscribe",
   "device.scopes.requestUpgrade",

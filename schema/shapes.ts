@@ -33,7 +33,7 @@ const transcript: Fields = {
     isError: boolean,
     arguments: unknown,
     openclawStatusNotice: boolean,
-    attachment: partial({ ...each("artifactId url kind label mimeType", string), sizeBytes: number }),
+    attachment: partial({ ...each("artifactId url kind label mimeType code", string), sizeBytes: number }),
   }),
   HistoryUsage: partial({
     ...each("input output totalTokens cacheRead cacheWrite", number),
@@ -43,7 +43,10 @@ const transcript: Fields = {
     { role: string },
     {
       content: union(string, array(ref("HistoryBlock"))),
-      ...each("text provider model stopReason errorMessage toolCallId toolName idempotencyKey", string),
+      ...each(
+        "text provider model stopReason errorMessage toolCallId toolName idempotencyKey customType",
+        string,
+      ),
       usage: ref("HistoryUsage"),
       isError: boolean,
       details: unknown,
@@ -54,7 +57,7 @@ const transcript: Fields = {
       __openclaw: partial({
         ...each("id kind runId idempotencyKey steerTargetRunId", string),
         ...each("seq recordTimestampMs", number),
-        truncated: boolean,
+        ...each("truncated turnBoundary", boolean),
       }),
     },
   ),
@@ -110,6 +113,7 @@ const runs: Fields = {
     ...each("name toolCallId parentToolCallId meta output cwd", string),
     ...each("replace aborted isError executionSettled commandBearing", boolean),
     ...each("args result partialResult", unknown),
+    mediaUrls: array(string),
     ...each("provider model", maybeString),
     ...each("exitCode durationMs inputTokens outputTokens attempt maxAttempts delayMs", maybeNumber),
     errorObservation: partial(each("failoverReason providerRuntimeFailureKind", string)),
@@ -188,6 +192,15 @@ export const handWritten: Fields = {
   ...sessions,
   ...approvals,
   NoParams: object({}),
+  ConfigGetResult: partial({
+    config: partial({
+      models: partial({
+        providers: record(
+          partial({ models: array(partial({ id: string, cost: partial(each("input output", number)) })) }),
+        ),
+      }),
+    }),
+  }),
   ConnectChallenge: object({ nonce: string }, { ts: number }),
   TaskEvent: object({ action: string }, { task: ref("TaskSummary"), taskId: string }),
   ModelsAuthStatusResult: object(

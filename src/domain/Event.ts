@@ -40,7 +40,12 @@ const dataByType = {
   "run.timed_out": RunResult,
   "assistant.delta": TextDelta,
   /** Replaces all earlier text of that message. */
-  "assistant.message": Schema.Struct({ messageId: Schema.String, text: Schema.String }),
+  "assistant.message": Schema.Struct({
+    messageId: Schema.String,
+    text: Schema.String,
+    /** The text is the Gateway's stored copy, and may be masked. */
+    masked: Schema.optional(Schema.Literal(true)),
+  }),
   "thinking.delta": TextDelta,
   "tool.call.started": Schema.Struct({
     ...toolCall,

@@ -11,11 +11,15 @@ export interface RunRef extends Schema.Schema.Type<typeof RunRef> {}
 export const RunStatus = Schema.Literal("accepted", "completed", "failed", "cancelled", "timed_out");
 export type RunStatus = typeof RunStatus.Type;
 
-/** What a run consumed. A figure that the Gateway does not give is absent, never zero. */
+/** What a run consumed, at least: the Gateway hides some model calls. A figure that the Gateway does not give is absent, never zero. */
 export const Usage = Schema.Struct({
   inputTokens: Schema.optional(Schema.Number),
   outputTokens: Schema.optional(Schema.Number),
   totalTokens: Schema.optional(Schema.Number),
+  /** Those of `inputTokens` that came from the provider's cache. */
+  cacheReadTokens: Schema.optional(Schema.Number),
+  /** Those of `inputTokens` that went into it. */
+  cacheWriteTokens: Schema.optional(Schema.Number),
   costUsd: Schema.optional(Schema.Number),
 }).annotations({ identifier: "Usage" });
 export interface Usage extends Schema.Schema.Type<typeof Usage> {}
@@ -25,6 +29,8 @@ export const Message = Schema.Struct({
   id: Schema.String,
   role: Schema.Literal("user", "assistant", "tool", "system"),
   text: Schema.String,
+  /** The text is the Gateway's stored copy, in which something that looked like a secret may be masked. */
+  masked: Schema.optional(Schema.Literal(true)),
   runId: Schema.optional(Schema.String),
   toolName: Schema.optional(Schema.String),
   toolCallId: Schema.optional(Schema.String),
@@ -55,6 +61,7 @@ export const SDKError = Schema.Struct({
   code: Schema.Literal(
     "model_error",
     "empty_reply",
+    "truncated",
     "gateway_restarted",
     "cut_short",
     "not_started",
@@ -62,6 +69,7 @@ export const SDKError = Schema.Struct({
     "timed_out",
     "output_invalid",
     "limit_exceeded",
+    "unpriced",
   ),
   message: Schema.String,
   /** Which limit, for `limit_exceeded`. */

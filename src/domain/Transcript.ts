@@ -9,6 +9,8 @@ export interface TranscriptMessage {
   readonly kind: "message" | "thinking";
   readonly id: string;
   readonly text: string;
+  /** The text is the Gateway's stored copy, and may be masked. */
+  readonly masked?: true | undefined;
 }
 
 /** A tool call as it stands. `output` is its progress, its result or its error. */
@@ -64,10 +66,15 @@ const without = <A extends { readonly id: string }>(list: ReadonlyArray<A>, id: 
 const textOf = ({ items }: Transcript, id: string): string =>
   items.findLast((item): item is TranscriptMessage => item.id === id)?.text ?? "";
 
-const withMessage = ({ items, messages }: Transcript, id: string, text: string): Partial<Transcript> => {
+const withMessage = (
+  { items, messages }: Transcript,
+  id: string,
+  text: string,
+  masked?: true,
+): Partial<Transcript> => {
   // An empty replacement withdraws text that the Gateway did not keep.
   if (text === "") return { items: without(items, id), messages: without(messages, id) };
-  const message = { kind: "message", id, text } as const;
+  const message = { kind: "message", id, text, ...(masked && { masked }) } as const;
   return { items: put(items, message), messages: put(messages, message) };
 };
 
@@ -96,7 +103,7 @@ const changeBy = (state: Transcript, event: OpenClawEvent): Partial<Transcript> 
     case "assistant.delta":
       return withMessage(state, data.messageId, textOf(state, data.messageId) + data.delta);
     case "assistant.message":
-      return withMessage(state, data.messageId, data.text);
+      return withMessage(state, data.messageId, data.text, data.masked);
     case "thinking.delta": {
       const text = textOf(state, data.messageId) + data.delta;
       return { items: put(state.items, { kind: "thinking", id: data.messageId, text }) };

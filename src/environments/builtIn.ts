@@ -16,7 +16,7 @@ export interface DirectoryOptions extends EnvironmentPolicy {
 
 /** A git repository on the Gateway's host. */
 export interface WorktreeOptions extends DirectoryOptions {
-  /** The branch, tag or commit to start from. By default the Gateway chooses the main branch. */
+  /** The branch, tag or commit to start from. The default is the commit that `cwd` has checked out. */
   readonly baseRef?: string | undefined;
 }
 

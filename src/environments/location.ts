@@ -39,7 +39,7 @@ export const sessionPlace =
       cwd,
       worktree: worktree && true,
       worktreeSource: worktree === "empty" ? worktree : undefined,
-      worktreeBaseRef: worktree === "empty" ? undefined : worktree?.baseRef,
+      worktreeBaseRef: worktree === "empty" ? undefined : worktree && (worktree.baseRef ?? "HEAD"),
     });
     const folder = cwd ?? "the agent's workspace";
     const badFolder = (problem: string) => () => invalid("cwd", `${folder} ${problem}`);
@@ -56,7 +56,9 @@ export const sessionPlace =
       refusedAs(/not a git checkout/, badFolder("is not in a git repository")),
       refusedAs(/has no commits/, badFolder("has no commit yet")),
       refusedAs(/base ref/i, () =>
-        invalid("baseRef", `${folder} has no commit named ${params.worktreeBaseRef}`),
+        params.worktreeBaseRef === "HEAD"
+          ? badFolder("has no commit yet")()
+          : invalid("baseRef", `${folder} has no commit named ${params.worktreeBaseRef}`),
       ),
       orUnsupported,
     );

@@ -1,20 +1,50 @@
 import * as Predicate from "effect/Predicate";
+import { withoutSpace } from "../domain/masks.js";
 import { maskValue } from "../gateway/secrets.js";
 import type { AgentEvent, AgentEventData, HistoryRow } from "../protocol/generated/types.js";
 import { isNoSuchTool } from "./effects.js";
 import type { Origin } from "./entries.js";
-import { blocksOf, storedAt, textOf } from "./rows.js";
+import { blocksOf, isPartialAnswer, storedAt, textOf } from "./rows.js";
 import type { Story, ToldMessage } from "./Story.js";
+import { chooseWording, type Heard, type Wording } from "./wording.js";
 
 /** A slice keeps the whole of its parent string alive; this does not. */
 const detached = (text: string): string => structuredClone(text);
 
-const exitCodeOf = (result: unknown): number | undefined => {
+/** A stored result has no `details`, and says the code only in its last line, and only if that is not 0. */
+const exitCodeOf = (toolName: string, result: unknown): number | undefined => {
   const details = Predicate.hasProperty(result, "details") ? result.details : undefined;
-  return Predicate.hasProperty(details, "exitCode") && typeof details.exitCode === "number"
-    ? details.exitCode
-    : undefined;
+  if (Predicate.hasProperty(details, "exitCode") && typeof details.exitCode === "number")
+    return details.exitCode;
+  const output = textOf(result);
+  if (toolName !== "exec" || /^Command still running/m.test(output)) return undefined;
+  return Number(/\(Command exited with code (\d+)\)\s*$/.exec(output.slice(-80))?.[1] ?? 0);
 };
+
+/** What a model says to say nothing. The Gateway streams it letter by letter, and then takes it back. */
+const silence = "NO_REPLY";
+
+/** The Gateway takes this for a chat channel's envelope, and removes it when a message ends. */
+const leadingTag = /^\[[^\]\n]+\]\s*/;
+
+interface OpenMessage {
+  readonly itemId: unknown;
+  readonly message: ToldMessage;
+  readonly heard: Heard;
+  /** Of the text as the Gateway has it. */
+  length: number;
+  /** What was heard and cannot be told yet. */
+  withheld: string;
+  /** The Gateway's text, while it has gone back to write the message's blocks again with line breaks between. */
+  rewound?: string | undefined;
+}
+
+/** One turn of a run, as the Gateway has it. */
+export interface TurnRows {
+  readonly rows: ReadonlyArray<HistoryRow>;
+  /** Its last message, from the Gateway's report of its end. */
+  readonly reported?: Heard | undefined;
+}
 
 /**
  * Turns a run's frames and stored rows into its text and tool events.
@@ -25,7 +55,9 @@ const exitCodeOf = (result: unknown): number | undefined => {
 export class Narrator {
   private step = 0;
   private messagesInStep = 0;
-  private streaming: { readonly itemId: unknown; readonly message: ToldMessage; length: number } | undefined;
+  private streaming: OpenMessage | undefined;
+  private readonly heard = new Map<string, Heard>();
+  private readonly wordings = new Map<string, Wording>();
   /** Some models use one tool call id again and again. */
   private uses = new Map<string, number>();
   /** When the newest row that was retold was stored. Older frames have nothing to add. */
@@ -36,7 +68,15 @@ export class Narrator {
     private readonly story: Story,
     /** Takes credentials and marks out of free text. */
     private readonly clean: (text: string) => string,
-  ) {}
+  ) {
+    for (const { id, text, whole, masked } of story.messages.values())
+      if (!masked) this.heard.set(id, { text: text.trim(), cut: !whole, respaced: whole });
+  }
+
+  /** A stored message as the model wrote it, without the SDK's own redaction. */
+  wordingOf(messageId: string): Wording | undefined {
+    return this.wordings.get(messageId);
+  }
 
   /** The id that events give to the latest call with this id on the wire. */
   callId(wireId: string): string {
@@ -65,31 +105,60 @@ export class Narrator {
     else if (stream === "item" && data.kind === "preamble" && data.phase === "end") {
       // It has lost its line breaks, so it stands in only for a message that was not streamed.
       if (this.streaming) this.closeMessage();
-      else this.tellWhole(this.nextMessageId(), data.progressText ?? "", origin);
+      else {
+        const [id, text] = [this.nextMessageId(), data.progressText ?? ""];
+        this.heard.set(id, { text, cut: false, respaced: true });
+        this.tellWhole(id, { text }, origin);
+      }
     }
   }
 
   /** Tells whatever the stored rows of each turn so far add. Gives the ids of the stored messages. */
-  retell(turns: ReadonlyArray<ReadonlyArray<HistoryRow>>, origin: Origin | undefined): Set<string> {
+  retell(turns: ReadonlyArray<TurnRows>, origin: Origin | undefined): Set<string> {
     const stored = new Set<string>();
     const called = new Set<string>();
     const live = { step: this.step, count: this.messagesInStep, streaming: this.streaming, uses: this.uses };
     this.streaming = undefined;
     this.uses = new Map();
     this.step = -1;
-    for (const rows of turns) {
+    const keep = (id: string, wording: Wording): void => {
+      stored.add(id);
+      this.wordings.set(id, wording);
+      this.tellWhole(id, wording, origin);
+    };
+    for (const { rows, reported } of turns) {
       this.nextStep();
       const said: Array<string> = [];
+      const last = rows.at(-1);
       for (const row of rows) {
         this.storedUntil = Math.max(this.storedUntil, storedAt(row));
-        const text = row.role === "assistant" && row.stopReason !== "error" ? ownText(row, said) : "";
+        const text = isSpeech(row, row === last) ? ownText(row, said) : "";
         if (text !== "") {
           const id = this.nextMessageId();
+          const heard = [
+            this.heard.get(id),
+            row === last && row.stopReason !== "toolUse" ? reported : undefined,
+          ];
+          const blocks = blocksOf(row).filter(({ type }) => type === "text").length;
           said.push(text);
-          stored.add(id);
-          this.tellWhole(id, text, origin);
+          keep(
+            id,
+            chooseWording(
+              text,
+              blocks,
+              heard.filter((one): one is Heard => !!one?.text),
+            ),
+          );
         }
         this.retellTools(row, called, origin);
+      }
+      // The Gateway stores no row for a short answer that holds HEARTBEAT_OK.
+      if (reported?.text && last?.role !== "assistant") {
+        const id = this.nextMessageId();
+        keep(id, {
+          text: this.heard.get(id)?.cut === false ? (this.heard.get(id) as Heard).text : reported.text,
+          rewritten: true,
+        });
       }
     }
     // Frames can be ahead of the rows.
@@ -103,9 +172,13 @@ export class Narrator {
   /** Withdraws text that was streamed but not kept. With `keepLast`, a bad ending keeps its cut-off message. */
   settle(stored: ReadonlySet<string>, keepLast: boolean): void {
     const last = [...this.story.messages.keys()].at(-1);
-    for (const { id, text } of this.story.messages.values()) {
+    for (const { id, text, masked } of this.story.messages.values()) {
       const kept = stored.has(id) || (keepLast && id === last);
-      this.story.tell("assistant.message", { messageId: id, text: kept ? text : "" });
+      this.story.tell("assistant.message", {
+        messageId: id,
+        text: kept ? text : "",
+        ...(kept && masked && { masked }),
+      });
     }
     // Should frames and rows ever number the messages differently, the result still has the rows' order.
     for (const id of new Set(last === undefined ? stored : [...stored, last])) this.story.moveLast(id);
@@ -116,13 +189,22 @@ export class Narrator {
     return `${this.runId}:${this.step}.${this.messagesInStep++}`;
   }
 
-  private tellWhole(messageId: string, text: string, origin?: Origin): void {
-    this.story.tell("assistant.message", { messageId, text: this.clean(text) }, origin);
+  private tellWhole(messageId: string, { text, masked }: Wording, origin?: Origin): void {
+    this.story.tell(
+      "assistant.message",
+      { messageId, text: this.clean(text), ...(masked && { masked }) },
+      origin,
+    );
   }
 
-  private closeMessage(): void {
-    if (this.streaming) this.tellWhole(this.streaming.message.id, this.streaming.message.text);
+  /** The open message was heard to its end. */
+  closeMessage(): void {
+    const { message, heard, rewound } = this.streaming ?? {};
     this.streaming = undefined;
+    if (message === undefined || heard === undefined) return;
+    heard.cut = false;
+    heard.text = rewound ?? heard.text;
+    if (heard.text !== silence) this.tellWhole(message.id, { text: heard.text });
   }
 
   private hearText({ itemId, text, delta = "", replace }: AgentEventData, origin: Origin | undefined): void {
@@ -132,22 +214,51 @@ export class Narrator {
       if (text === undefined) return;
       this.closeMessage();
       const message = this.story.message(this.nextMessageId());
-      open = { itemId, message, length: message.text === "" ? 0 : Number.NaN };
+      const heard = { text: "", cut: true, respaced: false };
+      this.heard.set(message.id, heard);
+      open = { itemId, message, heard, length: message.text === "" ? 0 : Number.NaN, withheld: "" };
       this.streaming = open;
     }
-    if (!replace && (text === undefined || text.length === open.length + delta.length)) {
+    const { heard, message } = open;
+    if (
+      !replace &&
+      open.rewound === undefined &&
+      (text === undefined || text.length === open.length + delta.length)
+    ) {
       open.length += delta.length;
-      this.story.extend(open.message, this.clean(delta), origin);
+      heard.text += delta;
+      this.extend(open, this.clean(open.withheld + delta), origin);
       return;
     }
-    const whole = this.clean(text ?? delta);
-    const known = open.message.text;
-    open.length = (text ?? delta).length;
-    if (!whole.startsWith(known)) this.tellWhole(open.message.id, whole, origin);
+    const sent = text ?? (replace ? "" : open.rewound) + delta;
+    open.length = sent.length;
+    const goesBack =
+      sent !== "" &&
+      sent.length < heard.text.length &&
+      withoutSpace(heard.text).startsWith(withoutSpace(sent));
+    open.rewound = goesBack && withoutSpace(sent) !== withoutSpace(heard.text) ? sent : undefined;
+    const isTidying =
+      sent !== "" &&
+      (withoutSpace(sent) === withoutSpace(heard.text) || sent === heard.text.replace(leadingTag, ""));
+    if (isTidying || goesBack) return;
+    heard.text = detached(sent);
+    open.withheld = "";
+    const whole = this.clean(heard.text);
+    if (!whole.startsWith(message.text))
+      this.tellWhole(message.id, { text: sent === silence ? "" : sent }, origin);
     else {
-      const missed = detached(whole.slice(known.length));
-      this.story.extend(open.message, missed, { ...origin, recovered: missed.length > delta.length });
+      const missed = whole.slice(message.text.length);
+      this.extend(open, missed, { ...origin, recovered: missed.length > delta.length });
     }
+  }
+
+  /** Holds back half a character, and what may turn out to be the silence token. */
+  private extend(open: OpenMessage, piece: string, origin: Origin | undefined): void {
+    const halfCharacter = (piece.charCodeAt(piece.length - 1) & 0xfc00) === 0xd800;
+    const end =
+      open.message.text === "" && silence.startsWith(piece) ? 0 : piece.length - Number(halfCharacter);
+    open.withheld = piece.slice(end);
+    this.story.extend(open.message, piece.slice(0, end), origin);
   }
 
   private hearThought({ text, delta }: AgentEventData, origin: Origin | undefined): void {
@@ -220,11 +331,15 @@ export class Narrator {
     const output = this.clean(textOf(result));
     if (failed) this.story.tell("tool.call.failed", { toolCallId, toolName, error: output }, origin);
     else {
-      const data = { toolCallId, toolName, output, exitCode: exitCodeOf(result) };
+      const data = { toolCallId, toolName, output, exitCode: exitCodeOf(toolName, result) };
       this.story.tell("tool.call.completed", data, origin);
     }
   }
 }
+
+/** A failed call's row holds the Gateway's words, unless the model had begun to answer. */
+const isSpeech = (row: HistoryRow, isLast: boolean): boolean =>
+  row.role === "assistant" && (row.stopReason !== "error" || (isLast && isPartialAnswer(row)));
 
 /** A cancelled run's last row repeats the turn's earlier streamed messages before its own text. */
 const ownText = (row: HistoryRow, earlier: ReadonlyArray<string>): string => {

@@ -9,6 +9,7 @@ export interface ToldMessage {
   text: string;
   /** Whether the last word on it was an `assistant.message`. */
   whole: boolean;
+  masked?: true | undefined;
 }
 
 export interface ToldTool {
@@ -128,8 +129,13 @@ export class Story {
       }
       case "assistant.message": {
         const message = this.message(data.messageId);
-        if (message.text === data.text && (message.whole || data.text === "")) return false;
-        Object.assign(message, { text: data.text, whole: true });
+        if (
+          message.text === data.text &&
+          message.masked === data.masked &&
+          (message.whole || data.text === "")
+        )
+          return false;
+        Object.assign(message, { text: data.text, whole: true, masked: data.masked });
         return true;
       }
       case "thinking.delta":

@@ -1,5 +1,7 @@
 import * as Predicate from "effect/Predicate";
+import { withoutAdditions } from "../domain/additions.js";
 import { stripMarks } from "../domain/marks.js";
+import { countMasks } from "../domain/masks.js";
 import type { Message, Usage } from "../domain/RunResult.js";
 import type { HistoryRow } from "../protocol/generated/types.js";
 
@@ -12,11 +14,33 @@ export const textOf = (holder: unknown): string => {
   );
   // A message that delivers a file is stored with its text twice, the second time trimmed.
   const delivers = content.some((block) => block?.type !== "text" && block?.type !== "thinking");
-  return texts.filter((text, at) => !delivers || text.trim() !== texts[at - 1]?.trim()).join("\n");
+  // A model's blocks can break in mid-word, as around a citation.
+  const joint = Predicate.hasProperty(holder, "role") && holder.role === "assistant" ? "" : "\n";
+  return texts.filter((text, at) => !delivers || text.trim() !== texts[at - 1]?.trim()).join(joint);
 };
 
 export const blocksOf = (row: HistoryRow): Exclude<HistoryRow["content"], string | undefined> =>
   typeof row.content === "string" ? [] : (row.content ?? []);
+
+/** A row that the Gateway adds for a reader, such as "Compaction". A call through another tool is `custom` too. */
+export const isMarker = (row: HistoryRow): boolean =>
+  row.role === "system" || (row.role === "custom" && !blocksOf(row).some(({ type }) => type === "toolCall"));
+
+/** The Gateway shows each text block before a tool call as a row of its own, all under the message's id. */
+export const joinBlocks = (rows: ReadonlyArray<HistoryRow>): ReadonlyArray<HistoryRow> => {
+  const joined: Array<HistoryRow> = [];
+  for (const row of rows) {
+    const last = joined.at(-1);
+    if (
+      row.openclawStreamFallback &&
+      last?.openclawStreamFallback &&
+      last.__openclaw?.id === row.__openclaw?.id
+    ) {
+      joined[joined.length - 1] = { ...last, content: [...blocksOf(last), ...blocksOf(row)] };
+    } else joined.push(row);
+  }
+  return joined;
+};
 
 /** The run that a user row started. */
 export const runStartedBy = (row: HistoryRow): string | undefined => {
@@ -35,8 +59,8 @@ const roles: Readonly<Record<string, Message["role"]>> = {
 
 /** A row as a message, unless it has no text. */
 export const toMessage = (row: HistoryRow): Message | undefined => {
-  const text = stripMarks(textOf(row));
-  if (text === "") return undefined;
+  const text = row.role === "user" ? withoutAdditions(stripMarks(textOf(row))) : stripMarks(textOf(row));
+  if (text === "" || isMarker(row)) return undefined;
   return {
     id: row.__openclaw?.id ?? String(row.__openclaw?.seq),
     role: roles[row.role] ?? "system",
@@ -45,21 +69,42 @@ export const toMessage = (row: HistoryRow): Message | undefined => {
     toolName: row.toolName,
     toolCallId: row.toolCallId,
     timestamp: row.timestamp,
+    ...(countMasks(text) > 0 && { masked: true }),
   };
 };
 
 /** Sums the model calls. A row of zeros, such as a cancelled call's, means "unknown". */
 export const usageOf = (rows: Iterable<HistoryRow>): Usage | undefined => {
-  let [inputTokens, outputTokens, totalTokens, costUsd] = [0, 0, 0, 0];
+  let [inputTokens, outputTokens, totalTokens, costUsd, cacheReadTokens, cacheWriteTokens] = [
+    0, 0, 0, 0, 0, 0,
+  ];
   for (const { usage } of rows) {
     if (usage === undefined) continue;
     const input = (usage.input ?? 0) + (usage.cacheRead ?? 0) + (usage.cacheWrite ?? 0);
     inputTokens += input;
+    cacheReadTokens += usage.cacheRead ?? 0;
+    cacheWriteTokens += usage.cacheWrite ?? 0;
     outputTokens += usage.output ?? 0;
     totalTokens += usage.totalTokens ?? input + (usage.output ?? 0);
     costUsd += usage.cost?.total ?? 0;
   }
   if (totalTokens === 0) return undefined;
   // A model without a price list also costs 0.
-  return { inputTokens, outputTokens, totalTokens, ...(costUsd > 0 && { costUsd }) };
+  return {
+    inputTokens,
+    outputTokens,
+    totalTokens,
+    ...(cacheReadTokens > 0 && { cacheReadTokens }),
+    ...(cacheWriteTokens > 0 && { cacheWriteTokens }),
+    ...(costUsd > 0 && { costUsd }),
+  };
 };
+
+/** Whether a failed model call's row has the model's text, and not the Gateway's account of the failure. */
+export const isPartialAnswer = (row: HistoryRow): boolean =>
+  (row.usage?.output ?? 0) > 0 && !textOf(row).startsWith("⚠️");
+
+const plainBlocks: ReadonlySet<unknown> = new Set(["text", "thinking", "toolCall"]);
+
+export const deliversFiles = (rows: ReadonlyArray<HistoryRow>): boolean =>
+  rows.some((row) => blocksOf(row).some(({ type }) => !plainBlocks.has(type)));

@@ -70,7 +70,8 @@ export const callError = (
     method,
     code,
     reason: runEnded ? "run-ended" : (detail("reason") ?? detail("type") ?? detail("code")),
-    retryable: refusal.retryable && !runEnded,
+    // Adding an agent makes the Gateway rebuild what every starting run needs.
+    retryable: (refusal.retryable || /generation was superseded/.test(message)) && !runEnded,
     retryAfterMs,
     message: `The Gateway refused ${method}: ${message}`,
   });

@@ -123,12 +123,12 @@ const make = Effect.gen(function* () {
       Effect.gen(function* () {
         const { runId, idempotencyKey } = plan;
         const sessionKey = yield* canonicalKey(connection, plan.sessionKey ?? runId, plan.agentId);
-        const fingerprint = idempotencyKey && bytesToHex(sha256(`${sessionKey}\n${plan.prompt}`));
+        const fingerprint = idempotencyKey && bytesToHex(sha256(`${sessionKey}\n${plan.input}`));
         for (let known = records.get(runId); known; known = records.get(runId)) {
           const found = yield* restore(Effect.orElseSucceed(Deferred.await(known.accepted), () => false));
           if (!found) continue;
           if (known.fingerprint === undefined)
-            yield* restore(checkStoredPrompt(connection, known.ref, plan.prompt));
+            yield* restore(checkStoredPrompt(connection, known.ref, plan.input));
           else if (known.fingerprint !== fingerprint) return yield* keyReused();
           if (known.active && !known.active.custody) known.active.takeCustody(custody);
           return known;

@@ -34,6 +34,10 @@ interface TurnSigns {
   wait: AgentWaitResult | undefined;
   /** What the Gateway answered by itself, without a run. */
   notice: HistoryRow | undefined;
+  /** The agent was heard at work. */
+  spoke: boolean;
+  /** Its reply names files to deliver. */
+  namedFiles: boolean;
 }
 
 const signsOf = (id: string): TurnSigns => ({
@@ -45,6 +49,8 @@ const signsOf = (id: string): TurnSigns => ({
   lifecycle: undefined,
   wait: undefined,
   notice: undefined,
+  spoke: false,
+  namedFiles: false,
 });
 
 /** Hears a run's session. Frames become events at once, unless some were missed: then they wait for the transcript. */
@@ -155,6 +161,8 @@ export class Watch implements SessionListener {
       // Another client sent the same key first, and this one began to listen in the middle.
       const missedStart = !story.started && agentsOwnStreams.has(stream);
       const stale = wasHeld ? ts <= narrator.storedUntil : ts < narrator.storedUntil;
+      this.turn.spoke ||= agentsOwnStreams.has(stream);
+      this.turn.namedFiles ||= frame.payload.data.mediaUrls !== undefined;
       if (missedStart) this.gap();
       else narrator.hear(frame.payload, stale, this.origin(frame.payload));
     }
@@ -176,7 +184,10 @@ export class Watch implements SessionListener {
       run.story.tell("run.started", { startedAt }, this.origin(event));
     } else if (data.phase === "end" || data.phase === "error") {
       if (turn.lifecycle === undefined || !isFinal(turn.lifecycle)) turn.lifecycle = data;
-      if (isFinal(data)) this.ending.unsafeOpen();
+      if (!isFinal(data)) return;
+      turn.namedFiles ||= /^MEDIA:/m.test(data.terminalReply?.text ?? "");
+      if (data.phase === "end" && !data.aborted && !this.behind) run.narrator.closeMessage();
+      this.ending.unsafeOpen();
     }
   }
 

@@ -12,7 +12,7 @@ import type { ConnectionService } from "../gateway/Connection.js";
 import { notFound, refusedAs } from "../gateway/notFound.js";
 import { unsupportedCode } from "../gateway/unsupported.js";
 import type { Result } from "../protocol/methods.js";
-import { fetchBytes, httpUrlOf, resolveLink } from "./fetchBytes.js";
+import { fetchBytes, httpUrlOf, resolveLink, underPrefix } from "./fetchBytes.js";
 import { readHistory } from "./history.js";
 
 type ArtifactRow = Result<"artifacts.get">["artifact"];
@@ -113,7 +113,11 @@ export const streamArtifact = (
   Stream.unwrap(
     Effect.gen(function* () {
       const { url, data } = yield* requestDownload(connection, ref, artifactId);
-      if (url !== undefined) return fetchBytes(connection, yield* resolveLink(url, httpUrlOf(connection)));
+      if (url !== undefined)
+        return fetchBytes(
+          connection,
+          yield* resolveLink(underPrefix(url, connection), httpUrlOf(connection)),
+        );
       const bytes = data === undefined ? undefined : Encoding.decodeBase64(data);
       if (bytes?._tag === "Right") return Stream.succeed(bytes.right);
       const message = "The Gateway's reply to artifacts.download holds neither a link nor base64 data.";
@@ -146,5 +150,8 @@ export const artifactUrl = (
       ),
     );
     if (url === undefined) return yield* noLink();
-    return present({ url: (yield* resolveLink(url, httpUrlOf(connection))).href, expiresAt });
+    return present({
+      url: (yield* resolveLink(underPrefix(url, connection), httpUrlOf(connection))).href,
+      expiresAt,
+    });
   });

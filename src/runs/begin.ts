@@ -7,6 +7,7 @@ import { invalid } from "../domain/input.js";
 import { orNoAgent } from "../gateway/notFound.js";
 import type { ActiveRun } from "./ActiveRun.js";
 import { type History, readState } from "./history.js";
+import { checkModel } from "./model.js";
 import type { Place, Placement } from "./Placement.js";
 import type { Plan } from "./params.js";
 import { encodePrompt } from "./prompt.js";
@@ -97,7 +98,7 @@ export const begin = (
     yield* watch.listen;
     if (busy) {
       const idle = yield* run.unlessStopped(
-        Effect.andThen(watch.subscribe, awaitIdle(watch, plan.idempotencyKey && plan.prompt)),
+        Effect.andThen(watch.subscribe, awaitIdle(watch, plan.idempotencyKey && plan.input)),
       );
       if (Option.isNone(idle)) return;
       if (run.joined) return watch.join();
@@ -126,8 +127,9 @@ export const begin = (
       { concurrency: "unbounded", mode: "either" },
     ).pipe(Effect.flatMap(Effect.all), orNoAgent(subject.agentId ?? ""));
 
+    yield* checkModel(connection, subject, plan);
     const { attachments, thinking, timeoutMs } = plan;
-    progress.sending = { message: "", thinking, timeoutMs, expectedPermissionMode };
+    progress.sending = { message: "", attachments: plan.copies, thinking, timeoutMs, expectedPermissionMode };
     const expectedLeafEntryId = existing?.info.activeLeafEntryId ?? null;
     progress.sentAt = yield* Clock.currentTimeMillis;
     yield* sendTurn(watch, { ...progress.sending, message, attachments, expectedLeafEntryId }, plan);
@@ -138,7 +140,7 @@ export const begin = (
 const lookUp = (run: ActiveRun, plan: Plan): Effect.Effect<History, StartError> =>
   (plan.idempotencyKey === undefined
     ? despiteLostReplies(readState(run.site.connection, run.ref.sessionKey, "agent.run"))
-    : joinIfSent(run, plan.prompt)
+    : joinIfSent(run, plan.input)
   ).pipe(orNoAgent(run.subject.agentId ?? ""));
 
 /** Starts listening to a run that began earlier. */

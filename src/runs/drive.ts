@@ -2,8 +2,9 @@ import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import type * as Scope from "effect/Scope";
 import type { StartError } from "../domain/errors.js";
+import { NotFound } from "../domain/errors.js";
 import type { RunResult } from "../domain/RunResult.js";
-import { blocksOf } from "../events/rows.js";
+import { deliversFiles } from "../events/rows.js";
 import type { ActiveRun } from "./ActiveRun.js";
 import { listArtifacts } from "./artifacts.js";
 import { type Beginning, begin, catchUpWith } from "./begin.js";
@@ -30,17 +31,15 @@ const tellIfWaitingForSlot = ({ site, subject, story }: ActiveRun): Effect.Effec
     if (info.status === "queued") story.tell("run.queued", { waitingFor: "runtime" });
   }).pipe(Effect.ignore);
 
-const plainBlocks: ReadonlySet<unknown> = new Set(["text", "thinking", "toolCall"]);
-
 /** Adds the files and media that the run delivered, of which the Gateway sends no event. */
 const withArtifacts = (run: ActiveRun, { rows }: Outcome, result: RunResult): Effect.Effect<RunResult> => {
   const { connection } = run.site;
-  const delivered = rows.some((row) => blocksOf(row).some(({ type }) => !plainBlocks.has(type)));
-  if (!delivered || !connection.hasScope("artifacts.read")) return Effect.succeed(result);
+
+  if (!deliversFiles(rows) || !connection.hasScope("artifacts.read")) return Effect.succeed(result);
   return Effect.match(listArtifacts(connection, run.ref), {
     onFailure: ({ message }) => ({
       ...result,
-      warnings: [`The run's artifacts could not be listed. ${message}`],
+      warnings: [...(result.warnings ?? []), `The run's artifacts could not be listed. ${message}`],
     }),
     onSuccess: (artifacts) => {
       for (const artifact of artifacts) run.story.tell("artifact.created", artifact);
@@ -72,7 +71,7 @@ const joinIfOvertaken = (
 ): Effect.Effect<void, StartError, Scope.Scope> =>
   Effect.gen(function* () {
     if (run.sentTurn !== undefined || plan.idempotencyKey === undefined || !run.story.created) return;
-    yield* joinIfSent(run, plan.prompt);
+    yield* joinIfSent(run, plan.input);
     if (!run.joined) return;
     if (progress.watch) progress.watch.join();
     else progress.watch = yield* catchUpWith(run);
@@ -84,6 +83,14 @@ export const driveFound = (run: ActiveRun): Effect.Effect<RunResult, StartError>
     Effect.andThen(
       respondToRequests(run),
       Effect.flatMap(catchUpWith(run), (watch) => follow(watch, {}, undefined)),
+    ),
+  ).pipe(
+    Effect.catchTag(
+      "OutcomeUnknown",
+      (error): Effect.Effect<never, StartError> =>
+        error.method === "chat.history"
+          ? new NotFound({ resource: "run", id: run.ref.runId, message: error.message })
+          : error,
     ),
   );
 

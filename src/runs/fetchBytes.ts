@@ -12,6 +12,12 @@ const redirects: ReadonlySet<number> = new Set([301, 302, 303, 307, 308]);
 
 export const httpUrlOf = (gateway: Origin): URL => new URL(gateway.url.replace(/^ws/, "http"));
 
+/** The Gateway's links begin at its own root, which a proxy may serve under a prefix. */
+export const underPrefix = (link: string, gateway: Origin): string => {
+  const prefix = httpUrlOf(gateway).pathname.replace(/\/+$/, "");
+  return /^\/(?!\/)/.test(link) && !link.startsWith(`${prefix}/`) ? prefix + link : link;
+};
+
 /** Where a link leads. Messages name its origin at most: the rest can hold a ticket. */
 export const resolveLink = (link: string, base: URL): Effect.Effect<URL, InvalidReply> => {
   const invalid = () =>

@@ -11,10 +11,14 @@ const firstPauseMs = 100;
 const longestPauseMs = { running: 2_000, crashed: 2_000, queued: 10_000 };
 /** How long a restarted Gateway gets to resume a turn, so that the successor can be stopped. */
 const successorPatienceMs = 60_000;
+/** The Gateway attaches a reply's files after the run's last frame, at about a second each. */
+const filesPatienceMs = 300_000;
+/** A message that the Gateway takes for a command starts no run, and may send no frame. */
+const startPatienceMs = 5_000;
 
 export interface TurnEnd extends Omit<Sighting, "verdict"> {
   /** `absent` when the Gateway has no trace of the turn. */
-  readonly ending: Ending | "absent";
+  readonly ending: Ending | "absent" | "forgotten";
 }
 
 export interface Following extends Background {
@@ -56,10 +60,16 @@ export const followTurn = (watch: Watch, following: Following): Effect.Effect<Tu
   Effect.gen(function* () {
     let state: "running" | "queued" | "crashed" = "running";
     let pauseMs = firstPauseMs;
+    let startPauseMs = startPatienceMs;
     let crashedAt: number | undefined;
+    let endedAt: number | undefined;
 
     const nextPause = (): number => {
-      if (state === "running" && isSteady(watch)) return longPollMs;
+      if (state === "running" && isSteady(watch)) {
+        if (watch.turn.began || watch.run.joined) return longPollMs;
+        startPauseMs *= 2;
+        return Math.min(startPauseMs / 2, longPollMs);
+      }
       const ms = pauseMs;
       pauseMs = Math.min(ms * 2, longestPauseMs[state]);
       return ms;
@@ -73,15 +83,19 @@ export const followTurn = (watch: Watch, following: Following): Effect.Effect<Tu
     while (true) {
       yield* untilWorthALook;
       if (watch.failure) return yield* watch.failure;
-      const seen = yield* look(watch, following);
+      const now = yield* Clock.currentTimeMillis;
+      endedAt = watch.turn.lifecycle && (endedAt ?? now);
+      const seen = yield* look(watch, {
+        ...following,
+        filesMayCome: now - (endedAt ?? now) < filesPatienceMs,
+      });
       if (seen === undefined) continue;
-      if (typeof seen.verdict === "object" || seen.verdict === "absent")
+      if (typeof seen.verdict === "object" || seen.verdict === "absent" || seen.verdict === "forgotten")
         return { ...seen, ending: seen.verdict };
 
       state = seen.verdict;
       following.onGoing();
       if (state === "crashed") {
-        const now = yield* Clock.currentTimeMillis;
         crashedAt ??= now;
         if (now - crashedAt > successorPatienceMs) return { ...seen, ending: restarted };
       } else {

@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect";
 import type { AppScope } from "../domain/AppScope.js";
 import type { GatewayError } from "../domain/errors.js";
-import { runStartedBy, storedAt } from "../events/rows.js";
+import { isMarker, joinBlocks, runStartedBy, storedAt } from "../events/rows.js";
 import type { ConnectionService } from "../gateway/Connection.js";
 import type { ChatHistoryResult, HistoryRow, SessionInfo } from "../protocol/generated/types.js";
 
@@ -71,7 +71,8 @@ export const readHistory = (
       const wanted = unseen.slice(until ? Math.max(0, unseen.findLastIndex(until)) : 0);
       const fetched = yield* Effect.forEach(wanted, whole);
       rows = [...fetched, ...rows];
-      if ((until && fetched.some(until)) || !page.hasMore || !page.nextOffset) return toHistory(newest, rows);
+      if ((until && fetched.some(until)) || !page.hasMore || !page.nextOffset)
+        return toHistory(newest, joinBlocks(rows));
     }
   });
 
@@ -81,17 +82,24 @@ export interface StoredTurn {
   readonly prompt: HistoryRow | undefined;
   /** The agent's and its tools' rows. */
   readonly rows: ReadonlyArray<HistoryRow>;
-  /** The user row that began the session's next turn. */
+  /** What the Gateway said in the agent's place, or of a failure before any reply. */
+  readonly notice: HistoryRow | undefined;
+  /** The row that began the session's next turn. */
   readonly next: HistoryRow | undefined;
   /** The message, if it has not run: `queued`, `cancelled`, or `interrupted` by a crash. */
   readonly pending: NonNullable<History["pending"]>["items"][number] | undefined;
 }
 
-const beginsTurn = (row: HistoryRow): boolean => row.role === "user" && !row.__openclaw?.steerTargetRunId;
+/** The Gateway hides the prompt with which it wakes an agent, and shows another session's message as the agent's. */
+const beginsTurn = (row: HistoryRow): boolean =>
+  row.role === "user"
+    ? !row.__openclaw?.steerTargetRunId
+    : row.__openclaw?.turnBoundary === true || row.provenance !== undefined;
 
 /** The Gateway's own notices, such as "Exec failed", are stored as the assistant's but belong to no run. */
 const isNotice = (row: HistoryRow, turnId: string): boolean =>
-  row.__openclaw?.runId === undefined && row.idempotencyKey === turnId;
+  (row.__openclaw?.runId === undefined && row.idempotencyKey === turnId) ||
+  row.customType === "run-failed-before-reply";
 
 export const readTurn = (
   connection: ConnectionService,
@@ -103,13 +111,19 @@ export const readTurn = (
   return Effect.map(readHistory(connection, sessionKey, { scope, until: isPrompt }), (history) => {
     const at = history.rows.findLastIndex(isPrompt);
     const later = at < 0 ? [] : history.rows.slice(at + 1);
-    const end = later.findIndex(beginsTurn);
+    const end = later.findIndex(
+      (row) => beginsTurn(row) && (row.role === "user" || row.__openclaw?.runId !== turnId),
+    );
+    const within = later.slice(0, end < 0 ? undefined : end).filter(({ role }) => role !== "user");
+    const ids = within.flatMap((row) => row.__openclaw?.runId ?? []);
+    // A turn that lost a race for its session has an id of the Gateway's choosing.
+    const wireId = ids.includes(turnId) ? turnId : ids[0];
+    const own = within.filter((row) => (row.__openclaw?.runId ?? wireId) === wireId);
     return {
       history,
       prompt: history.rows[at],
-      rows: later
-        .slice(0, end < 0 ? undefined : end)
-        .filter((row) => row.role !== "user" && !isNotice(row, turnId)),
+      rows: own.filter((row) => !isNotice(row, turnId) && !isMarker(row)),
+      notice: own.find((row) => isNotice(row, turnId)),
       next: later[end],
       pending: history.pending?.items.find(({ runId }) => runId === turnId),
     };
@@ -119,6 +133,16 @@ export const readTurn = (
 /** Whether the Gateway has taken the turn's message. */
 export const wasAccepted = ({ prompt, pending, history }: StoredTurn, turnId: string): boolean =>
   prompt !== undefined || pending !== undefined || history.inFlightRunId === turnId;
+
+/** Whether a turn whose prompt a reset or a compaction has taken out of view has left a trace in its session. */
+export const leftTrace = (
+  { prompt, pending, history: { info, rows } }: StoredTurn,
+  turnId: string,
+): boolean =>
+  prompt === undefined &&
+  pending === undefined &&
+  ((info.lastRunId?.startsWith(turnId) === true && info.status === "done") ||
+    rows.some((row) => row.__openclaw?.runId?.startsWith(turnId) && !isMarker(row)));
 
 /** After a crash, the Gateway carries a turn on under a new id, from a user row of its own making. */
 export const isRecovery = (row: HistoryRow | undefined): boolean =>
@@ -131,7 +155,8 @@ export const spanOf = (
 ): readonly [from: number, to: number] => {
   if (prompt === undefined) return [0, 0];
   const another = history.rows.find(
-    (row) => beginsTurn(row) && !isRecovery(row) && !runStartedBy(row)?.startsWith(runId),
+    (row) =>
+      row.role === "user" && beginsTurn(row) && !isRecovery(row) && !runStartedBy(row)?.startsWith(runId),
   );
   return [storedAt(prompt), another ? storedAt(another) : Number.POSITIVE_INFINITY];
 };

@@ -37,12 +37,16 @@ export const passedLimit = (
   );
 };
 
+export const isUnpriced = (limits: RunLimits | undefined, usage: Usage | undefined): boolean =>
+  limits?.costUsd !== undefined && usage !== undefined && usage.costUsd === undefined;
+
 /** Stops a run once it is seen to have passed a limit. Usage shows only when a model call has finished. */
 export const enforceLimits = (run: ActiveRun, limits: RunLimits): void => {
   const calls = new Map<unknown, HistoryRow>();
   const check = (): void => {
-    const passed =
-      run.stopCause || run.joined ? undefined : passedLimit(run, limits, usageOf(calls.values()));
+    if (run.stopCause || run.joined) return;
+    const usage = usageOf(calls.values());
+    const passed = isUnpriced(limits, usage) ? "costUsd" : passedLimit(run, limits, usage);
     if (passed) run.stop(passed);
   };
   run.observers.add({

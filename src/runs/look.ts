@@ -1,8 +1,9 @@
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import type { GatewayError } from "../domain/errors.js";
-import { storedAt } from "../events/rows.js";
-import type { HistoryRow } from "../protocol/generated/types.js";
+import type { TurnRows } from "../events/Narrator.js";
+import { deliversFiles, storedAt } from "../events/rows.js";
+import type { Heard } from "../events/wording.js";
 import { readTurn, type StoredTurn } from "./history.js";
 import type { Standing } from "./Requests.js";
 import { despiteLostReplies } from "./stops.js";
@@ -12,11 +13,13 @@ import type { Watch } from "./Watch.js";
 /** What is known of a turn before its transcript is read. */
 export interface Background {
   /** The rows of the run's earlier turns. */
-  readonly earlier: ReadonlyArray<ReadonlyArray<HistoryRow>>;
+  readonly earlier: ReadonlyArray<TurnRows>;
   /** The time, by this client's clock, before which the turn cannot have timed out. */
   readonly noTimeoutBefore: number;
   /** The time at which its limit passes, if this client knows the limit. */
   readonly limitAt: number | undefined;
+  /** False once the Gateway has had time enough to attach a reply's files. */
+  readonly filesMayCome?: boolean;
 }
 
 /** Where a turn stands. */
@@ -58,21 +61,38 @@ const wireIdOf = ({ turn: signs }: Watch, { rows, prompt, next, history }: Store
   return stored ?? (prompt && !next ? running : undefined) ?? signs.wireId;
 };
 
-const isOver = (verdict: Verdict): boolean => typeof verdict === "object" || verdict === "absent";
+const isOver = (verdict: Verdict): boolean =>
+  typeof verdict === "object" || verdict === "absent" || verdict === "forgotten";
+
+/** The Gateway cuts the reply in its report near this length, with an ellipsis. */
+const reportedChars = 4000;
+
+/** A turn's last message as the Gateway's report has it, which is not masked. */
+export const reportedReply = ({ turn: { lifecycle, wait } }: Watch): Heard | undefined => {
+  const text = (lifecycle?.terminalReply ?? wait?.terminalReply)?.text;
+  if (text === undefined) return undefined;
+  const cut = text.length > reportedChars && text.endsWith("…");
+  return { text: (cut ? text.slice(0, -1) : text).replace(/^MEDIA:.*$/gm, "").trim(), cut, respaced: false };
+};
 
 const judge = (
   watch: Watch,
-  { noTimeoutBefore, limitAt = Number.POSITIVE_INFINITY }: Background,
+  { noTimeoutBefore, limitAt = Number.POSITIVE_INFINITY, filesMayCome = false }: Background,
 ): Effect.Effect<Omit<Sighting, "stored">, GatewayError> =>
   Effect.gen(function* () {
     const { site, subject, scope } = watch.run;
     // What was reported before the read vouches for the rows being complete; what comes during it does not.
-    const { id: turnId, wireId, lifecycle, wait } = watch.turn;
+    const { id: turnId, wireId, lifecycle, wait, spoke, namedFiles } = watch.turn;
     const read = Effect.gen(function* () {
       const turn = yield* despiteLostReplies(readTurn(site.connection, subject.sessionKey, turnId, scope));
       const now = yield* Clock.currentTimeMillis;
       const timing = { mayHaveTimedOut: now >= noTimeoutBefore, pastTimeLimit: now >= limitAt };
-      return { turn, verdict: classify({ turnId, wireId, turn, lifecycle, wait, ...timing }) };
+      const witnessed = spoke && !watch.run.joined;
+      const awaitsFiles = namedFiles && filesMayCome && !watch.run.stopCause && !deliversFiles(turn.rows);
+      return {
+        turn,
+        verdict: classify({ turnId, wireId, turn, lifecycle, wait, witnessed, awaitsFiles, ...timing }),
+      };
     });
     const first = yield* read;
     // A reply's rows can be older than the session state that comes with them, and so lack the last one.
@@ -111,7 +131,13 @@ export const look = (
       return { verdict, turn, stored: new Set() };
 
     if (standing) requests.tellEndings(standing, origin);
-    const stored = run.narrator.retell([...background.earlier, turn.rows], origin);
+    const stored = run.narrator.retell(
+      [
+        ...background.earlier,
+        { rows: turn.rows, reported: typeof verdict === "object" ? reportedReply(watch) : undefined },
+      ],
+      origin,
+    );
     if (standing && verdict === "running") requests.tellOpen(standing, wireId, origin);
     for (const observer of run.observers) for (const row of turn.rows) observer.row?.(row);
     watch.mend(gaps);

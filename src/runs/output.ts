@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect";
 import * as JSONSchema from "effect/JSONSchema";
 import * as ParseResult from "effect/ParseResult";
 import * as Schema from "effect/Schema";
+import { askForJson } from "../domain/additions.js";
 import type { InvalidInput } from "../domain/errors.js";
 import { invalid } from "../domain/input.js";
 import { findJson } from "./findJson.js";
@@ -11,8 +12,6 @@ import { findJson } from "./findJson.js";
 export interface OutputSchema<A> extends Pick<Schema.Schema<A>, "Type" | "ast"> {
   readonly Context: never;
 }
-
-const askForJson = "\n\nMake your last message one fenced ```json block that fits this JSON Schema:\n";
 
 /** What is added to the prompt. The fence keeps the Gateway from rewriting tags and spaces inside strings. */
 export const outputInstructions = <A>(schema: OutputSchema<A>): Effect.Effect<string, InvalidInput> =>
@@ -60,3 +59,12 @@ export const readOutput = <A>(
     );
     return { json, value };
   });
+
+/** As `readOutput`, but a mask would decode like any other string, so text that may hold one gives no value. */
+export const readAnswer = <A>(
+  schema: OutputSchema<A>,
+  { text, masked }: { readonly text: string; readonly masked?: true | undefined },
+): Effect.Effect<Output<A>, ReadonlyArray<string>> =>
+  masked
+    ? Effect.fail(["Only the Gateway's stored copy of the answer is left, and it may be masked."])
+    : readOutput(schema, text);

@@ -5,17 +5,19 @@ import * as Effect from "effect/Effect";
 import * as Encoding from "effect/Encoding";
 import * as Predicate from "effect/Predicate";
 import * as Schema from "effect/Schema";
+import { exactCopyNote } from "../domain/additions.js";
 import type { InvalidInput } from "../domain/errors.js";
 import { choice, decodeInput, invalid, Millis, Name } from "../domain/input.js";
 import { PermissionMode } from "../domain/Session.js";
 import type { Params, Result } from "../protocol/methods.js";
+import { exactCopies, promptDigest } from "./exactCopy.js";
 import { type OutputSchema, outputInstructions } from "./output.js";
 
 /** A file that goes to the model with the prompt. */
 export interface Attachment {
   readonly fileName: string;
   readonly mimeType: string;
-  /** The file's bytes, or its text. */
+  /** The file's bytes, its text, or a base64 `data:` URL. */
   readonly content: Uint8Array | string;
 }
 
@@ -111,10 +113,13 @@ const Settings = Schema.Struct({
 const decodeSettings = decodeInput(Settings, "params");
 
 /** Checked settings, ready to send. */
-export interface Plan extends Omit<typeof Settings.Type, "input" | "attachments" | "timeout"> {
+export interface Plan extends Omit<typeof Settings.Type, "attachments" | "timeout"> {
   readonly runId: string;
+  /** The `input`, with what the SDK adds to it. */
   readonly prompt: string;
   readonly attachments: Params<"chat.send">["attachments"];
+  /** Those attachments that carry the prompt's exact text. The model sees an attachment for one turn only. */
+  readonly copies: Params<"chat.send">["attachments"];
   readonly timeoutMs: number;
 }
 
@@ -137,6 +142,23 @@ export const turnIdOf = (runId: string, turn: number): string => (turn === 0 ? r
 const tooLarge = (field: string, bytes: number, most: number): InvalidInput =>
   invalid(field, `${bytes} bytes is more than the ${most} that the Gateway takes`);
 
+const bytesOf = (
+  content: Attachment["content"],
+  mimeType: string,
+  field: string,
+): Effect.Effect<Uint8Array, InvalidInput> => {
+  if (typeof content !== "string") return Effect.succeed(content);
+  const header = /^text\//i.test(mimeType) ? undefined : /^\s*data:[^,]{0,200};base64,/i.exec(content)?.[0];
+  if (header !== undefined) {
+    const bytes = Encoding.decodeBase64(content.slice(header.length).trim());
+    return Effect.mapError(bytes, () => invalid(field, "the data: URL is not valid base64"));
+  }
+  // The Gateway would drop it without a word.
+  return /^image\/(?!svg)/i.test(mimeType)
+    ? Effect.fail(invalid(field, "give an image as bytes or as a base64 data: URL"))
+    : Effect.succeed(utf8.encode(content));
+};
+
 export const planRun = (
   params: unknown,
   policy: Result<"connect">["policy"],
@@ -148,26 +170,36 @@ export const planRun = (
       timeout,
       ...settings
     } = yield* decodeSettings(Predicate.isString(params) ? { input: params } : params);
-    const prompt = settings.output ? input + (yield* outputInstructions(settings.output)) : input;
+    if (input.length > policy.maxPayload) return yield* tooLarge("input", input.length, policy.maxPayload);
+    const request = settings.output ? input + (yield* outputInstructions(settings.output)) : input;
+    const digest = promptDigest(input);
+    const copies = exactCopies(request, digest);
+    const prompt = copies.length > 0 ? request + exactCopyNote(digest) : request;
     let frameBytes = envelopeBytes + utf8.encode(JSON.stringify(prompt)).length;
     if (frameBytes > policy.maxPayload) return yield* tooLarge("input", frameBytes, policy.maxPayload);
 
     const files = [];
-    for (const [at, { fileName, mimeType, content }] of attachments.entries()) {
-      const bytes = typeof content === "string" ? utf8.encode(content) : content;
+    for (const [at, { fileName, mimeType, content }] of [...attachments, ...copies].entries()) {
+      const bytes = yield* bytesOf(content, mimeType, `attachments.${at}.content`);
       const type = mimeType.toLowerCase().startsWith("image/") ? "image" : "file";
       const most = policy.attachments?.[type === "image" ? "maxImageBytes" : "maxBytes"] ?? policy.maxPayload;
       if (bytes.length === 0) return yield* invalid(`attachments.${at}.content`, "the file is empty");
       if (bytes.length > most) return yield* tooLarge(`attachments.${at}.content`, bytes.length, most);
       frameBytes += Math.ceil(bytes.length / 3) * 4 + utf8.encode(fileName + mimeType).length + 64;
       if (frameBytes > policy.maxPayload)
-        return yield* tooLarge("attachments", frameBytes, policy.maxPayload);
+        return yield* tooLarge(
+          at < attachments.length ? "attachments" : "input",
+          frameBytes,
+          policy.maxPayload,
+        );
       files.push({ type, fileName, mimeType: mimeType.toLowerCase(), content: Encoding.encodeBase64(bytes) });
     }
     return {
       ...settings,
       runId: runIdFor(settings.idempotencyKey),
+      input,
       prompt,
+      copies: copies.length > 0 ? files.slice(attachments.length) : undefined,
       attachments: files.length > 0 ? files : undefined,
       timeoutMs: timeout ?? oneHourMs,
     };

@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect";
 import type { GatewayError } from "../domain/errors.js";
-import { mark, stripMarks } from "../domain/marks.js";
+import { mark } from "../domain/marks.js";
 import type { ConnectionService } from "../gateway/Connection.js";
 
 /** What the Gateway acts on wherever it stands in a message. Its other commands count only at the start. */
@@ -24,7 +24,7 @@ const stopPhrases = new Set(
 /** The Gateway looks for a command past leading `[tags]`, a `Sender: ` label and mentions. */
 const lead = /^\s*(?:\[[^\]\n]+\]\s*)*(?:[^\n:]{1,120}:\s+)?(?:@\S+\s+)*$/;
 const longestLead = 2000;
-const slashWord = /(?<![^\s\]])\/([\p{L}\d][\p{L}\d_-]*)(?=$|[\s:@.!?])/gu;
+const slashWord = /(?<![^\s\]])\/([\p{L}\d][\p{L}\d_-]*)/gu;
 const dollarWord = /\$(?=[\w:-]*[a-z])([\w:-]+)/g;
 
 const nameOf = (word: string): string => word.toLowerCase().replace(/:+$/, "").replaceAll("-", "_");
@@ -47,23 +47,31 @@ const isStopPhrase = (text: string): boolean =>
 export interface Vocabulary {
   readonly commands: ReadonlySet<string>;
   readonly skills: ReadonlySet<string>;
+  /** Of models, in lower case. Each is a directive wherever it stands. */
+  readonly aliases: ReadonlyArray<string>;
 }
 
 /** The Gateway drops these and composes accents before it looks for commands, so they could hide one. */
-const asGatewayReads = (text: string): string =>
+export const asGatewayReads = (text: string): string =>
   text.normalize("NFC").replace(/(?![\t\n\r\x80-\x9f])\p{Cc}/gu, "");
 
 /** Marks the places where the Gateway would act on the text instead of passing it to the model. */
-export const markPrompt = (prompt: string, { commands, skills }: Vocabulary): string => {
+export const markPrompt = (prompt: string, { commands, skills, aliases }: Vocabulary): string => {
   const text = asGatewayReads(prompt);
   const marked = text
     .replace(slashWord, (match, word: string, at: number) => {
       const name = nameOf(word);
-      const alone = /^[\s:]?$/.test(text.charAt(at + match.length)) && text[at - 1] !== "]";
+      const endsAt = (length: number): boolean =>
+        /^(?:$|[\s:]|\\n)/.test(text.slice(at + length, at + length + 2));
+      const alone = endsAt(match.length) && text[at - 1] !== "]";
+      const isAlias = aliases.some(
+        (alias) =>
+          text.slice(at + 1, at + 1 + alias.length).toLowerCase() === alias && endsAt(alias.length + 1),
+      );
       const acts = leads(text, at)
         ? anywhere.has(name) || commands.has(name) || unlisted.has(name)
         : alone && (anywhere.has(name) || skills.has(name));
-      return acts ? mark + match : match;
+      return acts || isAlias ? mark + match : match;
     })
     .replace(dollarWord, (match, word: string) => (skills.has(nameOf(word)) ? `$${mark}${word}` : match));
   const bang = marked.indexOf("!");
@@ -79,10 +87,18 @@ export const encodePrompt = (
 ): Effect.Effect<string, GatewayError> =>
   Effect.gen(function* () {
     const text = asGatewayReads(prompt);
-    const { commands } =
-      text.search(slashWord) >= 0 || text.search(dollarWord) >= 0
-        ? yield* connection.call("commands.list", { agentId, includeArgs: false }, { scope: "agent.run" })
-        : { commands: [] };
+    const hasSlash = text.search(slashWord) >= 0;
+    const asRunner = { scope: "agent.run" } as const;
+    const [{ commands }, { models }] = yield* Effect.all(
+      [
+        hasSlash || text.search(dollarWord) >= 0
+          ? connection.call("commands.list", { agentId, includeArgs: false }, asRunner)
+          : Effect.succeed({ commands: [] }),
+        hasSlash ? connection.call("models.list", { agentId }, asRunner) : Effect.succeed({ models: [] }),
+      ],
+      { concurrency: 2 },
+    );
+    const aliases = models.flatMap(({ alias }) => alias?.trim().toLowerCase() ?? []);
     const namesOf = (entries: typeof commands): ReadonlySet<string> =>
       new Set(
         entries
@@ -94,21 +110,5 @@ export const encodePrompt = (
           .map((name) => nameOf(name.replace("/", ""))),
       );
     const skills = commands.filter(({ source }) => source === "skill");
-    return markPrompt(prompt, { commands: namesOf(commands), skills: namesOf(skills) });
+    return markPrompt(prompt, { commands: namesOf(commands), skills: namesOf(skills), aliases });
   });
-
-const essence = (text: string): string => asGatewayReads(stripMarks(text)).replace(/\s+/g, " ").trim();
-
-/** Whether a stored prompt is this one. The Gateway tidies what it stores, and masks what looks like a secret. */
-export const isSamePrompt = (stored: string, prompt: string): boolean => {
-  const wanted = essence(prompt);
-  const [first = "", ...rest] = essence(stored).split(/\S*(?:…|\*\*\*)\S*/);
-  if (rest.length === 0) return wanted === first;
-  let at = 0;
-  for (const piece of [first, ...rest]) {
-    at = wanted.indexOf(piece, at);
-    if (at < 0) return false;
-    at += piece.length;
-  }
-  return wanted.startsWith(first) && wanted.endsWith(rest.at(-1) as string);
-};

@@ -14,11 +14,13 @@ import { present } from "../domain/values.js";
 import { effectsOf } from "../events/effects.js";
 import { usageOf } from "../events/rows.js";
 import type { ActiveRun } from "./ActiveRun.js";
-import { passedLimit } from "./limits.js";
-import { type OutputSchema, readOutput } from "./output.js";
+import { isUnpriced, passedLimit } from "./limits.js";
+import { noPrices } from "./model.js";
+import { type OutputSchema, readAnswer } from "./output.js";
 import type { Plan, RunLimits } from "./params.js";
 import type { Outcome } from "./turns.js";
-import { type Ending, timedOut } from "./verdict.js";
+import { type Ending, failed, timedOut } from "./verdict.js";
+import { warningsOf } from "./warnings.js";
 
 /** The result of a run that is still going. */
 export const resultSoFar = ({ subject, story }: ActiveRun): RunResult =>
@@ -58,9 +60,13 @@ export const resultOf = (run: ActiveRun, outcome: Outcome, plan: Plan | undefine
   const { runId } = run.subject;
   const usage = usageOf(outcome.rows);
   const limit = plan?.limits && !run.joined ? passedLimit(run, plan.limits, usage) : undefined;
-  const { status, error, startedAt, endedAt } = withOwnCause(run, outcome.ending, limit, plan);
+  const unpriced = !run.joined && limit === undefined && isUnpriced(plan?.limits, usage);
+  const ending = unpriced ? { ...outcome.ending, ...failed("unpriced", noPrices) } : outcome.ending;
+  const { status, error, startedAt, endedAt } = withOwnCause(run, ending, limit, plan);
+  const warnings = warningsOf(outcome, run.joined ? undefined : plan, run.story).map(run.clean);
   const messages = [...run.story.messages.values()].flatMap(
-    ({ id, text }): Array<Message> => (text === "" ? [] : [{ id, role: "assistant", text, runId }]),
+    ({ id, text, masked }): Array<Message> =>
+      text === "" ? [] : [{ id, role: "assistant", text, runId, ...(masked && { masked }) }],
   );
   const soFar = resultSoFar(run);
   const sideEffects = outcome.successorActed ? "possible" : soFar.sideEffects;
@@ -78,6 +84,7 @@ export const resultOf = (run: ActiveRun, outcome: Outcome, plan: Plan | undefine
     usage,
     error: error && { ...error, message: run.clean(error.message), retryable: error.retryable && canRerun },
     sideEffects,
+    warnings: warnings.length > 0 ? warnings : undefined,
   });
 };
 
@@ -89,8 +96,13 @@ export const orRunError = <A>(
   Effect.gen(function* () {
     const { status, error, output } = result;
     const text = output?.text ?? "";
+    // The value was taken from the model's own text, before any redaction.
+    const answer =
+      output?.value === undefined
+        ? (output?.messages?.at(-1) ?? { text })
+        : { text: JSON.stringify(output.value) };
     const decoded = schema && (status === "completed" || error?.code === "output_invalid");
-    const value = decoded ? yield* Effect.either(readOutput(schema, text)) : undefined;
+    const value = decoded ? yield* Effect.either(readAnswer(schema, answer)) : undefined;
     if (status === "completed" && (value === undefined || Either.isRight(value))) {
       return (
         value ? { ...result, output: { ...output, value: value.right.value } } : result

@@ -8,17 +8,25 @@ import { textOf } from "../events/rows.js";
 import type { ConnectionService } from "../gateway/Connection.js";
 import type { Params } from "../protocol/methods.js";
 import type { ActiveRun } from "./ActiveRun.js";
-import { type History, readState, readTurn, type StoredTurn, wasAccepted } from "./history.js";
+import { type History, leftTrace, readState, readTurn, type StoredTurn, wasAccepted } from "./history.js";
 import type { Plan } from "./params.js";
-import { isSamePrompt } from "./prompt.js";
+import { isSamePrompt } from "./samePrompt.js";
 import { isBusy } from "./session.js";
 import { despiteLostReplies } from "./stops.js";
+import { ranModel } from "./verdict.js";
 import type { Watch } from "./Watch.js";
 
 export type Sending = Omit<Params<"chat.send">, "sessionKey" | "idempotencyKey" | "queueMode">;
 
 export const keyReused = (): InvalidInput =>
   invalid("idempotencyKey", "it was already used for a different prompt or session; a key names one attempt");
+
+export const leftHistory = (ref: RunRef): OutcomeUnknown =>
+  new OutcomeUnknown({
+    method: "chat.history",
+    ...ref,
+    message: `The run ${ref.runId} took place, but a reset or a compaction has taken it out of its session's history. Keep a durable journal to read such runs.`,
+  });
 
 export const checkSamePrompt = (
   stored: string | undefined,
@@ -52,6 +60,9 @@ export const joinIfSent = (run: ActiveRun, prompt: string): Effect.Effect<Histor
     if (wasAccepted(turn, runId)) {
       yield* checkSamePrompt(storedPrompt(turn), prompt);
       run.join();
+    } else if (turn.history.sessionId !== undefined) {
+      const asked = run.site.connection.call("agent.wait", { runId, timeoutMs: 0 }, { scope: "agent.run" });
+      if (leftTrace(turn, runId) || ranModel(yield* despiteLostReplies(asked))) run.join();
     }
     return turn.history;
   });
@@ -88,8 +99,9 @@ const whileRefusedForNow = Schedule.exponential("200 millis").pipe(
   Schedule.upTo("5 minutes"),
 );
 
-/** `unsure`: the reply was lost. `moved`: the session has changed, perhaps by this very message. */
-type Reply = "started" | "exists" | "unsure" | "moved";
+/** `unsure`: the reply was lost. `moved`: the session has changed, perhaps by this very message.
+ * `conflict`: the id was sent with other text, perhaps only in what the SDK adds. */
+type Reply = "started" | "exists" | "unsure" | "moved" | "conflict";
 
 /**
  * Sends a turn's message so that it runs once, and gives false if the run was stopped before it went out.
@@ -100,7 +112,11 @@ type Reply = "started" | "exists" | "unsure" | "moved";
 export const sendTurn = (
   watch: Watch,
   sending: Sending,
-  { ifBusy, idempotencyKey }: Pick<Plan, "ifBusy" | "idempotencyKey">,
+  {
+    ifBusy,
+    idempotencyKey,
+    input = sending.message,
+  }: Partial<Pick<Plan, "ifBusy" | "idempotencyKey" | "input">>,
 ): Effect.Effect<boolean, GatewayError | OutcomeUnknown | SessionBusy> =>
   Effect.suspend(() => {
     const { run } = watch;
@@ -129,7 +145,7 @@ export const sendTurn = (
           Effect.catchTag("RequestRefused", (refusal): Effect.Effect<Reply, GatewayError> => {
             if (refusal.reason === "run-ended") return Effect.succeed("exists");
             if (refusal.reason === "active-leaf-changed") return Effect.succeed("moved");
-            if (refusal.reason === "chat-request-conflict") return keyReused();
+            if (refusal.reason === "chat-request-conflict") return Effect.succeed("conflict");
             if (refusal.reason !== "session-settings-changed") return refusal;
             return invalid(
               "sessionKey",
@@ -153,13 +169,14 @@ export const sendTurn = (
           inDoubt = true;
           if (++lost > 20) return yield* unknown("its reply was lost again and again");
         }
-        if (reply === "unsure" || reply === "moved") {
+        if (reply !== "started" && reply !== "exists") {
           const turn = yield* despiteLostReplies(readTurn(connection, sessionKey, turnId, "agent.run"));
           if (wasAccepted(turn, turnId)) {
-            if (!inDoubt) yield* checkSamePrompt(storedPrompt(turn), sending.message);
+            if (!inDoubt) yield* checkSamePrompt(storedPrompt(turn), input);
             reply = "exists";
           }
         }
+        if (reply === "conflict") return yield* keyReused();
         if (reply === "started" || reply === "exists") {
           if (reply === "exists") watch.gap();
           if (reply === "exists" && !inDoubt && turnId === run.subject.runId) run.join();
@@ -169,7 +186,7 @@ export const sendTurn = (
         if (reply === "moved") {
           inDoubt = false;
           if (ifBusy === "fail" && !run.story.created) return yield* sessionBusy(sessionKey);
-          const idle = yield* run.unlessStopped(awaitIdle(watch, idempotencyKey && sending.message));
+          const idle = yield* run.unlessStopped(awaitIdle(watch, idempotencyKey && input));
           if (Option.isNone(idle)) return false;
           if (idempotencyKey && run.joined) {
             watch.join();

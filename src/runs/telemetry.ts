@@ -106,6 +106,7 @@ export const traced = <E>(
       "gen_ai.operation.name": "invoke_agent",
       "gen_ai.provider.name": "openclaw",
       "gen_ai.agent.id": subject.agentId,
+      "gen_ai.agent.name": subject.agentId,
       "gen_ai.conversation.id": subject.sessionKey,
       "gen_ai.request.model": plan.model,
       "openclaw.run.id": subject.runId,
@@ -122,6 +123,8 @@ export const traced = <E>(
         "openclaw.run.status": status,
         "gen_ai.usage.input_tokens": usage?.inputTokens,
         "gen_ai.usage.output_tokens": usage?.outputTokens,
+        "gen_ai.usage.cache_read.input_tokens": usage?.cacheReadTokens,
+        "gen_ai.usage.cache_creation.input_tokens": usage?.cacheWriteTokens,
         "openclaw.usage.cost_usd": usage?.costUsd,
         "error.type": error?.code,
       });

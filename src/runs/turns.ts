@@ -2,18 +2,21 @@ import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import type { GatewayError, NotFound, OutcomeUnknown, SessionBusy } from "../domain/errors.js";
+import { stripMarks } from "../domain/marks.js";
+import type { TurnRows } from "../events/Narrator.js";
 import { runStartedBy, textOf } from "../events/rows.js";
 import { notFound } from "../gateway/notFound.js";
 import type { HistoryRow } from "../protocol/generated/types.js";
 import type { Beginning } from "./begin.js";
 import { followTurn, type TurnEnd } from "./follow.js";
-import { readOutput, repairPrompt } from "./output.js";
+import { reportedReply } from "./look.js";
+import { readAnswer, repairPrompt } from "./output.js";
 import { isOwnRunId, turnIdOf } from "./params.js";
 import { encodePrompt } from "./prompt.js";
-import { sendTurn } from "./send.js";
+import { leftHistory, sendTurn } from "./send.js";
 import type { WireMode } from "./session.js";
 import { abortTurn, stopBackgroundWork } from "./stops.js";
-import { cancelled, type Ending, failed, timedOut } from "./verdict.js";
+import { cancelled, type Ending, failed, notStarted, timedOut } from "./verdict.js";
 import type { Watch } from "./Watch.js";
 
 const defaultOutputRetries = 2;
@@ -22,6 +25,9 @@ const defaultOutputRetries = 2;
 export interface Outcome {
   readonly ending: Ending;
   readonly rows: ReadonlyArray<HistoryRow>;
+  readonly prompt?: HistoryRow | undefined;
+  /** The Gateway keeps other words of the last message than the model wrote, or none. */
+  readonly rewritten?: boolean | undefined;
   /** The JSON that the run's output schema accepted. */
   readonly json?: unknown;
   /** A successor called tools before it was stopped. */
@@ -34,7 +40,7 @@ export const noRun = (runId: string): NotFound =>
 /** The Gateway took the message and has no trace of it: it answered by itself, or it went down first. */
 const vanished = ({ turn: { notice } }: Watch): Ending =>
   notice
-    ? failed("not_started", `The Gateway answered without running the agent: ${textOf(notice)}`)
+    ? notStarted(textOf(notice))
     : failed("not_started", "The Gateway accepted the run but never began it. It may have restarted.", true);
 
 /** Nothing of a run that ended badly may go on: neither a restarted Gateway's successor nor its background work. */
@@ -61,7 +67,8 @@ export const followTurns = (
     const { runId } = run.subject;
     const timeoutMs = run.joined ? undefined : first?.timeoutMs;
     const began = yield* Clock.currentTimeMillis;
-    const earlier: Array<ReadonlyArray<HistoryRow>> = [];
+    const earlier: Array<TurnRows> = [];
+    let prompt: HistoryRow | undefined;
     // The Gateway's clock started a little before ours.
     const following = {
       earlier,
@@ -70,18 +77,29 @@ export const followTurns = (
       onGoing,
     };
 
+    const answerOf = ({ stored }: TurnEnd) => run.narrator.wordingOf([...stored].at(-1) ?? "");
+
     const conclude = (end: TurnEnd, ending: Ending, json?: unknown): Effect.Effect<Outcome, GatewayError> => {
       const { history, next } = end.turn;
       const successorRows = ending.successor && next ? history.rows.slice(history.rows.indexOf(next)) : [];
       run.narrator.settle(end.stored, ending.status !== "completed");
       run.story.closeAll();
       const successorActed = successorRows.some(({ stopReason }) => stopReason === "toolUse");
-      return Effect.as(stopRemains(watch, ending), { ending, rows: earlier.flat(), json, successorActed });
+      return Effect.as(stopRemains(watch, ending), {
+        ending,
+        rows: earlier.flatMap(({ rows }) => rows),
+        prompt,
+        rewritten: answerOf(end)?.rewritten,
+        json,
+        successorActed,
+      });
     };
 
     for (let turn = 0; ; turn++) {
       const end = yield* followTurn(watch, following);
-      earlier.push(end.turn.rows);
+      earlier.push({ rows: end.turn.rows, reported: reportedReply(watch) });
+      prompt ??= end.turn.prompt;
+      if (end.ending === "forgotten") return yield* leftHistory(run.ref);
       if (end.ending === "absent" && run.joined && !run.story.created) return yield* noRun(runId);
       const ending = end.ending === "absent" ? (run.stopCause ? cancelled : vanished(watch)) : end.ending;
       if (ending.status !== "completed" || ending.successor) return yield* conclude(end, ending);
@@ -95,8 +113,8 @@ export const followTurns = (
       }
       const schema = run.custody?.output;
       if (schema === undefined) return yield* conclude(end, ending);
-      const answer = run.story.messages.get([...end.stored].at(-1) ?? "")?.text ?? "";
-      const output = yield* Effect.either(readOutput(schema, answer));
+      const answer = answerOf(end) ?? { text: "" };
+      const output = yield* Effect.either(readAnswer(schema, { ...answer, text: stripMarks(answer.text) }));
       if (Either.isRight(output)) return yield* conclude(end, ending, output.right.json);
       // Once somebody else has spoken in the session, a correction would be out of place.
       if (turn >= (run.custody?.outputRetries ?? defaultOutputRetries) || end.turn.next) {

@@ -1,7 +1,7 @@
 import type { RunResult, RunStatus, SDKError } from "../domain/RunResult.js";
-import { runStartedBy, textOf } from "../events/rows.js";
+import { isPartialAnswer, runStartedBy, textOf } from "../events/rows.js";
 import type { AgentEventData, AgentWaitResult } from "../protocol/generated/types.js";
-import { isRecovery, type StoredTurn } from "./history.js";
+import { isRecovery, leftTrace, type StoredTurn } from "./history.js";
 
 /** How a turn ended. */
 export interface Ending extends Pick<RunResult, "startedAt" | "endedAt"> {
@@ -12,8 +12,9 @@ export interface Ending extends Pick<RunResult, "startedAt" | "endedAt"> {
   readonly successor?: string | undefined;
 }
 
-/** `crashed`: the Gateway went down in the turn, and is about to resume it. `absent`: it knows no such turn. */
-export type Verdict = Ending | "running" | "queued" | "crashed" | "absent";
+/** `crashed`: the Gateway went down in the turn, and is about to resume it. `absent`: it knows no such turn.
+ * `forgotten`: the turn ran, and has left the session's history. */
+export type Verdict = Ending | "running" | "queued" | "crashed" | "absent" | "forgotten";
 
 export interface Evidence {
   readonly turnId: string;
@@ -23,6 +24,10 @@ export interface Evidence {
   /** The first `end` or `error` phase. */
   readonly lifecycle: AgentEventData | undefined;
   readonly wait: AgentWaitResult | undefined;
+  /** This client sent the turn, and heard the agent at work in it. */
+  readonly witnessed: boolean;
+  /** The reply names files, and the Gateway may still be attaching them. */
+  readonly awaitsFiles: boolean;
   /** False when it is known that the turn's time limit has not passed. */
   readonly mayHaveTimedOut: boolean;
   /** True when it is known that it has. */
@@ -58,10 +63,24 @@ const completed: Ending = { status: "completed" };
 const cutShort = failed("cut_short", "The run ended without an answer, and the Gateway does not say why.");
 const emptyReply = failed("empty_reply", "The model gave no answer. Reword the prompt.");
 
-const passingCauses = /rate.?limit|server.?error|overloaded|timeout|HTTP (429|5\d\d)/i;
+const truncated = failed(
+  "truncated",
+  "The answer was cut off at the model's token limit. Ask for less, or raise the model's maxTokens.",
+);
+const passingCauses =
+  /rate.?limit|server.?error|overloaded|timeout|HTTP (429|5\d\d)|generation was superseded/i;
 
 const modelError = (message = "The model failed.", cause = message): Ending =>
   failed("model_error", message, passingCauses.test(cause));
+
+export const notStarted = (notice: string): Ending =>
+  failed(
+    "not_started",
+    `The Gateway answered without running the agent: ${notice}`,
+    passingCauses.test(notice),
+  );
+
+const isCutOff = ({ rows }: StoredTurn): boolean => rows.at(-1)?.stopReason === "length";
 
 /** An unsettled error is one attempt's, and the Gateway may yet try again. */
 export const isFinal = (data: AgentEventData): boolean =>
@@ -70,6 +89,10 @@ export const isFinal = (data: AgentEventData): boolean =>
 /** A wait's `timeout` without `endedAt` is its own deadline, and a bare `ok` is also given when nothing ran. */
 export const isOutcome = ({ status, endedAt, terminalReply }: AgentWaitResult): boolean =>
   status !== "pending" && endedAt != null && (status !== "ok" || terminalReply !== undefined);
+
+/** A run that was refused or stopped before its start has no reply, not even an empty one. */
+export const ranModel = (report: Pick<AgentEventData, "terminalReply"> | undefined): boolean =>
+  report?.terminalReply !== undefined;
 
 /** A time limit that strikes in a tool is reported as success: only the broken-off tool gives it away. */
 const endsInTool = ({ rows }: StoredTurn): boolean => {
@@ -91,7 +114,10 @@ const byReport = (report: AgentEventData, evidence: Evidence): Ending => {
     return timedOut;
   if (stopReason === "aborted" || report.status === "cancelled") return cancelled;
   if (report.phase === "error" || report.status === "error") {
-    if (livenessState === "abandoned") return emptyReply;
+    if (stopReason === "length" || isCutOff(turn)) return truncated;
+    // A provider's refusal is abandoned too.
+    if (livenessState === "abandoned" && !report.errorObservation && turn.rows.at(-1)?.stopReason !== "error")
+      return emptyReply;
     if (workerTimedOut(report.error, evidence)) return timedOut;
     return modelError(report.error, report.errorObservation?.failoverReason);
   }
@@ -99,15 +125,19 @@ const byReport = (report: AgentEventData, evidence: Evidence): Ending => {
     (stopReason === "toolUse" && livenessState === "paused") ||
     (report.terminalReply?.disposition === "empty" && endsInTool(turn));
   if (brokenOff && !report.yielded) return mayHaveTimedOut ? timedOut : cutShort;
-  return completed;
+  return stopReason === "length" || isCutOff(turn) ? truncated : completed;
 };
 
-const byRows = ({ rows }: StoredTurn): Ending => {
+const byRows = ({ rows, notice }: StoredTurn): Ending => {
   const last = rows.at(-1);
+  if (notice?.role === "custom" && last?.role !== "assistant") return modelError(textOf(notice));
+  if (notice && last === undefined) return notStarted(textOf(notice));
+  if (last?.stopReason === "length") return truncated;
   if (last?.role !== "assistant" || last.stopReason === "toolUse") return cutShort;
   if (last.openclawAbort) return cancelled;
   if (last.stopReason === "aborted") return timedOut;
-  if (last.stopReason === "error") return modelError(last.errorMessage ?? textOf(last));
+  if (last.stopReason === "error")
+    return modelError(last.errorMessage ?? (isPartialAnswer(last) ? undefined : textOf(last)));
   return textOf(last) === "" ? emptyReply : completed;
 };
 
@@ -139,6 +169,10 @@ export const classify = (evidence: Evidence): Verdict => {
   }
   // The last frame can come a moment before the last row.
   if (report && !wait && inFlightRunId === wireId) return "running";
+  if (report && !wait && evidence.awaitsFiles) return "running";
+  if (!turn.prompt && !turn.pending && !evidence.witnessed && inFlightRunId !== turnId) {
+    if (ranModel(report) || leftTrace(turn, turnId)) return "forgotten";
+  }
   if (report) {
     const { startedAt = wait?.startedAt, endedAt } = report;
     return {

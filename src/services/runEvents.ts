@@ -4,6 +4,7 @@ import * as Stream from "effect/Stream";
 import type { OpenClawEvent } from "../domain/Event.js";
 import type { EventsError } from "../domain/errors.js";
 import { choice, decodeInput } from "../domain/input.js";
+import { restAfter, unmask } from "../domain/masks.js";
 import type { RunRef } from "../domain/RunResult.js";
 import { parseCursor } from "../events/cursor.js";
 import type { CursorOptions } from "../events/Feeds.js";
@@ -80,11 +81,13 @@ export const textOfEvents = <E>(events: Stream.Stream<OpenClawEvent, E>): Stream
       if (type === "assistant.delta") return show(data.messageId, data.delta);
       if (type !== "assistant.message") return [];
       const before = shown.get(data.messageId) ?? "";
-      if (data.text.startsWith(before) && (before === "" || current === data.messageId)) {
-        return show(data.messageId, data.text.slice(before.length));
-      }
-      // What was shown cannot be taken back, so a message that changed in more than its spacing comes anew.
-      if (data.text.replace(/\s/g, "") === before.replace(/\s/g, "")) return [];
+      const text = before === "" ? data.text : data.text.trimStart();
+      if (before === "" || (current === data.messageId && text.startsWith(before.trimStart())))
+        return show(data.messageId, text.slice(before.trimStart().length));
+      // What was shown cannot be taken back, so only a message that changed in more than spacing and masks comes anew.
+      if (unmask(before, text) !== undefined || unmask(text, before) !== undefined) return [];
+      const rest = current === data.messageId ? restAfter(text, before) : undefined;
+      if (rest !== undefined) return show(data.messageId, rest);
       shown.delete(data.messageId);
       current = "";
       return show(data.messageId, data.text);

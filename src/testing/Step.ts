@@ -1,9 +1,10 @@
 import type * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
-import { fail as failRun } from "./fake/endings.js";
+import { complete, fail as failRun } from "./fake/endings.js";
 import { branchOf, diffOf, type PullRequest, publishPullRequests } from "./fake/git.js";
 import { approvedTool, execTool, type PluginRequest, type Process } from "./fake/guardedTools.js";
 import { askUserTool } from "./fake/questions.js";
+import type { CallUsage } from "./fake/Reply.js";
 import type { Run } from "./fake/Run.js";
 import { dropSockets, type RestartOptions, restart as restartGateway } from "./fake/restart.js";
 import { speak, split } from "./fake/speech.js";
@@ -40,6 +41,16 @@ const say = (
   const pieces = split(text, options.chunks ?? 1);
   return { name: `say ${text}`, play: (run) => speak(run, pieces, pieces.length, options.delay) };
 };
+
+/** Sets what the current model call uses. A tool call, or the run's end, ends that call. */
+const usage = (used: CallUsage): Step => instant("usage", (run) => Object.assign(run.reply, { usage: used }));
+
+/** Ends the answer as when the model reaches its token limit. */
+const truncate = (): Step =>
+  instant("truncate", (run) => {
+    run.reply.stopReason = "length";
+    complete(run);
+  });
 
 /** Reasons aloud. */
 const think = (text: string): Step => instant(`think ${text}`, (run) => run.reply.think(text));
@@ -193,6 +204,8 @@ const restart = (options?: RestartOptions): Step =>
 export const Step = {
   say,
   think,
+  usage,
+  truncate,
   tool,
   exec,
   pluginApproval,

@@ -1,14 +1,30 @@
 import { FastCheck as fc } from "effect";
 import { expect, it } from "vitest";
 import { mark, stripMarks } from "../../src/domain/marks.js";
-import { isSamePrompt, markPrompt } from "../../src/runs/prompt.js";
+import { exactCopies } from "../../src/runs/exactCopy.js";
+import { markPrompt } from "../../src/runs/prompt.js";
+import { isSamePrompt } from "../../src/runs/samePrompt.js";
 
-const vocabulary = { commands: new Set(["new", "reset"]), skills: new Set(["deploy"]) };
+const vocabulary = {
+  commands: new Set(["new", "reset"]),
+  skills: new Set(["deploy"]),
+  aliases: ["opus", "gpt-5.5"],
+};
 
-it.each(["/new", " /RESET now", "Please /think high about it", "!ls", "Stop!", "Use $deploy", "/\u0001new"])(
-  "marks %j",
-  (prompt) => expect(markPrompt(prompt, vocabulary)).toContain(mark),
-);
+it.each([
+  "/new",
+  " /RESET now",
+  "Please /think high about it",
+  "!ls",
+  "Stop!",
+  "Use $deploy",
+  "/\u0001new",
+  "/reset,",
+  "/new)",
+  "/status\\nplease",
+  "see /Opus for details",
+  "or /gpt-5.5",
+])("marks %j", (prompt) => expect(markPrompt(prompt, vocabulary)).toContain(mark));
 
 it.each([
   "/usr/bin/env is a path",
@@ -44,3 +60,27 @@ it("gives any prompt back when its marks are stripped", () => {
     { seed: 1, numRuns: 2000 },
   );
 });
+
+it.each([
+  ["hello", "[Tue 2026-01-06 08:00 UTC] hello", true],
+  ["const token = *** f()", "const token = await f()", true],
+  ["Sum it\n\nMake your last message one JSON value that fits this JSON Schema:\n{}", "Sum it", true],
+  ["[a] hello", "[b] hello", false],
+  ["hello", "hello there", false],
+  ["const token = *** f()", "const token = await g()", false],
+])("takes the stored %j for %j: %s", (stored, input, same) => expect(isSamePrompt(stored, input)).toBe(same));
+
+it("copies only the parts of a long prompt that need it, in whole lines", () => {
+  const filler = "A plain line of prose.\n".repeat(6000);
+  const copies = exactCopies(`${filler}const token = await f()\n${filler}`, "0");
+  expect(copies.map(({ fileName }) => fileName)).toEqual(["exact-0-3.txt"]);
+  expect(copies[0]!.content.length).toBeLessThan(60_000);
+  expect(new Set(copies[0]!.content.split("\n").slice(1, -2))).toEqual(
+    new Set(["A plain line of prose.", "const token = await f()"]),
+  );
+});
+
+it.each([
+  "Name the key points: be brief.",
+  "Fix the failing test in src/auth/session.ts, then run npm test.",
+])("makes no copy of %j", (prompt) => expect(exactCopies(prompt, "0")).toEqual([]));

@@ -427,7 +427,7 @@ describe("typed output", () => {
           script(
             { text: "No JSON here." },
             { text: good.replace("4", "9") },
-            { text: `See [1]: ${good}. Done.` },
+            { text: `See here: ${good}. Done.` },
           );
         const { result, run } = yield* play(oc, { input, output: Review });
         expect(result.usage?.inputTokens).toBe(300);

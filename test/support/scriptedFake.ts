@@ -64,8 +64,10 @@ export const obeyScripts = (prompts: string[] = []): FakeGateway.Respond =>
       if (step.hangMs) yield Step.wait(step.hangMs);
       if (step.status)
         return yield Step.fail("LLM request failed: the provider refused it.", { status: step.status });
+      if (step.cached) yield Step.usage({ cacheReadTokens: step.cached });
       if (step.thinking) yield Step.think(step.thinking);
       if (pieces.length > 0) yield textStep(step, pieces);
+      if (step.finish === "length") return yield Step.truncate();
       if (step.tool) yield toolStep(step.tool, step.args ?? {});
       else if (retried || !["", "NO_REPLY"].includes(pieces.join("").trim())) return;
       else {

@@ -31,7 +31,7 @@ export interface MethodTypes {
   readonly "tts.convert": { readonly params: unknown; readonly result: unknown };
   readonly "tts.setProvider": { readonly params: unknown; readonly result: unknown };
   readonly "tts.setPersona": { readonly params: unknown; readonly result: unknown };
-  readonly "config.get": { readonly params: ConfigGetParams; readonly result: unknown };
+  readonly "config.get": { readonly params: ConfigGetParams; readonly result: ConfigGetResult };
   readonly "config.set": { readonly params: ConfigSetParams; readonly result: unknown };
   readonly "config.apply": { readonly params: ConfigApplyParams; readonly result: unknown };
   readonly "config.patch": { readonly params: ConfigPatchParams; readonly result: unknown };
@@ -433,6 +433,7 @@ export type CoreMethod =
   | "chat.message.get"
   | "chat.send"
   | "commands.list"
+  | "config.get"
   | "connect"
   | "controlUi.sessionPullRequests.subscribe"
   | "device.scopes.requestUpgrade"
@@ -574,6 +575,7 @@ export type AgentEventData = {
   readonly args?: unknown;
   readonly result?: unknown;
   readonly partialResult?: unknown;
+  readonly mediaUrls?: ReadonlyArray<string> | undefined;
   readonly provider?: string | null | undefined;
   readonly model?: string | null | undefined;
   readonly exitCode?: number | null | undefined;
@@ -2101,6 +2103,22 @@ export type ConfigApplyParamsDeliveryContext = {
 };
 
 export type ConfigGetParams = { readonly [key: string]: never };
+
+export type ConfigGetResult = {
+  readonly config?: {
+    readonly models?: {
+      readonly providers?: { readonly [key: string]: {
+        readonly models?: ReadonlyArray<{
+          readonly id?: string | undefined;
+          readonly cost?: {
+            readonly input?: number | undefined;
+            readonly output?: number | undefined;
+          } | undefined;
+        }> | undefined;
+      } } | undefined;
+    } | undefined;
+  } | undefined;
+};
 
 export type ConfigPatchParams = {
   readonly raw: string;
@@ -3871,6 +3889,7 @@ export type HistoryBlock = {
     readonly kind?: string | undefined;
     readonly label?: string | undefined;
     readonly mimeType?: string | undefined;
+    readonly code?: string | undefined;
     readonly sizeBytes?: number | undefined;
   } | undefined;
 };
@@ -3886,6 +3905,7 @@ export type HistoryRow = {
   readonly toolCallId?: string | undefined;
   readonly toolName?: string | undefined;
   readonly idempotencyKey?: string | undefined;
+  readonly customType?: string | undefined;
   readonly usage?: HistoryUsage | undefined;
   readonly isError?: boolean | undefined;
   readonly details?: unknown;
@@ -3914,6 +3934,7 @@ export type HistoryRow = {
     readonly seq?: number | undefined;
     readonly recordTimestampMs?: number | undefined;
     readonly truncated?: boolean | undefined;
+    readonly turnBoundary?: boolean | undefined;
   } | undefined;
 };
 

@@ -1,9 +1,21 @@
 import type { Attachment } from "./artifacts.js";
 import { type Block, type Message, type Row, textBlocks, usageOf } from "./history.js";
+import { withoutTags } from "./masking.js";
 import type { Run } from "./Run.js";
 import { splitModel } from "./Session.js";
 
 const INPUT_TOKENS = 100;
+
+/** What one model call used. */
+export interface CallUsage {
+  /** Without the cached ones. Default: 100. */
+  readonly inputTokens?: number | undefined;
+  /** Default: one for each piece of text. */
+  readonly outputTokens?: number | undefined;
+  readonly cacheReadTokens?: number | undefined;
+  /** Default: $1 and $2 for a million tokens in and out. 0 is a model without prices. */
+  readonly costUsd?: number | undefined;
+}
 
 /** The assistant's side of a run: the message being written, on both text channels and in the transcript. */
 export class Reply {
@@ -13,6 +25,9 @@ export class Reply {
   chatText = "";
   /** Files to deliver with the last message. */
   readonly attachments: Array<Attachment> = [];
+  /** Of the current model call. */
+  usage: CallUsage = {};
+  stopReason: "stop" | "length" = "stop";
   private held: Array<string> = [];
   private shown = "";
   private thinking = "";
@@ -46,7 +61,7 @@ export class Reply {
     const { run } = this;
     this.text += piece;
     // The Gateway holds white space back until more text follows.
-    const text = this.text.trim();
+    const text = withoutTags(this.text).trim();
     const delta = text.slice(this.shown.length);
     if (!delta || text === "NO_REPLY") return;
     const first = this.shown === "";
@@ -93,23 +108,26 @@ export class Reply {
       this.text = "";
       return undefined;
     }
-    return this.store(this.text ? textBlocks(this.text) : [], { stopReason: "stop" });
+    const text = withoutTags(this.text).replace(/\sNO_REPLY$/, "");
+    return this.store(text ? textBlocks(text) : [], { stopReason: this.stopReason });
   }
 
   private next(): void {
     this.totalTokens += this.tokens;
     this.text = this.shown = this.thinking = "";
     this.tokens = 0;
+    this.usage = {};
     this.turn++;
     this.run.emit("usage", { outputTokens: this.totalTokens });
   }
 
   private store(blocks: Array<Block>, fields: Partial<Message>): Row {
-    const { run, thinking, tokens } = this;
+    const { run, thinking } = this;
+    const { inputTokens = INPUT_TOKENS, outputTokens = this.tokens, cacheReadTokens, costUsd } = this.usage;
     const [provider, model] = splitModel(run.session.model);
     this.next();
     const content = thinking ? [{ type: "thinking", thinking }, ...blocks] : blocks;
-    const usage = usageOf(INPUT_TOKENS, tokens);
+    const usage = usageOf(inputTokens, outputTokens, cacheReadTokens, costUsd);
     return run.session.append(
       { role: "assistant", content, api: "openai-completions", provider, model, usage, ...fields },
       run.id,

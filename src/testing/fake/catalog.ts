@@ -113,6 +113,7 @@ export function catalogHandlers(world: World): Handlers {
       })),
     }),
 
+    "config.get": () => ({ config: {} }),
     "models.authStatus": () => ({
       ts: world.now(),
       providers: [...new Set(world.models.map((model) => splitModel(model)[0]))].map((provider) => ({

@@ -4,7 +4,8 @@ import { hidesStopPhrase, interpret, isStopPhrase, listCommands } from "./comman
 import { cancel } from "./endings.js";
 import { type Handlers, Later } from "./Handlers.js";
 import { injected } from "./history.js";
-import { type Input, settle, storeInput } from "./inputs.js";
+import { attachedText, type Input, settle, storeInput } from "./inputs.js";
+import { masked } from "./masking.js";
 import { answerWithText } from "./questions.js";
 import { invalid, Refusal } from "./Refusal.js";
 import { publishChat } from "./Run.js";
@@ -120,7 +121,7 @@ function send(world: World, params: Params<"chat.send">, sender: Connection): ob
   const session = existing ?? new Session(world, key);
   if (!literal && hidesStopPhrase(message)) abort(world, session, undefined);
   const meaning = literal ? { prompt: message } : interpret(world, session, message, sender);
-  const prompt = "prompt" in meaning ? meaning.prompt : "";
+  const prompt = "prompt" in meaning ? masked(meaning.prompt) + attachedText(attachments) : "";
   const accepted = { entryId: world.newId(), acceptedAt: world.now(), state: "taken" } as const;
   const input: Input = { id, session, sender, message, prompt, attachments, timeoutMs, ...accepted };
   world.inputs.set(id, input);

@@ -1,6 +1,7 @@
 import { deliver } from "./artifacts.js";
 import { injected, textBlocks, usageOf } from "./history.js";
 import { settle } from "./inputs.js";
+import { withoutTags } from "./masking.js";
 import { type Refusal, unavailable } from "./Refusal.js";
 import type { Run } from "./Run.js";
 import { splitModel } from "./Session.js";
@@ -92,16 +93,16 @@ export function complete(run: Run): void {
   run.reply.flush();
   if (run.calledTools && !run.reply.text.trim() && run.reply.attachments.length === 0)
     run.reply.stream(NO_SUMMARY);
-  const text = run.reply.text.trim();
+  const text = withoutTags(run.reply.text).trim();
   const row = run.reply.end();
   const media = run.reply.attachments.map(({ name }) => `MEDIA:./${name}`);
   const answer = [text, ...media].join("\n").trim();
-  const state = { stopReason: "stop", livenessState: "working" };
+  const state = { stopReason: run.reply.stopReason, livenessState: "working" };
   run.emit("lifecycle", { phase: "finishing", ...state, aborted: false, endedAt: run.world.now() });
   if (answer && row) {
     const words = lastWords(run, answer);
     terminal(run, "end", { ...state, ...words });
-    run.chat({ state: "final", stopReason: "stop", message: run.reply.chatMessage() });
+    run.chat({ state: "final", stopReason: state.stopReason, message: run.reply.chatMessage() });
     deliver(run, row);
     conclude(run, { status: "done", outcome: { status: "ok", ...words } });
     return;

@@ -1,4 +1,5 @@
 import type { Handlers } from "./Handlers.js";
+import { masked, withoutTimestamp } from "./masking.js";
 import type { ModelMessage } from "./options.js";
 import { agentOf, canonicalKey, findSession, type Session } from "./Session.js";
 import type { World } from "./World.js";
@@ -34,11 +35,19 @@ export const textOf = ({ content }: Pick<Message, "content">): string =>
   typeof content === "string" ? content : content.map((block) => block.text ?? "").join("");
 
 /** Priced like the live rig's model: $1 and $2 for a million tokens in and out. */
-export const usageOf = (input: number, output: number): object => {
-  const cache = { cacheRead: 0, cacheWrite: 0 };
-  const cost = { input: input / 1e6, output: output / 5e5, ...cache, total: input / 1e6 + output / 5e5 };
-  return { input, output, totalTokens: input + output, ...cache, cost };
-};
+export const usageOf = (
+  input: number,
+  output: number,
+  cacheRead = 0,
+  costUsd = input / 1e6 + output / 5e5,
+): object => ({
+  input,
+  output,
+  cacheRead,
+  cacheWrite: 0,
+  totalTokens: input + output + cacheRead,
+  cost: { input: input / 1e6, output: output / 5e5, cacheRead: 0, cacheWrite: 0, total: costUsd },
+});
 
 /** An assistant message that the Gateway wrote itself. */
 export const injected = (text: string, idempotencyKey: string): Message => ({
@@ -68,15 +77,28 @@ function capped(row: Row, maxChars: number): Row {
     : row;
 }
 
+function shown({ role, content }: Message): Message["content"] {
+  if (role === "toolResult") return content;
+  const show = (text: string): string => masked(withoutTimestamp(text));
+  return typeof content === "string"
+    ? show(content)
+    : content.map((block) => (block.text ? { ...block, text: show(block.text) } : block));
+}
+
 /** The one or two rows that clients see for a stored one. */
 export function displayed(stored: Row, maxChars: number = DISPLAY_CHARS): Array<Row> {
-  const { preamble, prompt: _, ...row } = stored;
+  const { preamble, prompt: _, ...fields } = stored;
+  const row: Row = { ...fields, content: shown(stored) };
   if (!preamble) return [capped(row, maxChars)];
   const lead: Row = {
     role: "assistant",
-    content: textBlocks(preamble.text),
+    content: textBlocks(masked(preamble.text)),
     timestamp: row.timestamp,
-    openclawStreamFallback: { replacementText: preamble.text, source: "segment", itemId: preamble.itemId },
+    openclawStreamFallback: {
+      replacementText: masked(preamble.text),
+      source: "segment",
+      itemId: preamble.itemId,
+    },
     __openclaw: row.__openclaw,
   };
   return [capped(lead, maxChars), capped(row, maxChars)];

@@ -1,3 +1,6 @@
+import * as Either from "effect/Either";
+import * as Encoding from "effect/Encoding";
+import type { Params } from "../../protocol/methods.js";
 import type { Connection } from "./Connection.js";
 import type { Refusal } from "./Refusal.js";
 import type { Run } from "./Run.js";
@@ -37,3 +40,15 @@ export function settle(world: World, runId: string, fields: object): void {
   world.outcomes.set(runId, outcome);
   for (const waiter of world.waiters.get(runId) ?? []) waiter(outcome);
 }
+
+const ATTACHED_CHARS = 60_000;
+
+/** What the model gets of a message's text files, which the Gateway does not mask. */
+export const attachedText = (attachments: NonNullable<Params<"chat.send">["attachments"]>): string =>
+  attachments
+    .filter(({ mimeType }) => mimeType?.startsWith("text/"))
+    .map(({ fileName, content }) => {
+      const text = Either.getOrElse(Encoding.decodeBase64String(String(content)), () => "");
+      return `\n\n<file name="${fileName}">\n${text.trim().slice(0, ATTACHED_CHARS)}\n</file>`;
+    })
+    .join("");
