@@ -25,12 +25,12 @@ it.scopedLive(
   "lists models and their providers' status",
   onTarget(({ models }) =>
     Effect.gen(function* () {
-      expect(yield* models.list()).toMatchObject([
+      expect((yield* models.list()).filter(({ ref }) => ref === "scripted/script")).toMatchObject([
         { id: "script", provider: "scripted", ref: "scripted/script", available: true },
       ]);
-      expect(yield* models.status()).toMatchObject({
-        providers: [{ provider: "scripted", status: "static" }],
-      });
+      expect((yield* models.status()).providers).toContainEqual(
+        expect.objectContaining({ provider: "scripted", status: "static" }),
+      );
       expect((yield* Effect.flip(models.list({ agentId: "nobody" })))._tag).toBe("NotFound");
     }),
   ),

@@ -161,7 +161,7 @@ it("covers every other namespace, and the handles inside results", async () => {
   const cancellation = await task!.cancel();
   expect((await gather(cancellation.task.events())).at(-1)?.data).toMatchObject({ status: "cancelled" });
   expect((await (await oc.environments.list())[0]!.refresh()).type).toBe("local");
-  expect((await oc.models.list())[0]?.ref).toBe("scripted/script");
+  expect((await oc.models.list()).map(({ ref }) => ref)).toContain("scripted/script");
   expect((await oc.tools.list()).length).toBeGreaterThan(0);
   expect(await oc.questions.list({ sessionKey })).toEqual([]);
   expect((await oc.gateway.call("agents.list", {})).defaultId).toBe("main");

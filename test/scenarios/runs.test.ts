@@ -423,7 +423,7 @@ describe("typed output", () => {
       Effect.gen(function* () {
         const tag = unique("review");
         const input =
-          tag +
+          `${tag} ` +
           script(
             { text: "No JSON here." },
             { text: good.replace("4", "9") },

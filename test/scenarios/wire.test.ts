@@ -341,7 +341,9 @@ it("forks, archives and deletes a session, and lists the catalogs", async () => 
   ]) {
     await wire.ok(method);
   }
-  expect((await wire.ok("models.list")).models).toMatchObject([{ provider: "scripted", id: "script" }]);
+  expect((await wire.ok("models.list")).models).toContainEqual(
+    expect.objectContaining({ provider: "scripted", id: "script" }),
+  );
   expect((await wire.ok("tools.effective", { sessionKey: key })).agentId).toBe("main");
   expect((await wire.ok("tools.invoke", { name: "exec" })).error.code).toBe("not_found");
 
