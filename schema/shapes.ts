@@ -65,13 +65,14 @@ const transcript: Fields = {
   SessionInfo: partial({
     ...each(
       `key sessionId agentId label displayName status permissionMode activeLeafEntryId lastRunId lastRunError
-       parentSessionKey spawnedBy model modelProvider`,
+       parentSessionKey spawnedBy model modelProvider archiveReason`,
       maybeString,
     ),
     ...each("createdAt updatedAt startedAt endedAt", maybeNumber),
     ...each("hasActiveRun abortedLastRun archived", boolean),
     activeRunIds: nullable(array(string)),
     placement: nullable(partial(each("state environmentId", maybeString))),
+    worktree: nullable(partial(each("id branch", string))),
   }),
   InFlightRun: object(
     { runId: string },

@@ -2,42 +2,31 @@ import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Predicate from "effect/Predicate";
-import * as Schema from "effect/Schema";
 import type * as Stream from "effect/Stream";
+import { makeCore, OpenClawCore, type Retention } from "./Core.js";
 import type { OpenClawEvent } from "./domain/Event.js";
 import type { ConnectError, CursorExpired, GatewayError, InvalidInput } from "./domain/errors.js";
-import { decodeInput, invalid, noSuchOption } from "./domain/input.js";
-import { ArtifactStore, defaultArtifactBytes, MemoryArtifactStore } from "./environments/ArtifactStore.js";
-import { Places } from "./environments/Places.js";
-import { type CursorOptions, Feeds } from "./events/Feeds.js";
-import { defaultRetentionBytes, Journal, MemoryJournal } from "./events/Journal.js";
+import { invalid, noSuchOption } from "./domain/input.js";
+
+import type { CursorOptions } from "./events/Feeds.js";
 import { layerBrowserStore } from "./gateway/browserStore.js";
-import { Connection } from "./gateway/Connection.js";
-import { connect } from "./gateway/connect.js";
+
 import { DeviceStore } from "./gateway/DeviceStore.js";
 import { type ConnectionOptions, connectionOptionNames } from "./gateway/options.js";
 import type { Transport } from "./gateway/Transport.js";
 import { layerWebSocket } from "./gateway/webSocketTransport.js";
-import { Engine } from "./runs/Engine.js";
 import { Agents, type AgentsService } from "./services/Agents.js";
 import { Approvals, type ApprovalsService } from "./services/Approvals.js";
 import { Artifacts, type ArtifactsService } from "./services/Artifacts.js";
 import { Environments, type EnvironmentsService } from "./services/Environments.js";
 import { Gateway, type GatewayService } from "./services/Gateway.js";
+import type { RunsService } from "./services/handles.js";
 import { Models, type ModelsService } from "./services/Models.js";
 import { Questions, type QuestionsService } from "./services/Questions.js";
-import { Runs, type RunsService } from "./services/Runs.js";
+import { Runs } from "./services/Runs.js";
 import { Sessions, type SessionsService } from "./services/Sessions.js";
 import { Tasks, type TasksService } from "./services/Tasks.js";
 import { Tools, type ToolsService } from "./services/Tools.js";
-
-/** How much memory a client may fill. The default for each is 64 MB. */
-export interface Retention {
-  /** For events that can be read again. */
-  readonly maxBytes?: number | undefined;
-  /** For what environments collected. */
-  readonly maxArtifactBytes?: number | undefined;
-}
 
 /** How to reach a Gateway, and what to keep of its events. */
 export interface OpenClawOptions extends ConnectionOptions {
@@ -64,6 +53,7 @@ export interface OpenClawService {
 /** What a client's layer provides. */
 export type OpenClawServices =
   | OpenClaw
+  | OpenClawCore
   | Agents
   | Sessions
   | Runs
@@ -98,23 +88,6 @@ export const withOptions = <A, E>(
   return stray === undefined ? layer() : Layer.fail(invalid(stray, noSuchOption(known)));
 };
 
-const cap = Schema.optional(Schema.Positive);
-const decodeRetention = decodeInput(
-  Schema.Struct({ retention: Schema.optional(Schema.Struct({ maxBytes: cap, maxArtifactBytes: cap })) }),
-  "retention",
-);
-
-const makeStores = (retention: Retention | undefined) =>
-  Effect.zipWith(decodeRetention({ retention }), Effect.clock, (_, clock) => {
-    const now = (): number => clock.unsafeCurrentTimeMillis();
-    return Context.make(Journal, new MemoryJournal(retention?.maxBytes ?? defaultRetentionBytes, now)).pipe(
-      Context.add(
-        ArtifactStore,
-        new MemoryArtifactStore(retention?.maxArtifactBytes ?? defaultArtifactBytes, now),
-      ),
-    );
-  });
-
 const makeClient = Effect.all({
   agents: Agents,
   sessions: Sessions,
@@ -127,7 +100,7 @@ const makeClient = Effect.all({
   questions: Questions,
   environments: Environments,
   gateway: Gateway,
-  events: Effect.map(Feeds, (feeds) => feeds.clientEvents),
+  events: Effect.map(OpenClawCore, ({ feeds }) => feeds.clientEvents),
 });
 
 /** A client on any transport and device store. This is the only place that opens the shared connection. */
@@ -151,9 +124,7 @@ export const layerClient = ({
       ),
     ),
     Layer.provideMerge(Runs.layer),
-    Layer.provide([Engine.layer, Feeds.layer, Places.layer]),
-    Layer.provide(Layer.scoped(Connection, connect(options))),
-    Layer.provide(Layer.effectContext(makeStores(retention))),
+    Layer.provideMerge(Layer.scoped(OpenClawCore, makeCore(options, retention))),
     // Effect shares a layer by its identity, which would make two clients in one program share their services.
     Layer.fresh,
   );

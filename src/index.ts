@@ -1,14 +1,15 @@
+export { type Core, OpenClawCore } from "./Core.js";
 export type { AgentSummary } from "./domain/Agent.js";
 export {
   type AnswerOptions,
   type ApprovalAnswer,
-  ApprovalOutcome,
+  type ApprovalOutcome,
   type ApprovalRequest,
-  ApprovalSummary,
+  type ApprovalSummary,
   Decision,
 } from "./domain/Approval.js";
 export type { AppScope } from "./domain/AppScope.js";
-export { ArtifactSummary } from "./domain/Artifact.js";
+export type { ArtifactSummary } from "./domain/Artifact.js";
 export type { EnvironmentSummary } from "./domain/Environment.js";
 export {
   type EventData,
@@ -20,10 +21,10 @@ export {
 } from "./domain/Event.js";
 export * from "./domain/errors.js";
 export type { ModelStatus, ModelSummary } from "./domain/Model.js";
-export {
-  type Answers,
-  type QuestionReply,
-  type QuestionRequest,
+export type {
+  Answers,
+  QuestionReply,
+  QuestionRequest,
   QuestionSummary,
 } from "./domain/Question.js";
 export {
@@ -52,13 +53,21 @@ export type { RunInput, RunParams } from "./environments/params.js";
 export type { CursorOptions } from "./events/Feeds.js";
 export type { ConnectionStatus } from "./gateway/Connection.js";
 export { generateIdentity } from "./gateway/identity.js";
+export {
+  ApprovalHandler,
+  type ApprovalPolicy,
+  type OnApproval,
+  type OnQuestion,
+  QuestionHandler,
+} from "./handlers/handlers.js";
 export { OpenClaw, type OpenClawOptions, type OpenClawService, type OpenClawServices } from "./OpenClaw.js";
 export type { Method, Params, Result } from "./protocol/methods.js";
-export type { ArtifactUrl, DownloadError } from "./runs/artifacts.js";
-export { ApprovalHandler, type OnApproval, type OnQuestion, QuestionHandler } from "./runs/handlers.js";
-export type { OutputSchema } from "./runs/output.js";
-export type { Attachment, Retain, RunLimits } from "./runs/params.js";
-export type { ApprovalPolicy } from "./runs/policy.js";
+export type { ArtifactUrl, DownloadError } from "./resources/artifacts.js";
+export type { SessionParams } from "./resources/newSession.js";
+export type { RequestFilter } from "./resources/requestFilter.js";
+export { Budget, type BudgetLimits, type BudgetService, type Spending } from "./runs/Budget.js";
+export type { Attachment, Retain, RunLimits } from "./runs/start/params.js";
+export type { OutputSchema } from "./runs/turn/output.js";
 export { type Agent, type AgentSettings, Agents, type AgentsService } from "./services/Agents.js";
 export {
   type Approval,
@@ -76,8 +85,8 @@ export {
   type GatewayEvent,
   type GatewayService,
 } from "./services/Gateway.js";
+export type { AttachOptions, Run, RunFilter, RunsService, Session, WaitOptions } from "./services/handles.js";
 export { Models, type ModelsService } from "./services/Models.js";
-export type { SessionParams } from "./services/newSession.js";
 export {
   type Question,
   type QuestionReceipt,
@@ -85,11 +94,8 @@ export {
   Questions,
   type QuestionsService,
 } from "./services/Questions.js";
-export type { Run, WaitOptions } from "./services/Run.js";
-export { type AttachOptions, type RunFilter, Runs, type RunsService } from "./services/Runs.js";
-export type { RequestFilter } from "./services/requestFilter.js";
+export { Runs } from "./services/Runs.js";
 export type { EventsOptions } from "./services/runEvents.js";
-export type { Session } from "./services/Session.js";
 export { type SessionFilter, Sessions, type SessionsService } from "./services/Sessions.js";
 export {
   type Task,

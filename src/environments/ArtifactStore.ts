@@ -1,4 +1,3 @@
-import * as Context from "effect/Context";
 import type { ArtifactSummary } from "../domain/Artifact.js";
 
 export const defaultArtifactBytes = 64 * 1024 * 1024;
@@ -57,8 +56,3 @@ export class MemoryArtifactStore {
 
 const weigh = (artifacts: ReadonlyMap<string, StoredArtifact> | undefined): number =>
   [...(artifacts?.values() ?? [])].reduce((sum, { bytes }) => sum + bytes.length + overheadBytes, 0);
-
-export class ArtifactStore extends Context.Tag("@openclaw/sdk/ArtifactStore")<
-  ArtifactStore,
-  MemoryArtifactStore
->() {}

@@ -3,8 +3,8 @@ import { bytesToHex, utf8ToBytes } from "@noble/hashes/utils";
 import * as Effect from "effect/Effect";
 import type { ArtifactSummary } from "../domain/Artifact.js";
 import { present } from "../domain/values.js";
+import { downloadArtifact } from "../resources/artifacts.js";
 import type { ActiveRun } from "../runs/ActiveRun.js";
-import { downloadArtifact } from "../runs/artifacts.js";
 import type { MemoryArtifactStore } from "./ArtifactStore.js";
 import type { CollectedArtifact } from "./EnvironmentProvider.js";
 
@@ -18,6 +18,12 @@ export const jsonArtifact = (
   mimeType: "application/json",
   content: JSON.stringify(value, null, 2),
 });
+
+/** It outlasts the run, so it holds nothing else of it. */
+const redactor =
+  ({ secrets, site: { connection } }: ActiveRun) =>
+  (text: string): string =>
+    secrets.redactContent(connection.redactContent(text));
 
 /** What has been collected of one run. Each new or changed artifact is stored, then told. */
 export class Collection {
@@ -57,7 +63,7 @@ export class Collection {
 
   private keep(summary: ArtifactSummary, bytes: Uint8Array): Effect.Effect<ArtifactSummary, Error> {
     const { run, store } = this;
-    const stored = store.put(run.ref.runId, { summary, bytes, redact: run.site.connection.redactContent });
+    const stored = store.put(run.ref.runId, { summary, bytes, redact: redactor(run) });
     const problem = `${summary.title} (${bytes.length} bytes) does not fit. Raise retention.maxArtifactBytes.`;
     return stored ? Effect.succeed(stored) : Effect.fail(new Error(problem));
   }

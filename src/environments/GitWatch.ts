@@ -32,11 +32,9 @@ export class GitWatch {
     );
     return Effect.map(Effect.forkScoped(Effect.interruptible(loop)), (fiber) => {
       this.follower = fiber;
-      this.run.observers.add({
-        event: ({ type, data }) => {
-          if (type === "run.started") this.tellBranch(this.start);
-          else if (type === "tool.call.completed" && !isReadOnlyTool(data.toolName)) stale.unsafeOpen();
-        },
+      this.run.story.listen(({ type, data }) => {
+        if (type === "run.started") this.tellBranch(this.start);
+        else if (type === "tool.call.completed" && !isReadOnlyTool(data.toolName)) stale.unsafeOpen();
       });
     });
   }

@@ -1,8 +1,6 @@
 import * as Cause from "effect/Cause";
-import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as ExecutionStrategy from "effect/ExecutionStrategy";
-import * as Layer from "effect/Layer";
 import * as Scope from "effect/Scope";
 import {
   EnvironmentFailed,
@@ -12,16 +10,18 @@ import {
   type StartError,
   Unsupported,
 } from "../domain/errors.js";
+import type { RunResult } from "../domain/RunResult.js";
 import { Transport } from "../gateway/Transport.js";
 import type { ActiveRun } from "../runs/ActiveRun.js";
 import type { Place, Placement } from "../runs/Placement.js";
-import type { Plan } from "../runs/params.js";
-import { ArtifactStore } from "./ArtifactStore.js";
+import type { Plan } from "../runs/start/params.js";
+import type { MemoryArtifactStore } from "./ArtifactStore.js";
 import { Collection } from "./Collection.js";
 import type { EnvironmentLease, EnvironmentProvider } from "./EnvironmentProvider.js";
 import { leasedSite } from "./leasedSite.js";
 import { checkNode, sessionPlace } from "./location.js";
 import { checkProvider } from "./policy.js";
+import { revisitWorktree } from "./revisit.js";
 import { describeFailure, Tenancy } from "./Tenancy.js";
 
 const passedOn = [EnvironmentFailed, InvalidInput, ScopeMissing, Unsupported] as const;
@@ -37,33 +37,50 @@ const orEnvironmentFailed =
       return Effect.fail(new EnvironmentFailed({ provider, message, retryable: isRetryable(error) }));
     });
 
-const nowhere: Place = () => Effect.succeed({});
+/** A run in the agent's workspace has nothing to prepare. A follow-up in a worktree's session still has a patch. */
+const inSession = (store: MemoryArtifactStore): Place => ({
+  prepare: (run) =>
+    Effect.map(Effect.scope, (scope) => {
+      let collect = (result: RunResult): Effect.Effect<RunResult> => Effect.succeed(result);
+      return {
+        adopted: ({ worktree }) =>
+          !worktree
+            ? Effect.void
+            : Effect.gen(function* () {
+                const own = yield* Scope.fork(scope, ExecutionStrategy.sequential);
+                const tenancy = new Tenancy(run, "worktree", {}, own, new Collection(run, store));
+                yield* tenancy.adopted(worktree);
+                collect = (result) => tenancy.finish(result, "always");
+              }),
+        finish: (result) => collect(result),
+      };
+    }),
+  revisit: (_, result) => Effect.succeed(result),
+});
 
-const make = Effect.gen(function* () {
-  const store = yield* ArtifactStore;
-  const transport = yield* Transport;
-
+/** Says where a plan runs, or refuses it before anything starts. */
+export const places = (store: MemoryArtifactStore, transport: Transport["Type"]) => {
   /** The lifecycle: 1 prepare and 2 bind, then the engine's 3 start and 4 stream, then 5 collect and 6 release. */
-  const place =
-    (plan: Plan, provider: EnvironmentProvider | undefined): Place =>
+  const prepare =
+    (plan: Plan, provider: EnvironmentProvider | undefined): Place["prepare"] =>
     (run) =>
       Effect.gen(function* () {
         const runScope = yield* Effect.scope;
         const scope = yield* Scope.fork(runScope, ExecutionStrategy.sequential);
         const failing = orEnvironmentFailed(run, provider?.id ?? "");
-        const prepare = Effect.suspend(
+        const leased = Effect.suspend(
           (): Effect.Effect<EnvironmentLease, unknown, Scope.Scope> =>
             provider?.prepare({ runId: plan.runId, policy: provider.policy ?? {} }) ?? Effect.succeed({}),
         );
         const { lease, tenancy } = yield* Effect.uninterruptibleMask((restore) =>
           Effect.gen(function* () {
-            const lease = yield* failing(restore(Scope.extend(prepare, scope)));
+            const lease = yield* failing(restore(Scope.extend(leased, scope)));
             const tenancy = new Tenancy(run, provider?.id, lease, scope, new Collection(run, store));
             yield* Scope.addFinalizer(runScope, tenancy.vacate);
             return { lease, tenancy };
           }),
         );
-        const site = yield* leasedSite(run.site, plan, lease).pipe(
+        const site = yield* leasedSite(run, plan, lease).pipe(
           Effect.provideService(Transport, transport),
           Scope.extend(scope),
           failing,
@@ -78,17 +95,17 @@ const make = Effect.gen(function* () {
         } satisfies Placement;
       });
 
-  return Places.of((plan) => {
+  const place = (plan: Plan, provider?: EnvironmentProvider): Place => ({
+    prepare: prepare(plan, provider),
+    revisit: (run, result) =>
+      provider
+        ? revisitWorktree(run, provider.id, new Collection(run, store), result)
+        : Effect.succeed(result),
+  });
+
+  return (plan: Plan): Effect.Effect<Place, InvalidInput | Unsupported> => {
     if (plan.environment !== undefined)
       return Effect.map(checkProvider(plan.environment), (provider) => place(plan, provider));
-    return Effect.succeed((plan.retain ?? "always") === "always" ? nowhere : place(plan, undefined));
-  });
-});
-
-/** Says where a plan runs, or refuses it before anything starts. */
-export class Places extends Context.Tag("@openclaw/sdk/Places")<
-  Places,
-  (plan: Plan) => Effect.Effect<Place, InvalidInput | Unsupported>
->() {
-  static readonly layer: Layer.Layer<Places, never, ArtifactStore | Transport> = Layer.effect(Places, make);
-}
+    return Effect.succeed((plan.retain ?? "always") === "always" ? inSession(store) : place(plan));
+  };
+};

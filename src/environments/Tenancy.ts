@@ -1,26 +1,50 @@
 import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
+import * as Fiber from "effect/Fiber";
 import * as Scope from "effect/Scope";
-import type { StartError } from "../domain/errors.js";
+import type { GatewayError, StartError } from "../domain/errors.js";
 import type { RunResult } from "../domain/RunResult.js";
 import { present } from "../domain/values.js";
 import type { Result } from "../protocol/methods.js";
+import type { History } from "../resources/history.js";
 import type { ActiveRun } from "../runs/ActiveRun.js";
-import type { Retain } from "../runs/params.js";
+import type { Retain } from "../runs/start/params.js";
 import { stopBackgroundWork } from "../runs/stops.js";
 import { type Collection, jsonArtifact } from "./Collection.js";
-import { type Changes, readDiff } from "./changes.js";
+import { type Changes, type Diff, readDiff } from "./changes.js";
 import type { EnvironmentLease } from "./EnvironmentProvider.js";
 import { GitWatch } from "./GitWatch.js";
 import { archive, moveToNode } from "./location.js";
+import { noteBase, readBase } from "./revisit.js";
+
+/** A release that takes longer goes on by itself, and the result says that it was not seen to end. */
+const releaseMs = 30_000;
 
 export const describeFailure = (run: ActiveRun, cause: Cause.Cause<unknown>): string =>
-  run.site.connection.redact(Cause.prettyErrors(cause)[0]?.message ?? "It was interrupted.");
+  run.redact(Cause.prettyErrors(cause)[0]?.message ?? "It was interrupted.");
+
+/** Neither the run's interruption nor the limit breaks the step off, which could leak what it frees. */
+const patiently = (step: Effect.Effect<unknown, unknown>): Effect.Effect<unknown, unknown> =>
+  Effect.forkDaemon(step).pipe(
+    Effect.flatMap((fiber) =>
+      Effect.forkDaemon(
+        Effect.interruptible(
+          Effect.timeoutFail(Fiber.join(fiber), {
+            duration: releaseMs,
+            onTimeout: () => new Error(`It has not finished after ${releaseMs / 1000} seconds.`),
+          }),
+        ),
+      ),
+    ),
+    Effect.flatMap(Fiber.join),
+    Effect.uninterruptible,
+  );
 
 /** One run's hold on a lease, from the opening of its session to the release. */
 export class Tenancy {
   private created: Result<"sessions.create"> | undefined;
+  private worktree: { readonly branch?: string | undefined; readonly path?: string } | undefined;
   private git: GitWatch | undefined;
   private onNode = false;
   private released = false;
@@ -39,13 +63,21 @@ export class Tenancy {
     Effect.gen(this, function* () {
       this.created = created;
       if (this.provider === undefined) return;
-      this.git = new GitWatch(this.run, this.collection, yield* readDiff(this.run));
-      yield* Scope.extend(this.git.follow, this.scope);
+      this.worktree = created.worktree;
+      const start = yield* readDiff(this.run);
+      if (created.worktree) yield* noteBase(this.run, start);
+      yield* this.watchGit(start);
       const nodeId = this.lease.session?.nodeId;
       if (nodeId === undefined) return;
       yield* moveToNode(this.run, nodeId);
       this.onNode = true;
     });
+
+  /** For a session whose worktree an earlier run made. The patch is of all the work in it. */
+  adopted(worktree: NonNullable<History["info"]["worktree"]>): Effect.Effect<void, GatewayError> {
+    this.worktree = worktree;
+    return Effect.flatMap(readBase(this.run), (start) => this.watchGit(start));
+  }
 
   /** Collects, then releases. What fails in either is a warning, and never hides the result. */
   finish(result: RunResult, retain: Retain): Effect.Effect<RunResult> {
@@ -63,10 +95,10 @@ export class Tenancy {
       );
       const { retained, snapshotRef } = yield* this.release(wanted || !collected ? "retain" : "destroy");
 
-      const { path = lease.session?.cwd, branch } = this.created?.worktree ?? {};
+      const { path = lease.session?.cwd, branch } = this.worktree ?? {};
       const environment =
         provider === undefined ? undefined : present({ provider, retained, path, branch, snapshotRef });
-      if (this.created?.worktree)
+      if (this.worktree)
         yield* Effect.ignore(collection.add(jsonArtifact("workspace", "workspace.json", environment)));
       const lacking = collection.summaries.flatMap(({ omittedFiles = [] }) => omittedFiles);
       if (lacking.length > 0)
@@ -88,11 +120,16 @@ export class Tenancy {
   get vacate(): Effect.Effect<void> {
     return Effect.suspend(() => {
       if (this.released) return Effect.void;
-      const used = this.run.joined || this.run.sentTurn !== undefined || this.run.story.started !== undefined;
+      const used = this.run.joined || this.run.turns.everSent || this.run.story.started !== undefined;
       return Effect.andThen(this.release(used ? "retain" : "destroy", !used), () =>
         Effect.forEach(this.warnings, (warning) => Effect.logWarning(warning), { discard: true }),
       );
     });
+  }
+
+  private watchGit(start: Diff): Effect.Effect<void> {
+    this.git = new GitWatch(this.run, this.collection, start);
+    return Scope.extend(this.git.follow, this.scope);
   }
 
   private attempt(warning: string, step: Effect.Effect<unknown, unknown>): Effect.Effect<boolean> {
@@ -123,7 +160,7 @@ export class Tenancy {
     if (overflows)
       this.warnings.push(`The patch lacks changes: there are more than the Gateway lists. ${where}`);
     const ranCommands = [...this.run.story.tools.values()].some(({ started }) => started.toolName === "exec");
-    if (diff.baseRef === "HEAD" && this.created?.worktree && ranCommands)
+    if (diff.baseRef === "HEAD" && this.worktree && ranCommands)
       this.warnings.push(
         `The patch lacks anything that was committed: the repository has no main branch to compare with. ${where}`,
       );
@@ -143,8 +180,10 @@ export class Tenancy {
               snapshotRef = ref;
             })
           : Effect.void,
-        Effect.suspend(() => lease.release?.(disposition) ?? Effect.void),
-        Scope.close(this.scope, Exit.void),
+        ...[
+          Effect.suspend(() => lease.release?.(disposition) ?? Effect.void),
+          Scope.close(this.scope, Exit.void),
+        ].map(patiently),
       ];
       const done = yield* Effect.forEach(steps, (step) =>
         this.attempt("The environment could not be released.", step),

@@ -2,7 +2,6 @@ import * as Effect from "effect/Effect";
 import type { GatewayError } from "../domain/errors.js";
 import type { Params, Result } from "../protocol/methods.js";
 import type { ActiveRun } from "../runs/ActiveRun.js";
-import { despiteLostReplies } from "../runs/stops.js";
 
 export type Diff = Result<"sessions.diff">;
 
@@ -23,13 +22,7 @@ export const readDiff = (
   { site, subject }: ActiveRun,
   which: Omit<Params<"sessions.diff">, "sessionKey"> = {},
 ): Effect.Effect<Diff, GatewayError> =>
-  despiteLostReplies(
-    site.connection.call(
-      "sessions.diff",
-      { sessionKey: subject.sessionKey, ...which },
-      { scope: "agent.run" },
-    ),
-  );
+  site.connection.call("sessions.diff", { sessionKey: subject.sessionKey, ...which }, { scope: "agent.run" });
 
 const overflows = ({ truncated, files }: Diff): boolean => {
   const untracked = files.filter((file) => file.untracked).length;

@@ -9,8 +9,9 @@ import { DeviceStore } from "../gateway/DeviceStore.js";
 import { resolveOptions } from "../gateway/options.js";
 import { maskValue } from "../gateway/secrets.js";
 import type { Transport } from "../gateway/Transport.js";
-import type { Plan } from "../runs/params.js";
+import type { ActiveRun } from "../runs/ActiveRun.js";
 import { makeSite, type Site } from "../runs/Site.js";
+import type { Plan } from "../runs/start/params.js";
 import type { EnvironmentLease } from "./EnvironmentProvider.js";
 
 const refuseKeys = (plan: Plan): Effect.Effect<void, Unsupported | InvalidInput> => {
@@ -21,22 +22,20 @@ const refuseKeys = (plan: Plan): Effect.Effect<void, Unsupported | InvalidInput>
 
 /** The site of a lease's own Gateway, or nothing if it uses the client's. Either way, its secrets are masked. */
 export const leasedSite = (
-  { connection: home }: Site,
+  { site: { connection: home }, secrets: masked }: ActiveRun,
   plan: Plan,
   { gateway, secrets = [] }: EnvironmentLease,
 ): Effect.Effect<Site | undefined, ConnectError | Unsupported, Scope.Scope | Transport> =>
   Effect.gen(function* () {
-    const values = secrets.map((secret) => (Redacted.isRedacted(secret) ? Redacted.value(secret) : secret));
-    if (gateway === undefined || (yield* resolveOptions(gateway)).url === home.url) {
-      values.forEach(home.addSecret);
-      return undefined;
-    }
+    for (const secret of secrets)
+      masked.addOfLease(Redacted.isRedacted(secret) ? Redacted.value(secret) : secret);
+    if (gateway === undefined || (yield* resolveOptions(gateway)).url === home.url) return undefined;
     yield* refuseKeys(plan);
     const own = yield* Effect.provide(
       connect({ scopes: AppScope.literals.filter(home.hasScope), ...gateway }),
       Layer.fresh(DeviceStore.layerMemory),
     );
-    values.forEach(own.addSecret);
+
     return yield* makeSite({
       ...own,
       raw: own.raw ?? (home.raw && ((payload) => maskValue(home.raw?.(payload), own.redact))),

@@ -6,9 +6,10 @@ import type { CallOptions, ConnectionService } from "../gateway/Connection.js";
 import { notFound, refusedAs } from "../gateway/notFound.js";
 import { orUnsupported } from "../gateway/unsupported.js";
 import type { Result } from "../protocol/methods.js";
+import { setArchived } from "../resources/sessions.js";
 import type { ActiveRun } from "../runs/ActiveRun.js";
-import type { SessionPlace } from "../runs/session.js";
-import { despiteLostReplies } from "../runs/stops.js";
+import type { SessionPlace } from "../runs/start/session.js";
+
 import type { SessionLocation } from "./EnvironmentProvider.js";
 
 /** A large repository takes minutes to check out, copy or snapshot. */
@@ -101,11 +102,11 @@ export const archive = (
   Effect.gen(function* () {
     const target = present({ key, expectedSessionId: sessionId });
     if (onNode) yield* connection.call("sessions.reclaim", { key }, asAdmin);
-    yield* despiteLostReplies(connection.call("sessions.patch", { ...target, archived: true }, asRunner));
+    yield* setArchived(connection, { key, sessionId }, true, asRunner);
     // An archived session takes no run, so one that held none must not stand in the way of the next attempt.
     if (unused) yield* connection.call("sessions.delete", { ...target, archivedOnly: true }, asRunner);
     if (unused || worktree === undefined) return undefined;
-    const { worktrees } = yield* despiteLostReplies(connection.call("worktrees.list", {}, asRunner));
+    const { worktrees } = yield* connection.call("worktrees.list", {}, asRunner);
     const record = worktrees.find(({ id }) => id === worktree.id);
     if (record && record.removedAt === undefined)
       return yield* Effect.fail(new Error(`The Gateway kept the worktree ${worktree.path}.`));

@@ -1,4 +1,4 @@
-import type { RunSettings } from "../runs/params.js";
+import type { RunSettings } from "../runs/start/params.js";
 import type { EnvironmentProvider } from "./EnvironmentProvider.js";
 
 /** What to run, how and where. `A` is what the `output` schema decodes to. */

@@ -1,18 +1,18 @@
-import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as FiberSet from "effect/FiberSet";
-import * as Layer from "effect/Layer";
 import * as Schema from "effect/Schema";
+import type * as Scope from "effect/Scope";
 import * as Stream from "effect/Stream";
 import type { OpenClawEvent } from "../domain/Event.js";
 import type { ConnectionFailed, CursorExpired, GatewayError, NotFound } from "../domain/errors.js";
 import { decodeInput } from "../domain/input.js";
-import { Connection, type ConnectionService } from "../gateway/Connection.js";
+import { type ConnectionService, listenScoped } from "../gateway/Connection.js";
 import { checkEvent, type EventName, type EventPayload } from "../protocol/events.js";
-import { Journal } from "./Journal.js";
+import type { TaskRow } from "../resources/tasks.js";
+import type { MemoryJournal } from "./Journal.js";
+
 import { SessionFeed } from "./SessionFeed.js";
 import { TaskFeed } from "./TaskFeed.js";
-import type { TaskRow } from "./tasks.js";
 
 /** Where a stream of events begins. */
 export interface CursorOptions {
@@ -50,9 +50,11 @@ const givingUp = (connection: ConnectionService): Effect.Effect<never, Connectio
     return Effect.sync(stop);
   });
 
-const make = Effect.gen(function* () {
-  const connection = yield* Connection;
-  const journal = yield* Journal;
+/** Journals the events that belong to no run: those of sessions and tasks. */
+export const makeFeeds = Effect.fnUntraced(function* (
+  connection: ConnectionService,
+  journal: MemoryJournal,
+): Effect.fn.Return<FeedsService, never, Scope.Scope> {
   const fork = yield* FiberSet.makeRuntime<never>();
   const tasks = new TaskFeed(connection, journal);
   const sessions = new SessionFeed(connection, journal);
@@ -66,29 +68,26 @@ const make = Effect.gen(function* () {
     return mismatch === undefined;
   };
 
-  const listen = Effect.sync(() =>
-    connection.listen({
-      event: (name, payload) => {
-        if (name === "task" && connection.hasScope("task.read") && fits(name, payload)) tasks.hear(payload);
-        else if (name === "sessions.changed" && wantsSessions && fits(name, payload)) sessions.hear(payload);
-      },
-      status: ({ state }) => {
-        if (state !== "connected") return;
-        if (wantsSessions) {
-          fork(
-            Effect.catchAll(subscribe, (error) =>
-              Effect.logWarning(`Session events stopped. ${error.message}`),
-            ),
-          );
-        }
-        fork(tasks.catchUp());
-      },
-      gap: () => void fork(tasks.catchUp()),
-    }),
-  );
-  yield* Effect.acquireRelease(listen, (stop) => Effect.sync(stop));
+  yield* listenScoped(connection, {
+    event: (name, payload) => {
+      if (name === "task" && connection.hasScope("task.read") && fits(name, payload)) tasks.hear(payload);
+      else if (name === "sessions.changed" && wantsSessions && fits(name, payload)) sessions.hear(payload);
+    },
+    status: ({ state }) => {
+      if (state !== "connected") return;
+      if (wantsSessions) {
+        fork(
+          Effect.catchAll(subscribe, (error) =>
+            Effect.logWarning(`Session events stopped. ${error.message}`),
+          ),
+        );
+      }
+      fork(tasks.catchUp());
+    },
+    gap: () => void fork(tasks.catchUp()),
+  });
 
-  return Feeds.of({
+  return {
     clientEvents: (options = {}) =>
       Stream.unwrap(
         Effect.gen(function* () {
@@ -100,10 +99,5 @@ const make = Effect.gen(function* () {
         }),
       ),
     taskEvents: (row, after) => Stream.interruptWhen(tasks.events(row, after), givingUp(connection)),
-  });
+  };
 });
-
-/** Journals the events that belong to no run: those of sessions and tasks. */
-export class Feeds extends Context.Tag("@openclaw/sdk/Feeds")<Feeds, FeedsService>() {
-  static readonly layer: Layer.Layer<Feeds, never, Connection | Journal> = Layer.scoped(Feeds, make);
-}

@@ -1,5 +1,4 @@
 import { bytesToHex, randomBytes } from "@noble/hashes/utils";
-import * as Context from "effect/Context";
 import * as Either from "effect/Either";
 import type { EventData, EventType, OpenClawEvent } from "../domain/Event.js";
 import { type ConnectionFailed, CursorExpired, type InvalidInput } from "../domain/errors.js";
@@ -105,5 +104,3 @@ export class MemoryJournal {
     });
   }
 }
-
-export class Journal extends Context.Tag("@openclaw/sdk/Journal")<Journal, MemoryJournal>() {}

@@ -5,10 +5,10 @@ import type { CursorExpired, GatewayError, NotFound } from "../domain/errors.js"
 import type { TaskSummary } from "../domain/Task.js";
 import type { ConnectionService } from "../gateway/Connection.js";
 import type { EventPayload } from "../protocol/events.js";
+import { hasEnded, noTask, readTask, type TaskRow, taskSummary } from "../resources/tasks.js";
 import type { Origin } from "./entries.js";
 import type { MemoryJournal } from "./Journal.js";
 import type { Log } from "./Log.js";
-import { hasEnded, noTask, readTask, type TaskRow, taskSummary } from "./tasks.js";
 
 interface Followed {
   readonly log: Log;

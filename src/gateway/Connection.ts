@@ -1,5 +1,5 @@
-import * as Context from "effect/Context";
-import type * as Effect from "effect/Effect";
+import * as Effect from "effect/Effect";
+import type * as Scope from "effect/Scope";
 import type { AppScope } from "../domain/AppScope.js";
 import type { ConnectionFailed, GatewayError, OutcomeUnknown, ScopeMissing } from "../domain/errors.js";
 import type { CoreMethod, MethodSpec, Params, Result } from "../protocol/methods.js";
@@ -77,8 +77,14 @@ export interface ConnectionService {
   readonly redact: (text: string) => string;
   /** As `redact`, for what agents and tools write: a credential shorter than 8 characters is left. */
   readonly redactContent: (text: string) => string;
-  /** Adds a value for `redact` and `raw` to mask. */
-  readonly addSecret: (secret: string) => void;
 }
 
-export class Connection extends Context.Tag("@openclaw/sdk/Connection")<Connection, ConnectionService>() {}
+/** Listens until the scope closes. */
+export const listenScoped = (
+  connection: ConnectionService,
+  listener: ConnectionListener,
+): Effect.Effect<unknown, never, Scope.Scope> =>
+  Effect.acquireRelease(
+    Effect.sync(() => connection.listen(listener)),
+    (stop) => Effect.sync(stop),
+  );

@@ -64,6 +64,5 @@ export const connect = (
       raw: settings.raw && rawMaker(settings.raw, secrets),
       redact: secrets.redact,
       redactContent: secrets.redactContent,
-      addSecret: secrets.add,
     };
   });

@@ -22,3 +22,6 @@ export const noSession = (key: string): NotFound =>
 
 export const orNoAgent = (id: string) =>
   refusedAs(/unknown agent id|agent "[^"]*" (not found|no longer exists)/i, () => noAgent(id));
+
+export const noRun = (runId: string): NotFound =>
+  notFound("run", runId, "A run in a session of your choosing is found by { runId, sessionKey }.");

@@ -2,7 +2,7 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { join, parse } from "node:path";
 import * as Effect from "effect/Effect";
 import { invalid } from "../domain/input.js";
-import type { DownloadError } from "../runs/artifacts.js";
+import type { DownloadError } from "../resources/artifacts.js";
 import type { Artifact, DownloadOptions } from "../services/Artifact.js";
 
 /** The agent chooses the title, so only a plain, visible name of modest length is taken from it. */

@@ -3,7 +3,7 @@ import type { Readable, Writable } from "node:stream";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import type { ApprovalAnswer, ApprovalRequest, Decision } from "../domain/Approval.js";
-import { ApprovalHandler } from "../runs/handlers.js";
+import { ApprovalHandler } from "../handlers/handlers.js";
 
 type Keyboard = Readable & { readonly isTTY?: boolean };
 

@@ -1,6 +1,8 @@
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
-import { ApprovalHandler, QuestionHandler } from "../runs/handlers.js";
+import type { ApprovalAnswer, ApprovalRequest } from "../domain/Approval.js";
+import type { QuestionReply, QuestionRequest } from "../domain/Question.js";
+import { ApprovalHandler, QuestionHandler } from "../handlers/handlers.js";
 import type { Handler, Handlers } from "./types.js";
 
 /** Where one kind of request waits for its handler. */
@@ -23,16 +25,17 @@ class Tray<Request, Answer> {
       }),
     );
 
-  open(handler = this.handler): void {
+  open(handler: Handler<Request, Answer> | undefined = this.handler): this {
     this.handler = handler;
     this.ready.unsafeOpen();
+    return this;
   }
 }
 
 /** Holds one run's requests until it has handlers, or the caller has shown that none are coming. */
 export class Desk {
-  readonly approvals;
-  readonly questions;
+  readonly approvals: Tray<ApprovalRequest, ApprovalAnswer>;
+  readonly questions: Tray<QuestionRequest, QuestionReply>;
 
   constructor({ onApproval, onQuestion }: Handlers) {
     this.approvals = new Tray(onApproval, (request) =>

@@ -1,157 +1,98 @@
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
-import * as ExecutionStrategy from "effect/ExecutionStrategy";
 import * as Exit from "effect/Exit";
 import * as Layer from "effect/Layer";
-import * as Predicate from "effect/Predicate";
 import * as Scope from "effect/Scope";
-import type { OpenClawEvent } from "../domain/Event.js";
-import type { RunRef } from "../domain/RunResult.js";
-import { readerBehind } from "../events/Reader.js";
 import { OpenClaw, type OpenClawService } from "../OpenClaw.js";
-import type { Run } from "../services/Run.js";
-import type { EventsOptions, RunEvents } from "../services/runEvents.js";
-import { type Extras, makeCover, splitExtras } from "./cover.js";
-import { Desk } from "./Desk.js";
-import { close, iterate, nextEvents, settle } from "./settle.js";
-import type { Abortable, Client, Handlers, RunInput } from "./types.js";
+import type * as Agents from "../services/Agents.js";
+import { coveredBy, iterable, listOf, promised, splitExtras } from "./calls.js";
+import {
+  coverApproval,
+  coverArtifact,
+  coverCancellation,
+  coverEnvironment,
+  coverQuestion,
+  coverTask,
+} from "./handles.js";
+import { coverRuns } from "./runs.js";
+import { close, settle } from "./settle.js";
+import type { Abortable, Agent, Client, Handlers } from "./types.js";
 
-const isRun = (value: unknown): value is Run<unknown> => Predicate.hasProperty(value, "toolSpace");
-
-const makeClient = (oc: OpenClawService, defaults: Handlers, clientScope: Scope.CloseableScope): Client => {
-  /** Those of the runs that are going. */
-  const desks = new Map<string, Desk>();
-  const openDesk = (ref: string | RunRef): void =>
-    desks.get(typeof ref === "string" ? ref : ref?.runId)?.open();
-  const runScopes = Effect.runSync(Scope.fork(clientScope, ExecutionStrategy.parallel));
-  const newScope = (): Scope.CloseableScope =>
-    Effect.runSync(Scope.fork(runScopes, ExecutionStrategy.sequential));
-
-  /** Gives a call the handlers and the scope that starting a run takes. The scope lasts as long as that run. */
-  const start = <A>(
-    call: Effect.Effect<A, unknown, unknown>,
-    extras: Extras,
-    waits: boolean,
-    scope = newScope(),
-  ): Promise<A> => {
-    const { onApproval = defaults.onApproval, onQuestion = defaults.onQuestion, signal } = extras;
-    const desk = new Desk({ onApproval, onQuestion });
-    if (waits) desk.open();
-    const provided = Effect.provide(call, Context.add(desk.handlers, Scope.Scope, scope)) as Effect.Effect<
-      A,
-      unknown
-    >;
-    const keepWhileGoing = (exit: Exit.Exit<A, unknown>): Effect.Effect<void> => {
-      if (Exit.isFailure(exit) || !isRun(exit.value)) return Scope.close(scope, Exit.void);
-      const run = exit.value;
-      if (!desks.has(run.id)) desks.set(run.id, desk);
-      const ended = Effect.ensuring(
-        run.wait(),
-        Effect.sync(() => desks.delete(run.id)),
-      );
-      const end = (): Promise<void> => close(scope);
-      return Effect.sync(() => void settle(ended, signal).then(end, end));
-    };
-    return settle(Effect.onExit(provided, keepWhileGoing), signal);
-  };
-
-  /** Reads a run's stream, then what comes `afterwards`. One generator, because each more costs a promise an event. */
-  async function* read(
-    open: () => Promise<RunEvents>,
-    signal: AbortSignal | undefined,
-    afterwards?: () => Promise<unknown>,
-    atLast?: () => Promise<unknown>,
-  ): AsyncGenerator<OpenClawEvent> {
-    try {
-      const stream = await open();
-      const reader = readerBehind(stream);
-      if (reader === undefined) yield* iterate(stream, signal);
-      else {
-        for (let events = await nextEvents(reader, signal); events; events = await nextEvents(reader, signal))
-          for (const event of events) yield event;
-      }
-      await afterwards?.();
-    } finally {
-      await atLast?.();
-    }
-  }
-
-  const events = (ref: string | RunRef, given?: EventsOptions & Abortable): AsyncIterable<OpenClawEvent> => ({
-    [Symbol.asyncIterator]: () => {
-      const [options, { signal }] = splitExtras(given);
-      openDesk(ref);
-      return read(() => settle(oc.runs.openEvents(ref, options), signal), signal);
-    },
+/** Every call is written out, so that the compiler finds one that is missing. */
+const makeClient = (oc: OpenClawService, defaults: Handlers, scope: Scope.CloseableScope): Client => {
+  const { agents, sessions, tasks, models, tools, artifacts, approvals, questions, environments, gateway } =
+    oc;
+  const { runs, starting, coverSession } = coverRuns(oc.runs, defaults, scope);
+  const coverAgent = (agent: Agents.Agent): Agent => ({
+    ...agent,
+    run: starting(agent.run),
+    update: coveredBy(agent.update, coverAgent),
   });
-
-  const stream = (input: RunInput<unknown>): AsyncIterable<OpenClawEvent> => ({
-    [Symbol.asyncIterator]: () => {
-      const [params, extras] = splitExtras(input);
-      let run: Run<unknown>;
-      let scope: Scope.CloseableScope;
-      const open = async (): Promise<RunEvents> => {
-        scope = newScope();
-        run = await start(oc.runs.create(params), extras, true, scope);
-        return settle(oc.runs.openEvents(run.ref), extras.signal);
-      };
-      return read(
-        open,
-        extras.signal,
-        () => settle(run.result(), extras.signal),
-        () => close(scope),
-      );
-    },
-  });
-
-  /** Waiting on a run shows that no handler is still to come. */
-  const waiting =
-    (ref: (...args: Array<never>) => string | RunRef, call: unknown) =>
-    (...args: Array<never>): unknown => {
-      openDesk(ref(...args));
-      return (call as (...args: Array<never>) => unknown)(...args);
-    };
-
-  const runHandle = (run: Run<unknown>): object => {
-    const covered = cover(run);
-    const handOver =
-      (tray: "approvals" | "questions", take: (desk: Desk) => Effect.Effect<void, unknown>) =>
-      (handler: never): void => {
-        const known = desks.get(run.id);
-        const desk = known ?? new Desk({});
-        desk[tray].open(handler);
-        if (!known)
-          Effect.runFork(
-            Effect.catchAll(take(desk), (error) => Effect.logWarning(`The handler was not set. ${error}`)),
-          );
-      };
-    return {
-      ...covered,
-      events: (options?: EventsOptions & Abortable) => events(run.ref, options),
-      text: waiting(() => run.id, covered.text),
-      wait: waiting(() => run.id, covered.wait),
-      result: waiting(() => run.id, covered.result),
-      onApproval: handOver("approvals", (desk) => run.onApproval(desk.approvals.handle)),
-      onQuestion: handOver("questions", (desk) => run.onQuestion(desk.questions.handle)),
-    };
-  };
-
-  const cover = makeCover({ start, handle: (value) => (isRun(value) ? runHandle(value) : undefined) });
-  const covered = cover(oc);
-  const runs = covered.runs as Record<string, unknown>;
-  const byRef = (ref: string | RunRef): string | RunRef => ref;
-  const closeClient = (): Promise<void> => close(clientScope);
+  const closeClient = (): Promise<void> => close(scope);
   return {
-    ...covered,
-    runs: {
-      ...runs,
-      stream,
-      events,
-      wait: waiting(byRef, runs.wait),
-      openEvents: waiting(byRef, runs.openEvents),
+    runs,
+    agents: {
+      list: listOf(agents.list, coverAgent),
+      get: coveredBy(agents.get, coverAgent),
+      create: coveredBy(agents.create, coverAgent),
+      update: coveredBy(agents.update, coverAgent),
     },
+    sessions: {
+      list: listOf(sessions.list, coverSession),
+      create: coveredBy(sessions.create, coverSession),
+      resolve: coveredBy(sessions.resolve, coverSession),
+      fork: coveredBy(sessions.fork, coverSession),
+      send: (key, input) => starting((params) => sessions.send(key, params))(input),
+      messages: promised(sessions.messages),
+      compact: promised(sessions.compact),
+      abort: promised(sessions.abort),
+      archive: promised(sessions.archive),
+      restore: promised(sessions.restore),
+      delete: promised(sessions.delete),
+    },
+    tasks: {
+      list: listOf(tasks.list, coverTask),
+      get: coveredBy(tasks.get, coverTask),
+      cancel: coveredBy(tasks.cancel, coverCancellation),
+      events: iterable(tasks.events),
+    },
+    models: { list: promised(models.list), status: promised(models.status) },
+    tools: { list: promised(tools.list), invoke: promised(tools.invoke) },
+    artifacts: {
+      list: listOf(artifacts.list, coverArtifact),
+      get: coveredBy(artifacts.get, coverArtifact),
+      download: promised(artifacts.download),
+      url: promised(artifacts.url),
+      stream: iterable(artifacts.stream),
+    },
+    approvals: {
+      list: listOf(approvals.list, coverApproval),
+      get: coveredBy(approvals.get, coverApproval),
+      respond: promised(approvals.respond),
+    },
+    questions: {
+      list: listOf(questions.list, coverQuestion),
+      get: coveredBy(questions.get, coverQuestion),
+      answer: promised(questions.answer),
+      cancel: promised(questions.cancel),
+    },
+    environments: {
+      list: listOf(environments.list, coverEnvironment),
+      create: coveredBy(environments.create, coverEnvironment),
+      status: coveredBy(environments.status, coverEnvironment),
+      delete: coveredBy(environments.delete, coverEnvironment),
+    },
+    gateway: {
+      call: promised(gateway.call),
+      callUnknown: promised(gateway.callUnknown),
+      hello: promised(() => gateway.hello),
+      events: iterable(() => gateway.events),
+      status: iterable(() => gateway.status),
+    },
+    events: iterable(oc.events),
     close: closeClient,
-    [Symbol.asyncDispose ?? Symbol.for("Symbol.asyncDispose")]: closeClient,
-  } as unknown as Client;
+    [Symbol.asyncDispose]: closeClient,
+  };
 };
 
 /** Builds a client's layer, and covers its services. */

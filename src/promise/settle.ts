@@ -1,7 +1,6 @@
 import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
-import * as FiberId from "effect/FiberId";
 import * as Option from "effect/Option";
 import * as Scope from "effect/Scope";
 import * as Stream from "effect/Stream";
@@ -9,18 +8,13 @@ import type { OpenClawEvent } from "../domain/Event.js";
 import type { Reader } from "../events/Reader.js";
 
 /** Throws an effect's own error, where `runPromise` would wrap it. After an abort, it waits for the finalizers. */
-export const settle = <A>(effect: Effect.Effect<A, unknown>, signal?: AbortSignal): Promise<A> =>
-  new Promise((resolve, reject) => {
-    signal?.throwIfAborted();
-    const fiber = Effect.runFork(effect);
-    const abort = (): void => fiber.unsafeInterruptAsFork(FiberId.none);
-    signal?.addEventListener("abort", abort);
-    fiber.addObserver((exit) => {
-      signal?.removeEventListener("abort", abort);
-      if (Exit.isSuccess(exit)) resolve(exit.value);
-      else reject(signal?.aborted ? signal.reason : Cause.squash(exit.cause));
-    });
-  });
+export const settle = async <A>(effect: Effect.Effect<A, unknown>, signal?: AbortSignal): Promise<A> => {
+  // Or a call that is already aborted would still start.
+  signal?.throwIfAborted();
+  const exit = await Effect.runPromiseExit(effect, signal && { signal });
+  if (Exit.isSuccess(exit)) return exit.value;
+  throw signal?.aborted ? signal.reason : Cause.squash(exit.cause);
+};
 
 export const close = (scope: Scope.CloseableScope): Promise<void> => settle(Scope.close(scope, Exit.void));
 

@@ -14,11 +14,10 @@ import type * as Approvals from "../services/Approvals.js";
 import type * as Artifacts from "../services/Artifact.js";
 import type * as Environments from "../services/Environments.js";
 import type { GatewayCallOptions } from "../services/Gateway.js";
+import type * as Handles from "../services/handles.js";
+import type { AttachOptions } from "../services/handles.js";
 import type * as Questions from "../services/Questions.js";
-import type * as Runs from "../services/Run.js";
-import type { AttachOptions } from "../services/Runs.js";
 import type { EventsOptions } from "../services/runEvents.js";
-import type * as Sessions from "../services/Session.js";
 import type * as Tasks from "../services/Tasks.js";
 
 /** Options that take an `AbortSignal`. An aborted call throws the signal's reason. */
@@ -48,11 +47,11 @@ export type RunInput<A = undefined> = string | RunParams<A>;
 
 /** A handle of the Effect API as the Promise API gives it. Plain data stays as it is. */
 export type Covered<A> =
-  A extends Runs.Run<infer Output>
+  A extends Handles.Run<infer Output>
     ? Run<Output>
     : A extends Agents.Agent
       ? Agent
-      : A extends Sessions.Session
+      : A extends Handles.Session
         ? Session
         : A extends Tasks.Task
           ? Task
@@ -82,7 +81,7 @@ export type Settled<A> =
 
 /** A service or handle, with each call settled. `Own` holds the calls whose types are generic or take a signal. */
 export type Promised<Service, Own = unknown> = Own & {
-  readonly [Name in Exclude<keyof Service, keyof Own>]: Service[Name] extends (
+  readonly [Name in keyof Service as Exclude<Name, keyof Own>]: Service[Name] extends (
     ...args: infer Args
   ) => infer Out
     ? (...args: Args) => Settled<Out>
@@ -92,12 +91,12 @@ export type Promised<Service, Own = unknown> = Own & {
 /** One run of an agent. */
 export interface Run<A = undefined>
   extends Promised<
-    Omit<Runs.Run<A>, "events" | "wait" | "result" | "artifacts" | "onApproval" | "onQuestion">
+    Omit<Handles.Run<A>, "events" | "wait" | "result" | "artifacts" | "onApproval" | "onQuestion">
   > {
   /** Its events, up to the terminal one. Leaving the loop stops nothing. */
   events(options?: EventsOptions & Abortable): AsyncIterable<OpenClawEvent>;
   /** Its result, of any status. `signal` stops only the waiting. */
-  wait(options?: Runs.WaitOptions & Abortable): Promise<RunResult>;
+  wait(options?: Handles.WaitOptions & Abortable): Promise<RunResult>;
   /** Its completed result. Any other ending is thrown. */
   result(): Promise<CompletedRun<A>>;
   readonly artifacts: Promised<Artifacts.RunArtifacts>;
@@ -117,7 +116,7 @@ export type RunToEnd = <A = undefined>(input: RunInput<A>) => Promise<CompletedR
 export interface Agent extends Promised<Agents.Agent, { readonly run: StartRun }> {}
 /** A conversation with an agent. */
 export interface Session
-  extends Promised<Sessions.Session, { readonly send: StartRun; readonly run: RunToEnd }> {}
+  extends Promised<Handles.Session, { readonly send: StartRun; readonly run: RunToEnd }> {}
 /** Background work on the Gateway. */
 export interface Task extends Promised<Tasks.Task> {}
 /** Something that a run made. */
@@ -141,7 +140,7 @@ export interface GenericCalls {
     /** A run's events; then a bad ending is thrown. Leaving the loop stops the run. */
     stream<A = undefined>(input: RunInput<A>): AsyncIterable<OpenClawEvent>;
     attach<A = undefined>(ref: string | RunRef, options?: AttachOptions<A> & Handlers): Promise<Run<A>>;
-    wait(ref: string | RunRef, options?: Runs.WaitOptions & Abortable): Promise<RunResult>;
+    wait(ref: string | RunRef, options?: Handles.WaitOptions & Abortable): Promise<RunResult>;
     events(ref: string | RunRef, options?: EventsOptions & Abortable): AsyncIterable<OpenClawEvent>;
   };
   readonly sessions: { send<A = undefined>(key: string, input: RunInput<A>): Promise<Run<A>> };

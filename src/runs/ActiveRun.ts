@@ -1,163 +1,99 @@
 import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
 import * as FiberId from "effect/FiberId";
-import * as Option from "effect/Option";
 import type { AppScope } from "../domain/AppScope.js";
-import type { EventData, OpenClawEvent } from "../domain/Event.js";
-import type { GatewayError } from "../domain/errors.js";
 import { stripMarks } from "../domain/marks.js";
 import type { RunRef } from "../domain/RunResult.js";
-import type { MemoryJournal } from "../events/Journal.js";
-import type { Log } from "../events/Log.js";
-import { Narrator } from "../events/Narrator.js";
-import { Story } from "../events/Story.js";
-import { makeSecrets, type Secrets } from "../gateway/secrets.js";
-import type { HistoryRow } from "../protocol/generated/types.js";
-import type { OnApproval, OnQuestion } from "./handlers.js";
-import type { OutputSchema } from "./output.js";
-import type { RunLimits } from "./params.js";
+import { Handlers } from "./Handlers.js";
+import { Meter } from "./Meter.js";
+import { RunSecrets } from "./RunSecrets.js";
 import type { Site } from "./Site.js";
-import { agentOf } from "./session.js";
+import { Stop } from "./Stop.js";
+import { Narrator } from "./story/Narrator.js";
+import { Requests } from "./story/Requests.js";
+import type { Story, Subject } from "./story/Story.js";
+import { Turns } from "./turn/Turns.js";
 
-/** `abandoned`: whoever owned the run was interrupted. A limit's name: the run passed it. */
-export type StopCause = "cancelled" | "abandoned" | "timeout" | keyof RunLimits;
-
-/** What a caller who answers for a run brings to it. */
-export interface Custody {
-  readonly onApproval: OnApproval;
-  readonly onQuestion: OnQuestion | undefined;
-  readonly output: OutputSchema<unknown> | undefined;
-  readonly outputRetries: number | undefined;
-}
-
-/** Hears a run's events, but for the pieces of text, and the rows of its model calls. */
-export interface RunObserver {
-  readonly event?: (event: OpenClawEvent) => void;
-  readonly row?: (row: HistoryRow) => void;
-  readonly custody?: () => void;
-  readonly stop?: () => void;
-}
-
-/** What this client holds of a run until it ends. */
+/** The parts of a run that this client holds until it ends. Each part is the only writer of its state. */
 export class ActiveRun {
-  readonly story: Story;
   readonly narrator: Narrator;
-  readonly subject: {
-    runId: string;
-    sessionKey: string;
-    agentId: string | undefined;
-    sessionId: string | undefined;
-  };
-  readonly observers = new Set<RunObserver>();
-  /** The reasons that the handler gave, by approval id. */
-  readonly reasons = new Map<string, string>();
+  readonly turns: Turns;
+  readonly requests: Requests = new Requests(this);
+  readonly handlers = new Handlers();
+  readonly meter = new Meter();
+  readonly stop = new Stop(() => {
+    const { inFlight } = this.turns;
+    return inFlight === undefined ? undefined : this.#site.stops.send(this.ref, inFlight);
+  });
+  /** Done once the run is known to be queued or going, and so never for one that had ended when it was found. */
+  readonly underWay = Deferred.unsafeMake<void>(FiberId.none);
   /** Opens once the Gateway has stopped working on the run, which is before its environment is released. */
   readonly halted = Effect.unsafeMakeLatch();
-  /** Absent for a run that this client only looks at. */
-  custody: Custody | undefined;
-  /** Gets every event, for a durable journal. */
-  sink: ((event: OpenClawEvent) => void) | undefined;
-  /** Somebody else started it. */
-  joined = false;
-  /** Its ending was read from the transcript after a gap. */
-  endedUnheard = false;
-  /** The id of the turn that the Gateway has, or may have. */
-  sentTurn: string | undefined;
-  stopCause: StopCause | undefined;
-  /** Fails if the Gateway refuses the stop that is being asked for. */
-  stopRefusal = Deferred.unsafeMake<never, GatewayError>(FiberId.none);
-  private secretAnswers: Secrets | undefined;
-  private readonly stopAsked = Effect.unsafeMakeLatch();
+  #site: Site;
 
   constructor(
-    { runId, sessionKey }: RunRef,
-    public site: Site,
-    journal: MemoryJournal,
-    log: Log,
-    told?: ReadonlyArray<OpenClawEvent>,
+    site: Site,
+    readonly story: Story,
+    readonly secrets = new RunSecrets(),
   ) {
-    this.subject = { runId, sessionKey, agentId: agentOf(sessionKey), sessionId: undefined };
-    this.story = new Story((type, data, origin) => {
-      if (type === "assistant.delta" && origin === undefined) {
-        const piece = journal.appendPiece(log, this.subject, data as EventData<"assistant.delta">);
-        this.sink?.(piece.event);
-        return;
-      }
-      const event = journal.append(log, this.subject, type, data, origin);
-      this.sink?.(event);
-      if (type !== "assistant.delta") for (const observer of this.observers) observer.event?.(event);
-    }, told);
-    this.narrator = new Narrator(runId, this.story, this.clean);
+    this.#site = site;
+    this.turns = new Turns(story.subject.runId);
+    this.narrator = new Narrator(story.subject.runId, story, this.clean);
   }
 
-  /** Takes the SDK's marks, credentials and secret answers out of free text. */
-  readonly clean = (text: string): string => {
-    const cleaned = this.site.connection.redactContent(stripMarks(text));
-    return this.secretAnswers?.redact(cleaned) ?? cleaned;
-  };
+  get site(): Site {
+    return this.#site;
+  }
 
-  /** The question's tool repeats the answer in its result, and so may the agent. */
-  readonly keepSecret = (answer: string): void => {
-    this.secretAnswers ??= makeSecrets([]);
-    this.secretAnswers.add(answer);
-    this.site.connection.addSecret(answer);
-  };
+  get subject(): Readonly<Subject> {
+    return this.story.subject;
+  }
 
   get ref(): RunRef {
     return { runId: this.subject.runId, sessionKey: this.subject.sessionKey };
   }
 
+  get joined(): boolean {
+    return this.turns.joined;
+  }
+
   /** A client that may only read can still follow a run. */
   get scope(): AppScope {
-    return this.site.connection.hasScope("agent.run") ? "agent.run" : "session.read";
+    return this.#site.connection.hasScope("agent.run") ? "agent.run" : "session.read";
   }
 
-  takeCustody(custody: Custody): void {
-    this.custody = custody;
-    for (const observer of this.observers) observer.custody?.();
+  /** Masks credentials and the run's secrets in a log line or an error. */
+  readonly redact = (text: string): string => this.secrets.redact(this.#site.connection.redact(text));
+
+  /** The same for what agents and tools write. */
+  readonly redactContent = (text: string): string =>
+    this.secrets.redactContent(this.#site.connection.redactContent(text));
+
+  /** Also takes the SDK's marks out. */
+  readonly clean = (text: string): string => this.redactContent(stripMarks(text));
+
+  /** Puts a run that has not begun on an environment's own Gateway. */
+  moveTo(site: Site, sessionKey: string): void {
+    this.#site = site;
+    this.story.moveTo(sessionKey);
   }
 
-  /** The run turned out to be somebody else's, so its would-be owner's interruption does not stop it. */
+  /** The run turned out to be somebody else's, so its would-be owner's leaving does not stop it. */
   join(): void {
-    this.joined = true;
-    if (this.stopCause === "abandoned") this.withdrawStop();
+    this.turns.markJoined();
+    if (this.stop.cause === "abandoned" || this.stop.cause === "closed" || this.stop.cause === "budget")
+      this.stop.withdraw();
   }
 
-  markSent(turnId: string): void {
-    this.sentTurn = turnId;
-    if (this.stopCause) this.sendStop();
+  markSent(): void {
+    this.turns.markSent();
+    // The client's closing is only for runs that the Gateway does not have.
+    if (this.stop.cause === "closed") this.stop.withdraw();
+    this.stop.deliver();
   }
 
-  stop(cause: StopCause): void {
-    if (cause === "abandoned" && this.joined) return;
-    this.stopCause ??= cause;
-    this.stopAsked.unsafeOpen();
-    this.sendStop();
-    for (const observer of this.observers) observer.stop?.();
-  }
-
-  /** Runs a step that is safe to break off. It gives `None` if the run is stopped first. */
-  unlessStopped<A, E, R>(step: Effect.Effect<A, E, R>): Effect.Effect<Option.Option<A>, E, R> {
-    return Effect.suspend(() =>
-      this.stopCause
-        ? Effect.succeedNone
-        : Effect.raceFirst(Effect.asSome(step), Effect.as(this.stopAsked.await, Option.none())),
-    );
-  }
-
-  private sendStop(): void {
-    if (this.sentTurn === undefined) return;
-    this.site.stops.send(this.ref, this.sentTurn).addObserver((exit) => {
-      const error = exit._tag === "Failure" && exit.cause._tag === "Fail" ? exit.cause.error : undefined;
-      if (error === undefined || error._tag === "ConnectionFailed") return;
-      Deferred.unsafeDone(this.stopRefusal, Effect.fail(error));
-      this.withdrawStop();
-    });
-  }
-
-  private withdrawStop(): void {
-    this.stopCause = undefined;
-    this.stopRefusal = Deferred.unsafeMake(FiberId.none);
-    Effect.runSync(this.stopAsked.close);
+  halt(): void {
+    this.turns.close();
+    this.halted.unsafeOpen();
   }
 }

@@ -1,11 +1,12 @@
 import type * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
-import type { StartError } from "../domain/errors.js";
+import type { GatewayError, StartError } from "../domain/errors.js";
 import type { RunResult } from "../domain/RunResult.js";
 import type { Result } from "../protocol/methods.js";
+import type { History } from "../resources/history.js";
 import type { ActiveRun } from "./ActiveRun.js";
 import type { Site } from "./Site.js";
-import type { SessionPlace } from "./session.js";
+import type { SessionPlace } from "./start/session.js";
 
 /** What surrounds one run: where it runs, and what happens to that place afterwards. */
 export interface Placement {
@@ -14,6 +15,8 @@ export interface Placement {
   readonly session?: SessionPlace | undefined;
   /** Called if the run made its session, before anything is sent to it. It must tell no event yet. */
   readonly opened?: (created: Result<"sessions.create">) => Effect.Effect<void, StartError>;
+  /** Called instead if the session was there before. */
+  readonly adopted?: (session: History["info"]) => Effect.Effect<void, StartError>;
   /**
    * Called once the run has ended, and before its terminal event. It is not called for a run that never began, nor
    * if the client closes or loses the Gateway first: the scope's closing must then do.
@@ -21,5 +24,10 @@ export interface Placement {
   readonly finish?: (result: RunResult) => Effect.Effect<RunResult>;
 }
 
-/** Prepares a placement. Its scope closes after `finish`, and before the terminal event. */
-export type Place = (run: ActiveRun) => Effect.Effect<Placement, StartError, Scope.Scope>;
+/** Where a plan runs. */
+export interface Place {
+  /** The placement's scope closes after `finish`, and before the terminal event. */
+  readonly prepare: (run: ActiveRun) => Effect.Effect<Placement, StartError, Scope.Scope>;
+  /** Collects for a run that somebody else started there. */
+  readonly revisit: (run: ActiveRun, result: RunResult) => Effect.Effect<RunResult, GatewayError>;
+}

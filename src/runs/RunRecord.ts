@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as FiberId from "effect/FiberId";
 import * as Option from "effect/Option";
+import * as Scope from "effect/Scope";
 import {
   ConnectionFailed,
   type GatewayError,
@@ -14,10 +15,14 @@ import {
 import type { RunRef, RunResult } from "../domain/RunResult.js";
 import type { Log } from "../events/Log.js";
 import type { ActiveRun } from "./ActiveRun.js";
-import { resultSoFar } from "./result.js";
+import { type Conclusion, resultSoFar, withoutSecrets } from "./result.js";
+import { unlessItMayHaveActed } from "./retry.js";
 import type { Site } from "./Site.js";
+import type { StopCause } from "./Stop.js";
 
 const confirmationMs = 10_000;
+/** How long an interrupted owner waits for the environment. Its release goes on afterwards. */
+const releaseWaitMs = 5_000;
 
 export const clientClosed = (): ConnectionFailed =>
   new ConnectionFailed({
@@ -25,13 +30,13 @@ export const clientClosed = (): ConnectionFailed =>
     message: "The client was closed. Keep its layer open while you use it.",
   });
 
-/** Once a run has been sent, losing sight of it is no reason to run it again. */
+/** What those who wait for a run are told when its fiber fails. */
 const lostSight = (error: StartError, run: ActiveRun): GatewayError => {
-  const going = run.sentTurn !== undefined && !run.joined;
+  const going = run.turns.inFlight !== undefined && !run.joined;
   const message = going ? `${error.message} The run ${run.ref.runId} may still be going.` : error.message;
   switch (error._tag) {
     case "ConnectionFailed":
-      return new ConnectionFailed({ reason: error.reason, message, retryable: error.retryable && !going });
+      return new ConnectionFailed({ reason: error.reason, message, retryable: error.retryable });
     case "RequestRefused":
       return new RequestRefused({ method: error.method, code: error.code, reason: error.reason, message });
     case "ScopeMissing":
@@ -43,110 +48,184 @@ const lostSight = (error: StartError, run: ActiveRun): GatewayError => {
   }
 };
 
+/** `lost`: the client lost sight of the run, and has to find it anew. `unused`: it ended, and its key is still free. */
+type State = "active" | "ended" | "unused" | "lost";
+
 /** What this client keeps of a run for as long as the journal has its events. */
 export class RunRecord {
-  /** True once `run.created` is told; false if the run was abandoned before anyone knew of it. */
-  readonly accepted = Deferred.unsafeMake<boolean, StartError>(FiberId.none);
-  readonly done = Deferred.unsafeMake<RunResult, GatewayError>(FiberId.none);
-  /** Dropped at the run's end, with all that it holds. It stays if the run was lost sight of, for a later stop. */
-  active: ActiveRun | undefined;
-  /** The client lost sight of the run, and has to find it anew. */
-  lost = false;
-  /** Its owner's interruption stops it, and so does the client closing. */
-  owned = false;
-  ref: RunRef;
-  site: Site;
+  readonly log: Log;
+  readonly #accepted = Deferred.unsafeMake<boolean, StartError>(FiberId.none);
+  readonly #done = Deferred.unsafeMake<RunResult, GatewayError>(FiberId.none);
+  #state: State = "active";
+  #active: ActiveRun | undefined;
+  #where: Pick<ActiveRun, "ref" | "site">;
+  #joined = false;
+  #owned = false;
 
   constructor(
     run: ActiveRun,
-    readonly log: Log,
     /** A digest of the prompt of a run that has a key. */
     readonly fingerprint?: string,
   ) {
-    this.active = run;
-    this.ref = run.ref;
-    this.site = run.site;
-    run.observers.add({
-      event: ({ type }) => {
-        if (type !== "run.created") return;
-        this.ref = run.ref;
-        this.site = run.site;
-        Deferred.unsafeDone(this.accepted, Effect.succeed(true));
-      },
+    this.log = run.story.log;
+    this.#active = run;
+    this.#where = run;
+    run.story.listen(({ type }) => {
+      if (type !== "run.created") return;
+      if (!run.joined) Deferred.unsafeDone(run.underWay, Effect.void);
+      Deferred.unsafeDone(this.#accepted, Effect.succeed(true));
     });
   }
 
+  get state(): State {
+    return this.#state;
+  }
+
+  /** Dropped at the run's end, with all that it holds. It stays if the run was lost sight of, for a later stop. */
+  get active(): ActiveRun | undefined {
+    return this.#active;
+  }
+
+  get ref(): RunRef {
+    return this.#where.ref;
+  }
+
+  get site(): Site {
+    return this.#where.site;
+  }
+
+  get joined(): boolean {
+    return this.#active?.joined ?? this.#joined;
+  }
+
+  /** True once `run.created` is told; false if the run was abandoned before anyone knew of it. */
+  get accepted(): Effect.Effect<boolean, StartError> {
+    return Deferred.await(this.#accepted);
+  }
+
+  /** The result, if the run is over or was when it was found. */
+  get resultIfEnded(): Effect.Effect<RunResult | undefined, GatewayError> {
+    const done = Deferred.await(this.#done);
+    return this.#active
+      ? Effect.raceFirst(done, Effect.as(Deferred.await(this.#active.underWay), undefined))
+      : done;
+  }
+
+  /** Makes the scope's closing stop the run, and the client's too. */
+  ownBy(scope: Scope.Scope): Effect.Effect<void> {
+    this.#owned = true;
+    return Scope.addFinalizer(scope, this.abandon);
+  }
+
   /** Ends the record as its run's fiber ended. */
-  settle(run: ActiveRun, exit: Exit.Exit<RunResult, StartError>): void {
-    run.halted.unsafeOpen();
+  settle(run: ActiveRun, exit: Exit.Exit<Conclusion, StartError>): void {
     if (Exit.isSuccess(exit)) {
-      const { status } = exit.value;
-      // An owner who left before anything was sent or told leaves no trace, so the run's key stays unused.
-      this.lost = !run.story.created && run.stopCause === "abandoned";
-      if (this.lost) Deferred.unsafeDone(this.accepted, Effect.succeed(false));
-      else if (status !== "accepted")
-        run.story.tell(`run.${status}`, exit.value, { recovered: run.endedUnheard });
-      this.active = undefined;
+      const { result, recovered, traceless } = exit.value;
+      // An owner who left before anything was sent or told leaves no trace.
+      const unheardOf = !run.story.created && run.stop.cause === "abandoned";
+      this.#state = unheardOf ? "lost" : traceless ? "unused" : "ended";
+      if (unheardOf) Deferred.unsafeDone(this.#accepted, Effect.succeed(false));
+      else if (result.status !== "accepted")
+        run.story.tell(`run.${result.status}`, withoutSecrets(run, result), { recovered });
+      this.#where = { ref: run.ref, site: run.site };
+      this.#joined = run.joined;
+      this.#active = undefined;
       this.log.end();
-      Deferred.unsafeDone(this.done, Effect.succeed(exit.value));
+      Deferred.unsafeDone(this.#done, Effect.succeed(result));
+      run.halted.unsafeOpen();
       return;
     }
     const cause = Cause.isInterruptedOnly(exit.cause) ? Cause.fail(clientClosed()) : exit.cause;
-    const later = Cause.map(cause, (error) => lostSight(error, run));
-    this.lost = true;
-    this.log.end(
-      Option.getOrElse(
-        Cause.failureOption(later),
-        () =>
-          new ConnectionFailed({
-            reason: "closed",
-            message: `The run could not be followed. ${Cause.pretty(cause)}`,
-          }),
-      ),
-    );
-    Deferred.unsafeDone(this.accepted, Effect.failCause(cause));
-    Deferred.unsafeDone(this.done, Effect.failCause(later));
+    const guard = <E extends StartError>(error: E): E =>
+      run.turns.everSent && !run.joined ? unlessItMayHaveActed(error) : error;
+    const later = Cause.map(cause, (error) => guard(lostSight(error, run)));
+    const defect = (): ConnectionFailed =>
+      new ConnectionFailed({
+        reason: "closed",
+        message: `The run could not be followed. ${Cause.pretty(cause)}`,
+      });
+    this.#state = "lost";
+    this.log.end(Option.getOrElse(Cause.failureOption(later), defect));
+    Deferred.unsafeDone(this.#accepted, Effect.failCause(Cause.map(cause, guard)));
+    Deferred.unsafeDone(this.#done, Effect.failCause(later));
+    run.halted.unsafeOpen();
   }
 
   /** The result, or after `timeoutMs` an `accepted` one. */
   wait(timeoutMs: number | undefined): Effect.Effect<RunResult, GatewayError> {
-    const done = Deferred.await(this.done);
+    const done = Deferred.await(this.#done);
     if (timeoutMs === undefined) return done;
     return Effect.flatMap(Effect.timeoutOption(done, timeoutMs), (result) =>
-      Option.isNone(result) && this.active && !this.lost ? Effect.succeed(resultSoFar(this.active)) : done,
+      Option.isNone(result) && this.#active && this.#state === "active"
+        ? Effect.succeed(resultSoFar(this.#active))
+        : done,
     );
   }
 
   /** Stops the run, and gives its result once the Gateway has confirmed that. */
-  stop(cause: "cancelled" | "abandoned"): Effect.Effect<RunResult, GatewayError | OutcomeUnknown> {
+  get cancel(): Effect.Effect<RunResult, GatewayError | OutcomeUnknown> {
+    return Effect.andThen(this.halt("cancelled"), Deferred.await(this.#done));
+  }
+
+  /** What a finalizer does for the run's owner. It leaves a run that somebody else started. */
+  get abandon(): Effect.Effect<void> {
     return Effect.suspend(() => {
-      const run = this.active;
-      if (run === undefined) return Deferred.await(this.done);
-      const refused = Deferred.await(run.stopRefusal);
+      const run = this.#active;
+      if (run === undefined || run.joined || (this.#state === "lost" && run.turns.inFlight === undefined))
+        return Effect.void;
+      this.#owned = false;
+      return this.halt("abandoned").pipe(
+        Effect.andThen(this.settledSoon),
+        Effect.catchAll(({ message }) =>
+          run.joined || run.turns.inFlight === undefined ? Effect.void : Effect.logWarning(message),
+        ),
+      );
+    });
+  }
+
+  /** What the client's closing does. A run that outlives its caller goes on, unless it has yet to be sent. */
+  get close(): Effect.Effect<void> {
+    return Effect.suspend(() => {
+      const run = this.#active;
+      if (this.#owned) return this.abandon;
+      if (this.#state !== "active" || !run?.story.created || run.turns.everSent || run.joined)
+        return Effect.void;
+      run.stop.ask("closed");
+
+      return Effect.andThen(this.settledSoon, () =>
+        run.turns.everSent
+          ? Effect.void
+          : Effect.logError(
+              `The run ${run.ref.runId} was never sent: the client closed while it waited for ${run.ref.sessionKey}.`,
+            ),
+      );
+    });
+  }
+
+  // Both may run in a finalizer, where only an interruptible wait can be timed.
+  private get settledSoon(): Effect.Effect<void> {
+    return Effect.ignore(Effect.timeout(Effect.interruptible(Deferred.await(this.#done)), releaseWaitMs));
+  }
+
+  private halt(cause: StopCause): Effect.Effect<void, GatewayError | OutcomeUnknown> {
+    return Effect.suspend(() => {
+      const run = this.#active;
+      if (run === undefined) return Effect.void;
+      const { refusal } = run.stop;
       const unconfirmed = (): OutcomeUnknown =>
         new OutcomeUnknown({
           method: "chat.abort",
           ...run.ref,
           message: `The Gateway has not confirmed that the run ${run.ref.runId} stopped. The stop is sent again on reconnecting, before any new run.`,
         });
-      run.stop(cause);
-      // It may run in a finalizer, where only an interruptible wait can be timed.
-      return Effect.interruptible(Effect.raceFirst(run.halted.await, refused)).pipe(
+      run.stop.ask(cause);
+      return Effect.interruptible(Effect.raceFirst(run.halted.await, refusal)).pipe(
         Effect.timeoutTo({ duration: confirmationMs, onSuccess: () => true, onTimeout: () => false }),
-        Effect.filterOrFail((halted) => halted, unconfirmed),
-        Effect.andThen(Effect.mapError(Deferred.await(this.done), unconfirmed)),
-      );
-    });
-  }
-
-  /** What a finalizer does for the run's owner. It leaves a run that somebody else started. */
-  get abandon(): Effect.Effect<void> {
-    return Effect.suspend(() => {
-      const run = this.active;
-      if (run === undefined || run.joined || (this.lost && run.sentTurn === undefined)) return Effect.void;
-      this.owned = false;
-      return Effect.catchAll(Effect.asVoid(this.stop("abandoned")), ({ message }) =>
-        run.joined || run.sentTurn === undefined ? Effect.void : Effect.logWarning(message),
+        Effect.filterOrFail(
+          (halted) => halted && (this.#state !== "lost" || this.#active === undefined),
+          unconfirmed,
+        ),
+        Effect.asVoid,
       );
     });
   }

@@ -1,8 +1,8 @@
 import * as Effect from "effect/Effect";
 import * as FiberSet from "effect/FiberSet";
 import type * as Scope from "effect/Scope";
-import { makeRouter, type Router } from "../events/Router.js";
 import type { ConnectionService } from "../gateway/Connection.js";
+import { makeRouter, type Router } from "../gateway/Router.js";
 import { Line, type Ticket } from "./Line.js";
 import { makeStops, type Stops } from "./stops.js";
 
@@ -21,8 +21,19 @@ export interface Site {
   readonly inBackground: (call: Effect.Effect<unknown, unknown>) => void;
 }
 
-export const makeSite = (connection: ConnectionService): Effect.Effect<Site, never, Scope.Scope> =>
+/** Repeats a call whose reply never came although the socket stayed up. */
+const despiteLostReplies = (connection: ConnectionService): ConnectionService => ({
+  ...connection,
+  call: (method, params, options) =>
+    Effect.retry(connection.call(method, params, options), {
+      times: 4,
+      while: (error) => error._tag === "ConnectionFailed" && error.reason === "timeout",
+    }),
+});
+
+export const makeSite = (plain: ConnectionService): Effect.Effect<Site, never, Scope.Scope> =>
   Effect.gen(function* () {
+    const connection = despiteLostReplies(plain);
     const sessions = new Map<string, Line>();
     const fork = yield* FiberSet.makeRuntime<never>();
     return {

@@ -2,15 +2,15 @@ import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import type { AppScope } from "../domain/AppScope.js";
 import type { GatewayError, InvalidInput, NotFound } from "../domain/errors.js";
+import { isOwnRunId, runIdOfTurn, sessionKeyOf } from "../domain/ids.js";
 import { decodeInput, Name } from "../domain/input.js";
 import type { RunRef } from "../domain/RunResult.js";
-import { runStartedBy } from "../events/rows.js";
 import type { ConnectionService } from "../gateway/Connection.js";
+import { noRun } from "../gateway/notFound.js";
 import type { SessionRow } from "../protocol/generated/types.js";
-import { readHistory } from "./history.js";
-import { isOwnRunId } from "./params.js";
-import { defaultAgentId } from "./session.js";
-import { noRun } from "./turns.js";
+import { readHistory } from "../resources/history.js";
+import { runStartedBy } from "../resources/rows.js";
+import { defaultAgentId } from "../resources/sessionKey.js";
 
 const decodeFields = decodeInput(Schema.Struct({ runId: Name, sessionKey: Schema.optional(Name) }), "ref");
 
@@ -35,7 +35,7 @@ export const sessionOfRun = (
 ): Effect.Effect<string, GatewayError | NotFound> =>
   Effect.gen(function* () {
     const scope = scopeToLook(connection);
-    const keyUnder = (agentId: string): string => `agent:${agentId}:${runId.toLowerCase()}`;
+    const keyUnder = (agentId: string): string => sessionKeyOf(agentId, runId.toLowerCase());
     const exists = (key: string): Effect.Effect<boolean, GatewayError> =>
       Effect.map(connection.call("sessions.describe", { key }, { scope }), ({ session }) => session !== null);
     if (!/^[\w.-]{1,200}$/.test(runId)) return yield* noRun(runId);
@@ -53,8 +53,7 @@ export const latestRun = (
   connection: ConnectionService,
   session: SessionRow,
 ): Effect.Effect<string | undefined, GatewayError> => {
-  const withoutTurn = (id: string | undefined): string | undefined =>
-    id?.replace(/^(run-[0-9a-f]{32})-r\d+$/, "$1");
+  const withoutTurn = (id: string | undefined): string | undefined => id && runIdOfTurn(id);
   if (!session.hasActiveRun) return Effect.succeed(withoutTurn(session.lastRunId));
   return Effect.map(
     readHistory(connection, session.key, { scope: "session.read", until: ({ role }) => role === "user" }),

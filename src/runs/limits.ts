@@ -1,10 +1,9 @@
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import type { Usage } from "../domain/RunResult.js";
-import { usageOf } from "../events/rows.js";
-import type { HistoryRow } from "../protocol/generated/types.js";
 import type { ActiveRun } from "./ActiveRun.js";
-import type { RunLimits } from "./params.js";
+import type { Ledger } from "./Budget.js";
+import type { RunLimits } from "./start/params.js";
 
 /** Time for the Gateway to end the run itself, so that its own records say `timeout` and not `cancelled`. */
 const graceMs = 5_000;
@@ -13,13 +12,13 @@ const graceMs = 5_000;
 export const enforceTimeout = (run: ActiveRun, timeoutMs: number): Effect.Effect<void, never, Scope.Scope> =>
   Effect.gen(function* () {
     const started = Effect.unsafeMakeLatch(run.story.started !== undefined);
-    run.observers.add({ event: ({ type }) => type === "run.started" && started.unsafeOpen() });
+    run.story.listen(({ type }) => type === "run.started" && started.unsafeOpen());
     yield* Effect.forkScoped(
       Effect.gen(function* () {
         yield* started.await;
         yield* Effect.sleep(timeoutMs);
         if (run.story.approvals.size + run.story.questions.size === 0) yield* Effect.sleep(graceMs);
-        run.stop("timeout");
+        run.stop.ask("timeout");
       }),
     );
   });
@@ -40,21 +39,28 @@ export const passedLimit = (
 export const isUnpriced = (limits: RunLimits | undefined, usage: Usage | undefined): boolean =>
   limits?.costUsd !== undefined && usage !== undefined && usage.costUsd === undefined;
 
-/** Stops a run once it is seen to have passed a limit. Usage shows only when a model call has finished. */
+/** Stops a run once it is seen to have passed a limit. */
 export const enforceLimits = (run: ActiveRun, limits: RunLimits): void => {
-  const calls = new Map<unknown, HistoryRow>();
   const check = (): void => {
-    if (run.stopCause || run.joined) return;
-    const usage = usageOf(calls.values());
-    const passed = isUnpriced(limits, usage) ? "costUsd" : passedLimit(run, limits, usage);
-    if (passed) run.stop(passed);
+    if (run.stop.cause || run.joined) return;
+    const { usage } = run.meter;
+    if (isUnpriced(limits, usage) || passedLimit(run, limits, usage)) run.stop.ask("limit");
   };
-  run.observers.add({
-    event: ({ type }) => type === "tool.call.started" && check(),
-    row: ({ role, usage, __openclaw }) => {
-      if (usage === undefined) return;
-      calls.set(__openclaw?.id, { role, usage });
+  run.story.listen(({ type }) => type === "tool.call.started" && check());
+  run.meter.listen(check);
+};
+
+/** Charges a run's model calls to a budget, and stops the run if it would go on after that is spent. */
+export const enforceBudget = (run: ActiveRun, ledger: Ledger): Effect.Effect<void, never, Scope.Scope> => {
+  let goesOn = false;
+  const check = (): void => {
+    if (goesOn && ledger.exhausted && !run.stop.cause && !run.joined) run.stop.ask("budget");
+  };
+  return Effect.map(ledger.open(check), (charge) =>
+    run.meter.listen((more) => {
+      goesOn = more;
+      if (!run.joined) charge(run.meter.usage);
       check();
-    },
-  });
+    }),
+  );
 };

@@ -11,15 +11,16 @@ import {
 } from "../domain/errors.js";
 import type { CompletedRun, Message, RunResult } from "../domain/RunResult.js";
 import { present } from "../domain/values.js";
-import { effectsOf } from "../events/effects.js";
-import { usageOf } from "../events/rows.js";
+import { usageOf } from "../resources/rows.js";
 import type { ActiveRun } from "./ActiveRun.js";
 import { isUnpriced, passedLimit } from "./limits.js";
-import { noPrices } from "./model.js";
-import { type OutputSchema, readAnswer } from "./output.js";
-import type { Plan, RunLimits } from "./params.js";
-import type { Outcome } from "./turns.js";
-import { type Ending, failed, timedOut } from "./verdict.js";
+import { isWorthRetrying } from "./retry.js";
+import { noPrices } from "./start/model.js";
+import type { Plan, RunLimits } from "./start/params.js";
+import { effectsOf } from "./story/effects.js";
+import type { Outcome } from "./turn/followTurns.js";
+import { type OutputSchema, readAnswer } from "./turn/output.js";
+import { type Ending, failed, timedOut } from "./turn/verdict.js";
 import { warningsOf } from "./warnings.js";
 
 /** The result of a run that is still going. */
@@ -49,7 +50,15 @@ const withOwnCause = (
     };
   }
   const stopped = ending.status === "cancelled" || ending.error?.code === "cut_short";
-  const own = stopped && run.stopCause === "timeout" ? { ...ending, ...timedOut } : ending;
+  const spent = stopped && run.stop.cause === "budget" ? plan?.ledger?.exhausted : undefined;
+  if (spent)
+    return { ...ending, status: "failed", error: { code: "limit_exceeded", ...spent, retryable: false } };
+  if (run.stop.cause === "closed" && !run.turns.everSent)
+    return failed(
+      "not_started",
+      "The client closed while the run waited for its session, so it was never sent.",
+    );
+  const own = stopped && run.stop.cause === "timeout" ? { ...ending, ...timedOut } : ending;
   if (own.error?.code !== "timed_out" || plan === undefined || run.joined) return own;
   // A bare number is milliseconds, which surprises those who meant seconds.
   const message = own.error.message.replace("time limit", `$& of ${Duration.format(plan.timeoutMs)}`);
@@ -70,8 +79,12 @@ export const resultOf = (run: ActiveRun, outcome: Outcome, plan: Plan | undefine
   );
   const soFar = resultSoFar(run);
   const sideEffects = outcome.successorActed ? "possible" : soFar.sideEffects;
-  // Trying a key again would only join the same failure.
-  const canRerun = sideEffects === "none" && !run.joined && plan?.idempotencyKey === undefined;
+  const retryable = isWorthRetrying(
+    run,
+    plan,
+    { status, sideEffects },
+    { passing: error?.retryable ?? false, promptStored: outcome.prompt !== undefined },
+  );
   const hasOutput = status === "completed" || messages.length > 0;
   return present({
     ...soFar,
@@ -82,10 +95,22 @@ export const resultOf = (run: ActiveRun, outcome: Outcome, plan: Plan | undefine
       ? present({ text: messages.at(-1)?.text ?? "", messages, value: outcome.json })
       : undefined,
     usage,
-    error: error && { ...error, message: run.clean(error.message), retryable: error.retryable && canRerun },
+    error: error && { ...error, message: run.clean(error.message), retryable },
     sideEffects,
     warnings: warnings.length > 0 ? warnings : undefined,
   });
+};
+
+/** A result as events carry it. A value that holds a secret is left out, and its text no longer decodes. */
+export const withoutSecrets = (run: ActiveRun, result: RunResult): RunResult => {
+  if (result.output?.value === undefined) return result;
+  const { value, ...output } = result.output;
+  const json = JSON.stringify(value);
+  if (run.redactContent(json) === json) return result;
+  return {
+    ...result,
+    output: { ...output, messages: output.messages?.map((one) => ({ ...one, masked: true as const })) },
+  };
 };
 
 /** A completed result, with its output decoded, or the error that stands for any other ending. */
@@ -118,3 +143,12 @@ export const orRunError = <A>(
       return yield* new OutputInvalid({ ...fields, text, errors });
     return yield* new RunFailed(fields);
   });
+
+/** How a run's fiber ends. */
+export interface Conclusion {
+  readonly result: RunResult;
+  /** The ending was read from a record, and not heard. */
+  readonly recovered?: boolean | undefined;
+  /** The Gateway holds nothing of the run, so its key is still free. */
+  readonly traceless?: boolean | undefined;
+}

@@ -1,21 +1,14 @@
 import * as Effect from "effect/Effect";
 import * as Fiber from "effect/Fiber";
-import * as Runtime from "effect/Runtime";
-import * as Schedule from "effect/Schedule";
+import * as FiberSet from "effect/FiberSet";
 import type * as Scope from "effect/Scope";
-import { ConnectionFailed, type GatewayError } from "../domain/errors.js";
+import type { ConnectionFailed, GatewayError } from "../domain/errors.js";
 import type { RunRef } from "../domain/RunResult.js";
 import type { ConnectionService } from "../gateway/Connection.js";
-import { readTurn, spanOf } from "./history.js";
+import { listenScoped } from "../gateway/Connection.js";
+import { readTurn, spanOf } from "../resources/history.js";
 
 const asRunner = { scope: "agent.run" } as const;
-
-/** Repeats a call whose reply never came although the socket stayed up. */
-export const despiteLostReplies = <A, E, R>(call: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
-  Effect.retry(call, {
-    schedule: Schedule.recurs(4),
-    while: (error) => error instanceof ConnectionFailed && error.reason === "timeout",
-  });
 
 /** Cancels the background commands and sub-agents that a run started. Aborting the run leaves them going. */
 export const stopBackgroundWork = (
@@ -35,7 +28,6 @@ export const stopBackgroundWork = (
       concurrency: "unbounded",
     });
   }).pipe(
-    despiteLostReplies,
     Effect.catchIf(
       (error) => error._tag === "RequestRefused" && error.code === "UNSUPPORTED",
       () => Effect.void,
@@ -47,7 +39,7 @@ export const abortTurn = (
   sessionKey: string,
   turnId: string,
 ): Effect.Effect<void, GatewayError> =>
-  Effect.asVoid(despiteLostReplies(connection.call("chat.abort", { sessionKey, runId: turnId }, asRunner)));
+  Effect.asVoid(connection.call("chat.abort", { sessionKey, runId: turnId }, asRunner));
 
 /** The stops that the Gateway has yet to acknowledge. They outlast sockets, and the runs' own fibers. */
 export interface Stops {
@@ -59,8 +51,7 @@ export interface Stops {
 
 export const makeStops = (connection: ConnectionService): Effect.Effect<Stops, never, Scope.Scope> =>
   Effect.gen(function* () {
-    const scope = yield* Effect.scope;
-    const fork = Runtime.runFork(yield* Effect.runtime<never>());
+    const fork = yield* FiberSet.makeRuntime<never>();
     const outstanding = new Map<string, { ref: RunRef; attempt: Fiber.RuntimeFiber<void, GatewayError> }>();
 
     const send: Stops["send"] = (ref, turnId) => {
@@ -74,15 +65,14 @@ export const makeStops = (connection: ConnectionService): Effect.Effect<Stops, n
           onFailure: (error) => (error._tag === "ConnectionFailed" ? Effect.void : settled),
         }),
       );
-      const attempt = fork(deliver, { scope, immediate: false });
+      const attempt = fork(deliver, { immediate: false });
       outstanding.set(turnId, { ref, attempt });
       return attempt;
     };
 
     const resend = (): Array<Fiber.RuntimeFiber<void, GatewayError>> =>
       [...outstanding].map(([turnId, { ref }]) => send(ref, turnId));
-    const stopListening = connection.listen({ status: ({ state }) => state === "connected" && resend() });
-    yield* Effect.addFinalizer(() => Effect.sync(stopListening));
+    yield* listenScoped(connection, { status: ({ state }) => state === "connected" && resend() });
 
     const acknowledged = (
       attempt: Fiber.RuntimeFiber<void, GatewayError>,

@@ -10,7 +10,8 @@ import type { OpenClawEvent } from "../domain/Event.js";
 import type { RunResult } from "../domain/RunResult.js";
 import { present } from "../domain/values.js";
 import type { ActiveRun } from "./ActiveRun.js";
-import type { Plan } from "./params.js";
+import type { Conclusion } from "./result.js";
+import type { Plan } from "./start/params.js";
 
 const runs = Metric.counter("openclaw_runs", {
   description: "Runs that this client started, by status",
@@ -92,8 +93,8 @@ const childSpans = (tracer: Tracer.Tracer, clock: Clock.Clock, parent: Tracer.Sp
 export const traced = <E>(
   run: ActiveRun,
   plan: Plan,
-  drive: Effect.Effect<RunResult, E>,
-): Effect.Effect<RunResult, E> =>
+  drive: Effect.Effect<Conclusion, E>,
+): Effect.Effect<Conclusion, E> =>
   Effect.gen(function* () {
     const { subject } = run;
     const clock = yield* Effect.clock;
@@ -113,12 +114,12 @@ export const traced = <E>(
     });
     const children = childSpans(yield* Effect.tracer, clock, span);
     // With tracing switched off, the span is a stand-in that records nothing.
-    if (span.spanId !== "noop") run.observers.add(children);
+    if (span.spanId !== "noop") run.story.listen(children.event);
 
     return yield* Effect.onExit(Effect.withParentSpan(drive, span), (exit) => {
       children.endAll();
       if (Exit.isFailure(exit)) return Effect.sync(() => span.end(clock.unsafeCurrentTimeNanos(), exit));
-      const { status, usage, error } = exit.value;
+      const { status, usage, error } = exit.value.result;
       annotate(span, {
         "openclaw.run.status": status,
         "gen_ai.usage.input_tokens": usage?.inputTokens,
@@ -130,6 +131,8 @@ export const traced = <E>(
       });
       span.end(clock.unsafeCurrentTimeNanos(), error ? Exit.fail(error.code) : Exit.void);
       // A joined run was counted by whoever started it.
-      return run.joined ? Effect.void : count(exit.value, (clock.unsafeCurrentTimeMillis() - began) / 1000);
+      return run.joined
+        ? Effect.void
+        : count(exit.value.result, (clock.unsafeCurrentTimeMillis() - began) / 1000);
     });
   });

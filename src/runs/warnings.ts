@@ -1,8 +1,8 @@
 import { countMasks } from "../domain/masks.js";
-import { blocksOf, textOf } from "../events/rows.js";
-import type { Story } from "../events/Story.js";
-import type { Plan } from "./params.js";
-import type { Outcome } from "./turns.js";
+import { blocksOf, textOf } from "../resources/rows.js";
+import type { Plan } from "./start/params.js";
+import type { Story } from "./story/Story.js";
+import type { Outcome } from "./turn/followTurns.js";
 
 /** What the Gateway changed or left out without failing the run. `plan` is that of a run which this client sent. */
 export const warningsOf = (

@@ -3,16 +3,17 @@ import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
+import { OpenClawCore } from "../Core.js";
 import type { AgentSummary } from "../domain/Agent.js";
 import { type GatewayError, type NotFound, OutcomeUnknown, type StartError } from "../domain/errors.js";
 import { decodeInput, invalid, Name } from "../domain/input.js";
 import { present } from "../domain/values.js";
 import { type RunInput, withParams } from "../environments/params.js";
-import { Connection } from "../gateway/Connection.js";
+
 import { orNoAgent, refusedAs } from "../gateway/notFound.js";
-import type { ApprovalHandler } from "../runs/handlers.js";
-import { readAgent, readAgents } from "./agentRows.js";
-import type { Run } from "./Run.js";
+import type { ApprovalHandler } from "../handlers/handlers.js";
+import { readAgent, readAgents } from "../resources/agents.js";
+import type { Run } from "./handles.js";
 import { Runs } from "./Runs.js";
 
 /** What can be set on an agent. */
@@ -60,7 +61,7 @@ const pollMillis = 100;
 const mostPolls = 300;
 
 const make = Effect.gen(function* () {
-  const connection = yield* Connection;
+  const { connection } = yield* OpenClawCore;
   const runs = yield* Runs;
 
   const handle = (agent: AgentSummary): Agent => ({
@@ -124,5 +125,5 @@ const make = Effect.gen(function* () {
 
 /** The `agents` namespace. */
 export class Agents extends Context.Tag("@openclaw/sdk/Agents")<Agents, AgentsService>() {
-  static readonly layer: Layer.Layer<Agents, never, Connection | Runs> = Layer.effect(Agents, make);
+  static readonly layer: Layer.Layer<Agents, never, OpenClawCore | Runs> = Layer.effect(Agents, make);
 }

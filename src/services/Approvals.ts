@@ -2,16 +2,17 @@ import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Schema from "effect/Schema";
+import { OpenClawCore } from "../Core.js";
 import { type ApprovalOutcome, type ApprovalSummary, Decision } from "../domain/Approval.js";
 import type { GatewayError, NotFound } from "../domain/errors.js";
 import { choice, decodeInput, Name } from "../domain/input.js";
 import { present } from "../domain/values.js";
-import { approvalOutcome, approvalSummary } from "../events/approvals.js";
-import { Connection } from "../gateway/Connection.js";
+
 import { notFound, refusedAs } from "../gateway/notFound.js";
 import type { ApprovalRequested, ApprovalSnapshot } from "../protocol/generated/types.js";
-import { sendDecision } from "../runs/answers.js";
-import { type RequestFilter, requestFilter } from "./requestFilter.js";
+import { sendDecision } from "../resources/answers.js";
+import { approvalOutcome, approvalSummary } from "../resources/approvals.js";
+import { type RequestFilter, requestFilter } from "../resources/requestFilter.js";
 
 /** A person's answer to an approval. */
 export interface ApprovalResponse {
@@ -71,7 +72,7 @@ const fromSnapshot = (snapshot: ApprovalSnapshot): ApprovalRequested => {
 };
 
 const make = Effect.gen(function* () {
-  const connection = yield* Connection;
+  const { connection } = yield* OpenClawCore;
 
   const readPending = Effect.map(
     Effect.all([connection.call("exec.approval.list", {}), connection.call("plugin.approval.list", {})], {
@@ -145,5 +146,5 @@ const make = Effect.gen(function* () {
 
 /** The `approvals` namespace. */
 export class Approvals extends Context.Tag("@openclaw/sdk/Approvals")<Approvals, ApprovalsService>() {
-  static readonly layer: Layer.Layer<Approvals, never, Connection> = Layer.effect(Approvals, make);
+  static readonly layer: Layer.Layer<Approvals, never, OpenClawCore> = Layer.effect(Approvals, make);
 }

@@ -16,8 +16,8 @@ import {
   getArtifact,
   listArtifacts,
   streamArtifact,
-} from "../runs/artifacts.js";
-import type { EngineService } from "../runs/Engine.js";
+} from "../resources/artifacts.js";
+import type { Engine } from "../runs/Engine.js";
 
 /** An artifact, with all of its bytes. */
 export interface ArtifactDownload {
@@ -83,11 +83,7 @@ const collected = ({ summary, bytes, redact }: StoredArtifact): Artifact => {
 };
 
 /** What the run's Gateway lists, and what its environment collected. */
-export const runArtifacts = (
-  engine: EngineService,
-  store: MemoryArtifactStore,
-  ref: RunRef,
-): RunArtifacts => {
+export const runArtifacts = (engine: Engine, store: MemoryArtifactStore, ref: RunRef): RunArtifacts => {
   const site = engine.siteOf(ref.runId);
   const { connection } = site;
   const gatewayIsGone = (): boolean => site !== engine.site && connection.status().state === "failed";

@@ -3,14 +3,12 @@ import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Schema from "effect/Schema";
 import * as Stream from "effect/Stream";
+import { OpenClawCore } from "../Core.js";
 import type { GatewayError, NotFound } from "../domain/errors.js";
 import { decodeInput, Name } from "../domain/input.js";
-import { ArtifactStore } from "../environments/ArtifactStore.js";
-import { Connection } from "../gateway/Connection.js";
-import type { ArtifactUrl, DownloadError } from "../runs/artifacts.js";
-import { Engine } from "../runs/Engine.js";
-import { readTurn, wasAccepted } from "../runs/history.js";
-import { noRun } from "../runs/turns.js";
+import { noRun } from "../gateway/notFound.js";
+import type { ArtifactUrl, DownloadError } from "../resources/artifacts.js";
+import { readTurn, wasAccepted } from "../resources/history.js";
 import { type Artifact, type ArtifactDownload, type DownloadOptions, runArtifacts } from "./Artifact.js";
 
 /** The run that made an artifact. A `RunRef` fits. */
@@ -37,9 +35,7 @@ export interface ArtifactsService {
 const decodeQuery = decodeInput(Schema.Struct({ runId: Name, sessionKey: Schema.optional(Name) }), "query");
 
 const make = Effect.gen(function* () {
-  const connection = yield* Connection;
-  const engine = yield* Engine;
-  const store = yield* ArtifactStore;
+  const { connection, engine, store } = yield* OpenClawCore;
 
   const ofRun = (query: ArtifactQuery) =>
     Effect.gen(function* () {
@@ -47,7 +43,7 @@ const make = Effect.gen(function* () {
       yield* connection.requireScope("artifacts.read");
       const ref = yield* engine.locate(sessionKey === undefined ? runId : { runId, sessionKey });
       // The Gateway lists nothing for a run that it never had, and a key is taken on trust.
-      if (sessionKey !== undefined && !engine.records().some((record) => record.ref.runId === ref.runId)) {
+      if (sessionKey !== undefined && !engine.records.some((record) => record.ref.runId === ref.runId)) {
         const turn = yield* readTurn(connection, ref.sessionKey, ref.runId, "artifacts.read");
         if (!wasAccepted(turn, ref.runId)) return yield* noRun(runId);
       }
@@ -69,8 +65,5 @@ const make = Effect.gen(function* () {
 
 /** The `artifacts` namespace. */
 export class Artifacts extends Context.Tag("@openclaw/sdk/Artifacts")<Artifacts, ArtifactsService>() {
-  static readonly layer: Layer.Layer<Artifacts, never, Connection | Engine | ArtifactStore> = Layer.effect(
-    Artifacts,
-    make,
-  );
+  static readonly layer: Layer.Layer<Artifacts, never, OpenClawCore> = Layer.effect(Artifacts, make);
 }

@@ -3,12 +3,13 @@ import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Schema from "effect/Schema";
+import { OpenClawCore } from "../Core.js";
 import { EnvironmentSummary } from "../domain/Environment.js";
 import { type GatewayError, type NotFound, type OutcomeUnknown, Unsupported } from "../domain/errors.js";
 import { decodeInput, Name } from "../domain/input.js";
 import { knownOr, present } from "../domain/values.js";
 import { type BuiltInProviders, builtInProviders } from "../environments/builtIn.js";
-import { Connection } from "../gateway/Connection.js";
+
 import { notFound, refusedAs } from "../gateway/notFound.js";
 import { orUnsupported } from "../gateway/unsupported.js";
 import type { Result } from "../protocol/methods.js";
@@ -64,7 +65,7 @@ const decodeDelete = decodeInput(Schema.Struct({ force: Schema.optional(Schema.B
 const provisioning = { scope: "environment.write", admin: true, timeoutMs: 15 * 60_000 } as const;
 
 const make = Effect.gen(function* () {
-  const connection = yield* Connection;
+  const { connection } = yield* OpenClawCore;
 
   const handle = (row: Result<"environments.status">): Environment =>
     present({
@@ -133,5 +134,5 @@ export class Environments extends Context.Tag("@openclaw/sdk/Environments")<
   Environments,
   EnvironmentsService
 >() {
-  static readonly layer: Layer.Layer<Environments, never, Connection> = Layer.effect(Environments, make);
+  static readonly layer: Layer.Layer<Environments, never, OpenClawCore> = Layer.effect(Environments, make);
 }

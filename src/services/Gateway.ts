@@ -6,6 +6,7 @@ import * as Layer from "effect/Layer";
 import * as Mailbox from "effect/Mailbox";
 import * as Schema from "effect/Schema";
 import * as Stream from "effect/Stream";
+import { OpenClawCore } from "../Core.js";
 import {
   type ConnectionFailed,
   CursorExpired,
@@ -14,12 +15,7 @@ import {
   type Unsupported,
 } from "../domain/errors.js";
 import { decodeInput, invalid, Millis, Name } from "../domain/input.js";
-import {
-  Connection,
-  type ConnectionListener,
-  type ConnectionService,
-  type ConnectionStatus,
-} from "../gateway/Connection.js";
+import type { ConnectionListener, ConnectionService, ConnectionStatus } from "../gateway/Connection.js";
 import { maskValue } from "../gateway/secrets.js";
 import { orUnsupported } from "../gateway/unsupported.js";
 import {
@@ -198,8 +194,8 @@ const make = (connection: ConnectionService): GatewayService => {
 
 /** The low level: the whole protocol, on the client's own connection. */
 export class Gateway extends Context.Tag("@openclaw/sdk/Gateway")<Gateway, GatewayService>() {
-  static readonly layer: Layer.Layer<Gateway, never, Connection> = Layer.effect(
+  static readonly layer: Layer.Layer<Gateway, never, OpenClawCore> = Layer.effect(
     Gateway,
-    Effect.map(Connection, make),
+    Effect.map(OpenClawCore, ({ connection }) => make(connection)),
   );
 }

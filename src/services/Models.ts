@@ -2,12 +2,13 @@ import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Schema from "effect/Schema";
+import { OpenClawCore } from "../Core.js";
 import type { GatewayError, NotFound } from "../domain/errors.js";
 import { decodeInput, Name } from "../domain/input.js";
 import type { ModelStatus, ModelSummary } from "../domain/Model.js";
 import { present } from "../domain/values.js";
-import { Connection } from "../gateway/Connection.js";
-import { readAgent } from "./agentRows.js";
+
+import { readAgent } from "../resources/agents.js";
 
 /** Each agent can have its own models and credentials. */
 export interface ModelQuery {
@@ -25,7 +26,7 @@ export interface ModelsService {
 const decodeQuery = decodeInput(Schema.Struct({ agentId: Schema.optional(Name) }), "query");
 
 const make = Effect.gen(function* () {
-  const connection = yield* Connection;
+  const { connection } = yield* OpenClawCore;
 
   // A Gateway with several agents may refuse to choose one itself.
   const agentOf = (query: ModelQuery = {}) =>
@@ -65,5 +66,5 @@ const make = Effect.gen(function* () {
 
 /** The `models` namespace. */
 export class Models extends Context.Tag("@openclaw/sdk/Models")<Models, ModelsService>() {
-  static readonly layer: Layer.Layer<Models, never, Connection> = Layer.effect(Models, make);
+  static readonly layer: Layer.Layer<Models, never, OpenClawCore> = Layer.effect(Models, make);
 }

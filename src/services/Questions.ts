@@ -2,16 +2,18 @@ import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Schema from "effect/Schema";
+import { OpenClawCore } from "../Core.js";
 import type { GatewayError, NotFound } from "../domain/errors.js";
+import { runIdOfTurn } from "../domain/ids.js";
 import { decodeInput, Name } from "../domain/input.js";
 import type { Answers, QuestionSummary } from "../domain/Question.js";
 import { knownOr, present } from "../domain/values.js";
-import { questionSummary } from "../events/approvals.js";
-import { Connection } from "../gateway/Connection.js";
+
 import { notFound, refusedAs } from "../gateway/notFound.js";
 import type { QuestionRecord } from "../protocol/generated/types.js";
-import { sendAnswers } from "../runs/answers.js";
-import { type RequestFilter, requestFilter } from "./requestFilter.js";
+import { sendAnswers } from "../resources/answers.js";
+import { questionSummary } from "../resources/approvals.js";
+import { type RequestFilter, requestFilter } from "../resources/requestFilter.js";
 
 const statuses = ["pending", "answered", "cancelled", "expired"] as const;
 
@@ -59,7 +61,7 @@ const noQuestion = (id: string): NotFound =>
 const orNoQuestion = (id: string) => refusedAs(/^QUESTION_NOT_FOUND$/, () => noQuestion(id));
 
 const make = Effect.gen(function* () {
-  const connection = yield* Connection;
+  const { connection, engine } = yield* OpenClawCore;
 
   const handle = (record: QuestionRecord): Question => ({
     ...present(questionSummary(record)),
@@ -83,7 +85,8 @@ const make = Effect.gen(function* () {
         const secrets = request.questions.flatMap(
           ({ secret, questionId }) => (secret && answers[questionId]) || [],
         );
-        for (const secret of secrets) connection.addSecret(secret);
+        const run = engine.records.find(({ ref }) => ref.runId === runIdOfTurn(request.runId ?? ""))?.active;
+        for (const secret of secrets) run?.secrets.addAnswer(secret);
       }
       return yield* sendAnswers(connection, request.id, answers).pipe(
         Effect.map(({ status }): QuestionReceipt => ({ applied: true, status: knownOr(statuses, status) })),
@@ -113,5 +116,5 @@ const make = Effect.gen(function* () {
 
 /** The `questions` namespace. */
 export class Questions extends Context.Tag("@openclaw/sdk/Questions")<Questions, QuestionsService>() {
-  static readonly layer: Layer.Layer<Questions, never, Connection> = Layer.effect(Questions, make);
+  static readonly layer: Layer.Layer<Questions, never, OpenClawCore> = Layer.effect(Questions, make);
 }

@@ -1,71 +1,24 @@
-import type * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import type * as Stream from "effect/Stream";
-import type { OpenClawEvent } from "../domain/Event.js";
-import type { EventsError, GatewayError, NotFound, OutcomeUnknown, RunError } from "../domain/errors.js";
+import * as Stream from "effect/Stream";
+import type { Core } from "../Core.js";
+import type { OutcomeUnknown } from "../domain/errors.js";
 import { decodeInput, Millis } from "../domain/input.js";
-import type { CompletedRun, RunRef, RunResult } from "../domain/RunResult.js";
-import type { ToolSpace } from "../domain/Tool.js";
-import type { MemoryArtifactStore } from "../environments/ArtifactStore.js";
-import type { MemoryJournal } from "../events/Journal.js";
+import type { RunRef, RunResult } from "../domain/RunResult.js";
 import { unwrap } from "../events/unwrap.js";
-import type { EngineService, FindError } from "../runs/Engine.js";
-import { type OnApproval, type OnQuestion, withServices } from "../runs/handlers.js";
-import type { OutputSchema } from "../runs/output.js";
+import { withServices } from "../handlers/handlers.js";
+import { describeSession } from "../resources/sessions.js";
+import { readToolSpace } from "../resources/toolSpace.js";
+import type { Engine, FindError } from "../runs/Engine.js";
+import type { HandlerSet } from "../runs/Handlers.js";
 import type { RunRecord } from "../runs/RunRecord.js";
 import { orRunError } from "../runs/result.js";
-import { type RunArtifacts, runArtifacts } from "./Artifact.js";
-import type { RunsService } from "./Runs.js";
-import { type EventsOptions, openRunEvents, textOfEvents } from "./runEvents.js";
-import { describeSession, type Session, sessionHandle } from "./Session.js";
-import { readToolSpace } from "./toolSpace.js";
-
-/** How long to wait for a run. */
-export interface WaitOptions {
-  /** After this, the result has the status `accepted` and the run goes on. */
-  readonly timeout?: Duration.DurationInput | undefined;
-}
-
-/** One run of an agent. `A` is what its `output` schema decodes to. */
-export interface Run<A = undefined> {
-  readonly id: string;
-  readonly sessionKey: string;
-  /** Finds the run again, from any process. */
-  readonly ref: RunRef;
-  /** Its events, from the start or after a cursor, up to the terminal one. */
-  events(options?: EventsOptions): Stream.Stream<OpenClawEvent, EventsError>;
-  /** Its text as it comes, with a blank line between messages. */
-  text(): Stream.Stream<string, EventsError>;
-  /** Its result, of any status. Interrupting this stops nothing. */
-  wait(options?: WaitOptions): Effect.Effect<RunResult, GatewayError | NotFound>;
-  /** Its completed result. Any other ending is a typed error. */
-  result(): Effect.Effect<CompletedRun<A>, GatewayError | NotFound | RunError>;
-  /** Stops it and its background commands, and gives its result. Needs `agent.run` and the starter's device. */
-  cancel(): Effect.Effect<RunResult, GatewayError | NotFound | OutcomeUnknown>;
-  /** What it has made so far. Needs `artifacts.read`. */
-  readonly artifacts: RunArtifacts;
-  /** The session that it runs in. Needs `session.read`. */
-  session(): Effect.Effect<Session, GatewayError | NotFound>;
-  /** The tools that it has. Needs `agent.read`. */
-  toolSpace(): Effect.Effect<ToolSpace, GatewayError | NotFound>;
-  /** Replaces the handler for the approvals that no handler has been given yet. */
-  onApproval<E = never, R = never>(
-    handler: OnApproval<E, R>,
-  ): Effect.Effect<void, GatewayError | NotFound, R>;
-  /** Likewise for questions. */
-  onQuestion<E = never, R = never>(
-    handler: OnQuestion<E, R>,
-  ): Effect.Effect<void, GatewayError | NotFound, R>;
-}
-
-/** What a handle works with. */
-export interface RunTools {
-  readonly engine: EngineService;
-  readonly journal: MemoryJournal;
-  readonly store: MemoryArtifactStore;
-  readonly runs: RunsService;
-}
+import { unlessItMayHaveActed } from "../runs/retry.js";
+import type { OutputSchema } from "../runs/turn/output.js";
+import { runArtifacts } from "./Artifact.js";
+import type { Run, RunsService, WaitOptions } from "./handles.js";
+import { openRunEvents, textOfEvents } from "./runEvents.js";
+import { sessionHandle } from "./Session.js";
 
 const decodeWait = decodeInput(Schema.Struct({ timeout: Schema.optional(Millis) }), "options");
 
@@ -78,55 +31,58 @@ export const waitFor = (
   );
 
 export const cancelRun = (
-  engine: EngineService,
+  engine: Engine,
   record: Effect.Effect<RunRecord, FindError>,
 ): Effect.Effect<RunResult, FindError | OutcomeUnknown> =>
   engine.site.connection.requireScope("agent.run").pipe(
     Effect.andThen(record),
-    Effect.flatMap((found) => found.stop("cancelled")),
+    Effect.flatMap((found) => found.cancel),
   );
 
 /** A handle without a `known` record follows its run only once it is asked something. */
 export const runHandle = <A>(
-  { engine, journal, store, runs }: RunTools,
+  core: Core,
+  runs: RunsService,
   ref: RunRef,
-  known: RunRecord | undefined,
-  output: OutputSchema<A> | undefined,
+  known?: RunRecord,
+  output?: OutputSchema<A>,
 ): Run<A> => {
+  const { engine, store } = core;
   const { connection } = known?.site ?? engine.site;
-  const held = (): RunRecord | undefined => (known?.lost ? undefined : known);
-  const record = Effect.suspend(() =>
-    known && !known.lost ? Effect.succeed(known) : engine.find(ref, known?.active?.custody),
-  );
-  const events: Run<A>["events"] = (options) =>
-    unwrap(Effect.suspend(() => openRunEvents(engine, journal, ref, options, held())));
-  const handOver = (
-    handlers: { onApproval: OnApproval } | { onQuestion: OnQuestion },
-  ): Effect.Effect<void, FindError> =>
-    Effect.map(record, ({ active }) =>
-      active?.takeCustody({
-        // A client that only looked at the run leaves the other kind of request to whoever had it.
-        onApproval: (request) => Effect.succeed(request.askUser()),
-        onQuestion: (request) => Effect.succeed(request.askUser()),
-        output,
-        outputRetries: undefined,
-        ...active.custody,
-        ...handlers,
+  const held = (): RunRecord | undefined => (known?.state === "lost" ? undefined : known);
+  const record = Effect.suspend(() => {
+    const kept = held();
+    return kept ? Effect.succeed(kept) : engine.find(ref, known?.active?.handlers.current);
+  });
+  // A retry around the starter's call would run it again. A looker's repeats nothing.
+  const guard = <E extends object>(error: E): E =>
+    known && !known.joined ? unlessItMayHaveActed(error) : error;
+  const events: Run<A>["events"] = (options) => {
+    const opened = Effect.suspend(() => openRunEvents(core, ref, options, held()));
+    return unwrap(
+      Effect.mapBoth(Effect.zip(opened, engine.durable), {
+        onFailure: guard,
+        // The errors of a stream from memory are the record's own, and guarded already.
+        onSuccess: ([stream, durable]) => (durable ? Stream.mapError(stream, guard) : stream),
       }),
     );
+  };
+  const wait: Run<A>["wait"] = (options) => Effect.mapError(waitFor(record, options), guard);
+  const handOver = (handlers: HandlerSet): Effect.Effect<void, FindError> =>
+    Effect.map(record, ({ active }) => active?.handlers.replace(handlers));
   return {
     id: ref.runId,
     sessionKey: ref.sessionKey,
     ref,
     events,
     text: () => textOfEvents(events()),
-    wait: (options) => waitFor(record, options),
-    result: () => Effect.flatMap(waitFor(record), (result) => orRunError(result, output)),
+    wait,
+    result: () => Effect.flatMap(wait(), (result) => orRunError(result, output)),
     // A stop is queued even while the run cannot be found anew.
     cancel: () =>
       cancelRun(
         engine,
-        Effect.tapError(record, () => Effect.sync(() => known?.active?.stop("cancelled"))),
+        Effect.tapError(record, () => Effect.sync(() => known?.active?.stop.ask("cancelled"))),
       ),
     artifacts: runArtifacts(engine, store, ref),
     session: () =>

@@ -3,22 +3,22 @@ import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
+import { OpenClawCore } from "../Core.js";
 import type { GatewayError, NotFound, OutcomeUnknown, SessionBusy, StartError } from "../domain/errors.js";
 import { decodeInput, invalid, Name } from "../domain/input.js";
 import type { Message } from "../domain/RunResult.js";
 import type { Compaction, SessionSummary } from "../domain/Session.js";
 import { present } from "../domain/values.js";
 import type { RunInput } from "../environments/params.js";
-import { Connection } from "../gateway/Connection.js";
+
 import { noSession, orNoAgent } from "../gateway/notFound.js";
-import { Engine } from "../runs/Engine.js";
-import type { ApprovalHandler } from "../runs/handlers.js";
-import { readAgent } from "./agentRows.js";
-import { createSession, type ForkOptions, type SessionParams } from "./newSession.js";
-import type { Run } from "./Run.js";
+import type { ApprovalHandler } from "../handlers/handlers.js";
+import { readAgent } from "../resources/agents.js";
+import { createSession, type ForkOptions, type SessionParams } from "../resources/newSession.js";
+import { describeSession, listSessions } from "../resources/sessions.js";
+import type { CompactOptions, Run, Session } from "./handles.js";
 import { Runs } from "./Runs.js";
-import { type CompactOptions, type Session, sessionCalls, sessionHandle } from "./Session.js";
-import { describeSession, listSessions } from "./sessionRows.js";
+import { sessionCalls, sessionHandle } from "./Session.js";
 
 /** Which sessions to list. */
 export interface SessionFilter {
@@ -63,6 +63,8 @@ export interface SessionsService {
   abort(key: string): Effect.Effect<{ readonly aborted: boolean }, StopError>;
   /** Stops its runs and puts it away. Its messages stay readable. */
   archive(key: string): Effect.Effect<void, StopError>;
+  /** Brings it back from the archive, with its worktree if it had one. */
+  restore(key: string): Effect.Effect<void, GatewayError | NotFound>;
   /** Stops its runs and removes it, after which they cannot be looked up. */
   delete(key: string): Effect.Effect<void, StopError>;
 }
@@ -82,8 +84,8 @@ const decodeQuery = decodeInput(
 );
 
 const make = Effect.gen(function* () {
-  const connection = yield* Connection;
-  const engine = yield* Engine;
+  const core = yield* OpenClawCore;
+  const { connection, engine } = core;
   const runs = yield* Runs;
   const handle = (summary: SessionSummary) => sessionHandle(connection, engine, runs, summary);
   const session = (key: string) => sessionCalls(connection, engine, runs, key);
@@ -119,14 +121,12 @@ const make = Effect.gen(function* () {
     compact: (key, options) => session(key).compact(options),
     abort: (key) => session(key).abort(),
     archive: (key) => session(key).archive(),
+    restore: (key) => session(key).restore(),
     delete: (key) => session(key).delete(),
   });
 });
 
 /** The `sessions` namespace. */
 export class Sessions extends Context.Tag("@openclaw/sdk/Sessions")<Sessions, SessionsService>() {
-  static readonly layer: Layer.Layer<Sessions, never, Connection | Engine | Runs> = Layer.effect(
-    Sessions,
-    make,
-  );
+  static readonly layer: Layer.Layer<Sessions, never, OpenClawCore | Runs> = Layer.effect(Sessions, make);
 }

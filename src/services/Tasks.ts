@@ -3,17 +3,18 @@ import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Schema from "effect/Schema";
 import * as Stream from "effect/Stream";
+import { OpenClawCore } from "../Core.js";
 import type { OpenClawEvent } from "../domain/Event.js";
 import type { CursorExpired, GatewayError, NotFound, Unsupported } from "../domain/errors.js";
 import { choice, decodeInput, Name } from "../domain/input.js";
 import type { TaskStatus, TaskSummary } from "../domain/Task.js";
 import { present } from "../domain/values.js";
-import { type CursorOptions, decodeCursorOptions, Feeds } from "../events/Feeds.js";
-import { noTask, readTask, type TaskRow, taskSummary } from "../events/tasks.js";
-import { Connection } from "../gateway/Connection.js";
+import { type CursorOptions, decodeCursorOptions } from "../events/Feeds.js";
+
 import { orUnsupported } from "../gateway/unsupported.js";
 import type { Params } from "../protocol/methods.js";
-import { canonicalKey } from "../runs/session.js";
+import { canonicalKey } from "../resources/sessionKey.js";
+import { noTask, readTask, type TaskRow, taskSummary } from "../resources/tasks.js";
 
 type TaskError = GatewayError | NotFound | Unsupported;
 type ListedStatus = Exclude<TaskStatus, "unknown">;
@@ -76,8 +77,7 @@ const pageSize = 500;
 const mostRestarts = 10;
 
 const make = Effect.gen(function* () {
-  const connection = yield* Connection;
-  const feeds = yield* Feeds;
+  const { connection, feeds } = yield* OpenClawCore;
 
   const handle = (row: TaskRow): Task => ({
     ...taskSummary(row),
@@ -144,5 +144,5 @@ const make = Effect.gen(function* () {
 
 /** The `tasks` namespace. */
 export class Tasks extends Context.Tag("@openclaw/sdk/Tasks")<Tasks, TasksService>() {
-  static readonly layer: Layer.Layer<Tasks, never, Connection | Feeds> = Layer.effect(Tasks, make);
+  static readonly layer: Layer.Layer<Tasks, never, OpenClawCore> = Layer.effect(Tasks, make);
 }

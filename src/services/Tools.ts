@@ -3,6 +3,7 @@ import type * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Schema from "effect/Schema";
+import { OpenClawCore } from "../Core.js";
 import {
   type GatewayError,
   type InvalidInput,
@@ -13,12 +14,12 @@ import {
 import { decodeInput, invalid, Millis, Name } from "../domain/input.js";
 import type { ToolResult, ToolSummary } from "../domain/Tool.js";
 import { present } from "../domain/values.js";
-import { textOf } from "../events/rows.js";
-import { Connection } from "../gateway/Connection.js";
+
 import { notFound } from "../gateway/notFound.js";
-import { readAgent } from "./agentRows.js";
-import { findSession } from "./sessionRows.js";
-import { readCatalog, readToolSpace, toolSource } from "./toolSpace.js";
+import { readAgent } from "../resources/agents.js";
+import { textOf } from "../resources/rows.js";
+import { findSession } from "../resources/sessions.js";
+import { readCatalog, readToolSpace, toolSource } from "../resources/toolSpace.js";
 
 /** Whose tools: a session's, an agent's, or the default agent's. */
 export interface ToolQuery {
@@ -76,7 +77,7 @@ const refusal = (name: string, code: string, cause: string): NotFound | InvalidI
 };
 
 const make = Effect.gen(function* () {
-  const connection = yield* Connection;
+  const { connection } = yield* OpenClawCore;
 
   return Tools.of({
     list: (query = {}) =>
@@ -112,5 +113,5 @@ const make = Effect.gen(function* () {
 
 /** The `tools` namespace. */
 export class Tools extends Context.Tag("@openclaw/sdk/Tools")<Tools, ToolsService>() {
-  static readonly layer: Layer.Layer<Tools, never, Connection> = Layer.effect(Tools, make);
+  static readonly layer: Layer.Layer<Tools, never, OpenClawCore> = Layer.effect(Tools, make);
 }

@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import * as Stream from "effect/Stream";
+import type { Core } from "../Core.js";
 import type { OpenClawEvent } from "../domain/Event.js";
 import type { EventsError } from "../domain/errors.js";
 import { choice, decodeInput } from "../domain/input.js";
@@ -8,8 +9,7 @@ import { restAfter, unmask } from "../domain/masks.js";
 import type { RunRef } from "../domain/RunResult.js";
 import { parseCursor } from "../events/cursor.js";
 import type { CursorOptions } from "../events/Feeds.js";
-import type { MemoryJournal } from "../events/Journal.js";
-import type { EngineService } from "../runs/Engine.js";
+
 import type { RunRecord } from "../runs/RunRecord.js";
 
 /** Where a run's stream begins. */
@@ -33,8 +33,7 @@ const decodeOptions = decodeInput(
  * waiting. `known` is a record that the caller holds, which the client may have forgotten.
  */
 export const openRunEvents = (
-  engine: EngineService,
-  journal: MemoryJournal,
+  { engine, journal }: Core,
   ref: string | RunRef,
   options: EventsOptions = {},
   known?: RunRecord,
@@ -42,7 +41,7 @@ export const openRunEvents = (
   Effect.gen(function* () {
     const { after, onExpired } = yield* decodeOptions(options);
     if (after !== undefined) yield* parseCursor(after);
-    const { durable } = engine;
+    const durable = yield* engine.durable;
 
     const open = (cursor: string | undefined): Effect.Effect<RunEvents, EventsError> =>
       Effect.gen(function* () {

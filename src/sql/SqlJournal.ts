@@ -7,7 +7,7 @@ import * as Schedule from "effect/Schedule";
 import * as Schema from "effect/Schema";
 import type { InvalidInput, JournalUnavailable } from "../domain/errors.js";
 import { decodeInput, Millis } from "../domain/input.js";
-import { DurableJournal } from "../runs/DurableJournal.js";
+import { DurableJournal } from "../events/DurableJournal.js";
 import { makeReading } from "./reading.js";
 import { Tail } from "./Tail.js";
 import { migrate, prune, unavailable } from "./tables.js";

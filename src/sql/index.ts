@@ -1,2 +1,2 @@
-export type { DurableJournal } from "../runs/DurableJournal.js";
+export type { DurableJournal } from "../events/DurableJournal.js";
 export { SqlJournal, type SqlJournalOptions } from "./SqlJournal.js";

@@ -6,10 +6,10 @@ import * as Option from "effect/Option";
 import * as Stream from "effect/Stream";
 import { isTerminal, type OpenClawEvent } from "../domain/Event.js";
 import { CursorExpired, type EventsError, type JournalUnavailable } from "../domain/errors.js";
-import type { RunRef } from "../domain/RunResult.js";
+import type { RunRef, RunResult } from "../domain/RunResult.js";
 import { type Cursor, formatCursor, parseCursor } from "../events/cursor.js";
-import type { DurableJournalService, Narrate } from "../runs/DurableJournal.js";
-import { noRun } from "../runs/turns.js";
+import type { DurableJournalService, Narrate } from "../events/DurableJournal.js";
+import { noRun } from "../gateway/notFound.js";
 import type { Tail } from "./Tail.js";
 import { type Head, readHeads, unavailable } from "./tables.js";
 import type { Claim, Writer } from "./Writer.js";
@@ -124,6 +124,16 @@ export const makeReading = ({
 
   return {
     locate: (runId) => Effect.map(headOf(runId), (head) => head && { runId, sessionKey: head.session_key }),
+    recall: (runId) =>
+      sql<{
+        event: string;
+      }>`SELECT e.event FROM openclaw_runs r JOIN openclaw_events e ON e.journal = r.journal
+        WHERE r.run_id = ${runId} AND r.ended = 1 ORDER BY e.seq DESC LIMIT 1`.pipe(
+        Effect.mapBoth({
+          onFailure: unavailable,
+          onSuccess: ([last]): RunResult | undefined => last && JSON.parse(last.event).data,
+        }),
+      ),
     open: (ref, after, narrate) =>
       Effect.gen(function* () {
         const cursor = after === undefined ? undefined : yield* parseCursor(after);

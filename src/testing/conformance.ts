@@ -5,7 +5,7 @@ import { isTerminal } from "../domain/Event.js";
 import type { RunResult } from "../domain/RunResult.js";
 import type { EnvironmentProvider } from "../environments/EnvironmentProvider.js";
 import type { RunParams } from "../environments/params.js";
-import { ApprovalHandler } from "../runs/handlers.js";
+import { ApprovalHandler } from "../handlers/handlers.js";
 import { Runs } from "../services/Runs.js";
 
 /** Prompts that make the agent behave as a check needs. The defaults suit a real model. */

@@ -12,10 +12,10 @@ import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
 import * as Schedule from "effect/Schedule";
 import { type RunError, StartError } from "../domain/errors.js";
+import { agentOf, runIdFor, sessionKeyOf } from "../domain/ids.js";
 import { type CompletedRun, RunResult } from "../domain/RunResult.js";
 import type { RunParams } from "../environments/params.js";
-import type { ApprovalHandler } from "../runs/handlers.js";
-import { runIdFor } from "../runs/params.js";
+import type { ApprovalHandler } from "../handlers/handlers.js";
 import { orRunError } from "../runs/result.js";
 import { Runs } from "../services/Runs.js";
 
@@ -50,7 +50,7 @@ const attempt = <A>(name: string, params: Omit<RunParams<A>, "idempotencyKey">) 
     const runs = yield* Runs;
     const idempotencyKey = yield* Activity.idempotencyKey(name, { includeAttempt: true });
     if (!(yield* isInterrupted)) {
-      const run = yield* runs.start({ ...params, idempotencyKey });
+      const run = yield* runs.start({ ifFailed: "retry", ...params, idempotencyKey });
       const interruption = Effect.repeat(isInterrupted, {
         schedule: Schedule.spaced("1 second"),
         until: (yes) => yes,
@@ -58,17 +58,18 @@ const attempt = <A>(name: string, params: Omit<RunParams<A>, "idempotencyKey">) 
       const result = yield* Effect.raceFirst(run.wait(), Effect.as(interruption, undefined));
       if (result) return result;
     }
-    const runId = runIdFor(idempotencyKey);
+
     const { agentId, sessionKey } = params;
     const key =
-      agentId && sessionKey && !/^\s*agent:/i.test(sessionKey)
-        ? `agent:${agentId}:${sessionKey}`
+      agentId && sessionKey && !agentOf(sessionKey.trim().toLowerCase())
+        ? sessionKeyOf(agentId, sessionKey)
         : sessionKey;
-    yield* Effect.catchTag(
-      runs.cancel(key ? { runId, sessionKey: key } : runId),
-      "NotFound",
-      () => Effect.void,
-    );
+    // Only the last attempt can be going, and stopping one that has ended does nothing.
+    for (let [attempt, exists] = [0, true]; exists; attempt++) {
+      const runId = runIdFor(idempotencyKey, attempt);
+      const stopped = Effect.as(runs.cancel(key ? { runId, sessionKey: key } : runId), true);
+      exists = yield* Effect.catchTag(stopped, "NotFound", () => Effect.succeed(false));
+    }
     return yield* Workflow.suspend(yield* WorkflowInstance);
   }).pipe(Effect.retry({ schedule: Schedule.spaced("2 seconds"), while: isPassing }));
 

@@ -4,7 +4,7 @@ import { PgClient } from "@effect/sql-pg";
 import { SqlJournal } from "@openclaw/sdk/sql";
 import { TestData } from "@openclaw/sdk/testing";
 import { Effect, Layer, ManagedRuntime, Redacted, Stream } from "effect";
-import { DurableJournal } from "../../src/runs/DurableJournal.js";
+import { DurableJournal } from "../../src/events/DurableJournal.js";
 import { startPostgres } from "../rig/postgres.js";
 
 const [runCount, perSecond, seconds] = [200, 20, 30];

@@ -1,10 +1,10 @@
 import { describe, expect, it } from "@effect/vitest";
 import { Context, Effect, Fiber, Schedule } from "effect";
 import type { OpenClawEvent } from "../../src/domain/Event.js";
-import { Feeds } from "../../src/events/Feeds.js";
 import { MemoryJournal } from "../../src/events/Journal.js";
 import { SessionFeed } from "../../src/events/SessionFeed.js";
 import { TaskFeed } from "../../src/events/TaskFeed.js";
+import { OpenClawCore } from "../../src/index.js";
 import { Tasks } from "../../src/services/Tasks.js";
 import { Step } from "../../src/testing/index.js";
 import { fakeConnection } from "../support/fakeConnection.js";
@@ -23,7 +23,7 @@ describe("the client's events", () => {
       yield* connection.call("sessions.list", {});
       expect(yield* subscriptions).toEqual([]);
 
-      const events = yield* collect(Context.get(context, Feeds).clientEvents());
+      const events = yield* collect(Context.get(context, OpenClawCore).feeds.clientEvents());
       yield* firstListed(subscriptions);
       for (const key of ["one", "two"]) {
         yield* connection.call("sessions.create", { key });
@@ -41,7 +41,7 @@ describe("the client's events", () => {
   it.scopedLive("fail when the connection gives up, and can be read again once it is back", () =>
     Effect.gen(function* () {
       const { fake, connection, context, sent } = yield* fakeConnection({}, { reconnect: Schedule.once });
-      const { clientEvents } = Context.get(context, Feeds);
+      const { clientEvents } = Context.get(context, OpenClawCore).feeds;
       const first = yield* collect(clientEvents());
       yield* firstListed(Effect.sync(() => sent));
       yield* connection.call("sessions.create", { key: "one" });
@@ -64,7 +64,7 @@ describe("the client's events", () => {
         { respond },
         { scopes: ["agent.run", "task.read"] },
       );
-      const events = yield* collect(Context.get(context, Feeds).clientEvents());
+      const events = yield* collect(Context.get(context, OpenClawCore).feeds.clientEvents());
       yield* Effect.yieldNow();
       yield* connection.call("chat.send", { sessionKey: "one", message: "go", idempotencyKey: "run" });
       expect((yield* events.until(() => true)).type).toBe("task.updated");

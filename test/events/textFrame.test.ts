@@ -1,6 +1,6 @@
 import { FastCheck as fc } from "effect";
 import { expect, it } from "vitest";
-import { isTextFrame } from "../../src/events/textFrame.js";
+import { isTextFrame } from "../../src/gateway/textFrame.js";
 import { checkEvent } from "../../src/protocol/events.js";
 
 const usual = {

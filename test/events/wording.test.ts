@@ -1,6 +1,6 @@
 import { FastCheck as fc } from "effect";
 import { expect, it } from "vitest";
-import { chooseWording } from "../../src/events/wording.js";
+import { chooseWording } from "../../src/runs/story/wording.js";
 import { masked } from "../../src/testing/fake/masking.js";
 
 const written = "const token = await getToken()\n  return token;";

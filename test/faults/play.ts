@@ -7,7 +7,6 @@ import {
   QuestionHandler,
   type Run,
 } from "../../src/index.js";
-
 import { FakeGateway, Step } from "../../src/testing/index.js";
 import { all } from "../support/polling.js";
 import { type Blow, type Dice, diceOf, faultOf, type PlannedRun, scheduleOf, stormMs } from "./schedule.js";

@@ -1,10 +1,10 @@
 // FAULT_SEED and FAULT_COUNT choose the schedules; FAULT_TRACE=1 prints their frames.
 import { Either } from "effect";
 import { afterEach, expect, it, vi } from "vitest";
-import { Narrator } from "../../src/events/Narrator.js";
-import { Story } from "../../src/events/Story.js";
 import type { OpenClawEvent, RunResult } from "../../src/index.js";
-import { ActiveRun } from "../../src/runs/ActiveRun.js";
+import { Stop } from "../../src/runs/Stop.js";
+import { Narrator } from "../../src/runs/story/Narrator.js";
+import { Story } from "../../src/runs/story/Story.js";
 import { dataOf } from "../support/runs.js";
 import { expectWellFormed } from "../support/wellFormed.js";
 import { type Played, play } from "./play.js";
@@ -110,7 +110,7 @@ afterEach(() => vi.restoreAllMocks());
 it.each([
   ["leaves tool calls open", Story.prototype, "closeAll", "left open"],
   ["rebuilds nothing from the transcript", Narrator.prototype, "retell", "the text is whole"],
-  ["sends no stop", ActiveRun.prototype, "stop", "a stop is confirmed"],
+  ["sends no stop", Stop.prototype, "ask", "a stop is confirmed"],
 ])("catches an engine that %s", async (_, prototype: any, method, complaint) => {
   vi.spyOn(prototype, method).mockImplementation(() => new Set());
   expect(await findBreaches(1)).toEqual([expect.stringContaining(complaint)]);

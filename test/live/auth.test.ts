@@ -9,11 +9,11 @@ import { promisify } from "node:util";
 import { afterAll, beforeAll, describe, expect, it } from "@effect/vitest";
 import { Effect, Redacted } from "effect";
 import { WebSocket, WebSocketServer } from "ws";
-import { Connection } from "../../src/gateway/Connection.js";
 import { connect } from "../../src/gateway/connect.js";
 import { deviceFromIdentity, generateIdentity } from "../../src/gateway/identity.js";
 import type { ConnectionOptions } from "../../src/gateway/options.js";
 import { Transport } from "../../src/gateway/Transport.js";
+import { OpenClawCore } from "../../src/index.js";
 import { layerStateDir } from "../../src/node/stateDir.js";
 import { layerNodeTransport } from "../../src/node/transport.js";
 import { Gateway } from "../../src/services/Gateway.js";
@@ -80,7 +80,10 @@ describe("with a token", () => {
       const gatewayWith = (scopes?: ConnectionOptions["scopes"]) =>
         Gateway.pipe(
           Effect.provide(Gateway.layer),
-          Effect.provideServiceEffect(Connection, open({ url: proxy.url, token, scopes })),
+          Effect.provideServiceEffect(
+            OpenClawCore,
+            Effect.map(open({ url: proxy.url, token, scopes }), (connection) => ({ connection }) as never),
+          ),
         );
       const plain = yield* gatewayWith();
       const admin = yield* gatewayWith(["admin"]);

@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "@effect/vitest";
 import { Effect } from "effect";
-import { ApprovalHandler } from "../../src/runs/handlers.js";
+import { ApprovalHandler } from "../../src/handlers/handlers.js";
 import { startGateway } from "../rig/gateway.js";
 import { script } from "../rig/scriptedModel.js";
 import { clientOf, dotPng, everyScope } from "../support/namespaces.js";

@@ -1,7 +1,7 @@
 import { Effect, Either, Stream } from "effect";
 import { expect, it, vi } from "vitest";
 import { MemoryJournal } from "../../src/events/Journal.js";
-import { splitExtras } from "../../src/promise/cover.js";
+import { splitExtras } from "../../src/promise/calls.js";
 import { iterate, nextEvents } from "../../src/promise/settle.js";
 
 it("releases a stream before a loop that was left goes on", async () => {

@@ -3,7 +3,7 @@ import { createServer, type IncomingHttpHeaders, type RequestListener } from "no
 import type { AddressInfo } from "node:net";
 import { expect, it } from "@effect/vitest";
 import { Effect, Stream } from "effect";
-import { fetchBytes, resolveLink } from "../../src/runs/fetchBytes.js";
+import { fetchBytes, resolveLink } from "../../src/resources/fetchBytes.js";
 import { afterFile } from "../support/afterFile.js";
 import { all } from "../support/polling.js";
 

@@ -1,9 +1,9 @@
 import { FastCheck as fc } from "effect";
 import { expect, it } from "vitest";
 import { mark, stripMarks } from "../../src/domain/marks.js";
-import { exactCopies } from "../../src/runs/exactCopy.js";
-import { markPrompt } from "../../src/runs/prompt.js";
-import { isSamePrompt } from "../../src/runs/samePrompt.js";
+import { exactCopies } from "../../src/runs/start/exactCopy.js";
+import { markPrompt } from "../../src/runs/start/prompt.js";
+import { isSamePrompt } from "../../src/runs/start/samePrompt.js";
 
 const vocabulary = {
   commands: new Set(["new", "reset"]),

@@ -1,6 +1,6 @@
 import { expect, it } from "@effect/vitest";
 import { Effect, Fiber } from "effect";
-import { ApprovalHandler } from "../../src/runs/handlers.js";
+import { ApprovalHandler } from "../../src/handlers/handlers.js";
 import { script } from "../rig/scriptedModel.js";
 import { clientOf, onTarget } from "../support/namespaces.js";
 import { all, firstListed } from "../support/polling.js";

@@ -1,7 +1,7 @@
 import { expect, it } from "@effect/vitest";
 import { Chunk, Effect, Exit, Schedule, Scope, Stream } from "effect";
-import { Connection } from "../../src/gateway/Connection.js";
 import type { ConnectionOptions } from "../../src/gateway/options.js";
+import { OpenClawCore } from "../../src/index.js";
 import { Gateway } from "../../src/services/Gateway.js";
 import { advance, begin, puppet, settle, token } from "../gateway/puppet.js";
 
@@ -12,7 +12,7 @@ const open = (options: Partial<ConnectionOptions> = {}) =>
     const connection = yield* Scope.extend(peer.connect(options), scope);
     const gateway = yield* Gateway.pipe(
       Effect.provide(Gateway.layer),
-      Effect.provideService(Connection, connection),
+      Effect.provideService(OpenClawCore, { connection } as never),
     );
     // Loads the methods outside the core, so that nothing later waits on real work.
     yield* Effect.flip(gateway.call("no.such" as any, {}));

@@ -1,9 +1,9 @@
 import { expect, it } from "@effect/vitest";
-import { Effect } from "effect";
+import { Context, Effect } from "effect";
 import { AppScope } from "../../src/domain/AppScope.js";
-import { Connection } from "../../src/gateway/Connection.js";
+import { OpenClawCore } from "../../src/index.js";
+import { listSessions } from "../../src/resources/sessions.js";
 import { Environments } from "../../src/services/Environments.js";
-import { listSessions } from "../../src/services/sessionRows.js";
 import { Tasks } from "../../src/services/Tasks.js";
 import { Tools } from "../../src/services/Tools.js";
 import { Step } from "../../src/testing/index.js";
@@ -45,7 +45,10 @@ it.scopedLive("lists every task, although a new one voids the cursor", () =>
       Effect.andThen(params.cursor ? another : Effect.void, connection.call(method, params));
     const tasks = yield* Tasks.pipe(
       Effect.provide(Tasks.layer),
-      Effect.provideService(Connection, { ...connection, call }),
+      Effect.provideService(OpenClawCore, {
+        ...Context.get(context, OpenClawCore),
+        connection: { ...connection, call },
+      }),
       Effect.provide(context),
     );
     expect(yield* tasks.list()).toHaveLength(511);

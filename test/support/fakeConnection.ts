@@ -1,8 +1,6 @@
-import { Effect, Layer } from "effect";
-import { Feeds } from "../../src/events/Feeds.js";
-import { defaultRetentionBytes, Journal, MemoryJournal } from "../../src/events/Journal.js";
-import { Connection } from "../../src/gateway/Connection.js";
-import { connect } from "../../src/gateway/connect.js";
+import { Context, Effect, type Layer } from "effect";
+import { makeCore, OpenClawCore } from "../../src/Core.js";
+
 import { DeviceStore } from "../../src/gateway/DeviceStore.js";
 import type { ConnectionOptions } from "../../src/gateway/options.js";
 import { Transport } from "../../src/gateway/Transport.js";
@@ -15,15 +13,12 @@ export const fakeConnection = (
 ) =>
   Effect.gen(function* () {
     const fake = yield* FakeGateway.make(fakeOptions);
-    const connection = yield* connect({ url: "ws://127.0.0.1:1", token: "secret", ...options }).pipe(
+    const core = yield* makeCore({ url: "ws://127.0.0.1:1", token: "secret", ...options }).pipe(
       Effect.provideService(Transport, { dial: fake.dial }),
       Effect.provide(DeviceStore.layerMemory),
     );
-    const base = Layer.merge(
-      Layer.succeed(Connection, connection),
-      Layer.succeed(Journal, new MemoryJournal(defaultRetentionBytes, Date.now)),
-    );
-    const context = yield* Layer.build(Layer.provideMerge(Feeds.layer, base));
+    const { connection } = core;
+    const context = Context.make(OpenClawCore, core);
     /** The methods that the client has sent. */
     const sent: string[] = [];
     let onRequest: ((frame: any) => FakeGateway.Fault | undefined) | undefined;
@@ -35,13 +30,14 @@ export const fakeConnection = (
     return {
       fake,
       connection,
+      core,
       context,
       sent,
       onRequest: (hook: typeof onRequest) => {
         onRequest = hook;
       },
       service: <Id, Service>(
-        tag: Effect.Effect<Service, never, Id> & { layer: Layer.Layer<Id, never, Connection | Feeds> },
+        tag: Effect.Effect<Service, never, Id> & { layer: Layer.Layer<Id, never, OpenClawCore> },
       ) => tag.pipe(Effect.provide(tag.layer), Effect.provide(context)),
     };
   });

@@ -1,9 +1,9 @@
 import { Effect, Layer, Option, type Scope, Stream } from "effect";
 import { AppScope } from "../../src/domain/AppScope.js";
 import type { OpenClawEvent } from "../../src/domain/Event.js";
+import { ApprovalHandler, QuestionHandler } from "../../src/handlers/handlers.js";
 import { NodeOpenClaw } from "../../src/node/index.js";
 import { OpenClaw } from "../../src/OpenClaw.js";
-import { ApprovalHandler, QuestionHandler } from "../../src/runs/handlers.js";
 import { oncePerFile } from "./afterFile.js";
 import { collect, firstListed } from "./polling.js";
 import { type Target, target } from "./target.js";

@@ -5815,6 +5815,7 @@ export type SessionInfo = {
   readonly spawnedBy?: string | null | undefined;
   readonly model?: string | null | undefined;
   readonly modelProvider?: string | null | undefined;
+  readonly archiveReason?: string | null | undefined;
   readonly createdAt?: number | null | undefined;
   readonly updatedAt?: number | null | undefined;
   readonly startedAt?: number | null | undefined;
@@ -5826,6 +5827,10 @@ export type SessionInfo = {
   readonly placement?: {
     readonly state?: string | null | undefined;
     readonly environmentId?: string | null | undefined;
+  } | null | undefined;
+  readonly worktree?: {
+    readonly id?: string | undefined;
+    readonly branch?: string | undefined;
   } | null | undefined;
 };
 

@@ -1,0 +1,31 @@
+import { makeSecrets, type Secrets } from "../gateway/secrets.js";
+/** What is masked in one run alone, on top of its client's credentials. */
+export class RunSecrets {
+  #answers: Secrets | undefined;
+  #lease: Secrets | undefined;
+
+  /** The question's tool repeats the answer in its result, and so may the agent. It is masked at any length. */
+  readonly addAnswer = (answer: string): void => {
+    this.#answers ??= makeSecrets([]);
+    this.#answers.add(answer);
+  };
+
+  readonly addOfLease = (secret: string): void => {
+    this.#lease ??= makeSecrets([]);
+    this.#lease.add(secret);
+  };
+
+  get isEmpty(): boolean {
+    return this.#answers === undefined && this.#lease === undefined;
+  }
+
+  /** As the connection's two of the same names. */
+  redact(text: string): string {
+    return this.redactContent(this.#lease?.redact(text) ?? text);
+  }
+
+  redactContent(text: string): string {
+    const rest = this.#lease?.redactContent(text) ?? text;
+    return this.#answers?.redact(rest) ?? rest;
+  }
+}

@@ -1,0 +1,174 @@
+import * as Clock from "effect/Clock";
+import * as Effect from "effect/Effect";
+import * as Option from "effect/Option";
+import type * as Scope from "effect/Scope";
+import type { StartError } from "../../domain/errors.js";
+import { orNoAgent } from "../../gateway/notFound.js";
+import { type History, readState } from "../../resources/history.js";
+import { canonicalKey } from "../../resources/sessionKey.js";
+import type { ActiveRun } from "../ActiveRun.js";
+import type { Place, Placement } from "../Placement.js";
+import { Watch } from "../story/Watch.js";
+import { checkModel } from "./model.js";
+import type { Plan } from "./params.js";
+import { encodePrompt } from "./prompt.js";
+import { awaitIdle, joinIfSent, type Sending, sendTurn, sessionBusy } from "./send.js";
+import { checkExisting, checkNamed, createRunSession, isBusy, modeForNew } from "./session.js";
+
+/** A first message that this client sent. */
+export interface Sent {
+  readonly _tag: "sent";
+  readonly watch: Watch;
+  readonly placement: Placement;
+
+  /** When it was first tried. The reply can come much later. */
+  readonly at: number;
+}
+
+/** How a start came out. A run that was `stopped` sent nothing. */
+export type Start =
+  | Sent
+  | { readonly _tag: "joined"; readonly watch: Watch }
+  | { readonly _tag: "stopped"; readonly watch?: Watch };
+
+const stopped: Start = { _tag: "stopped" };
+
+/** Takes a run from its plan to its first message being with the Gateway, or joins the run that its key names. */
+export const begin = Effect.fnUntraced(function* (
+  run: ActiveRun,
+  plan: Plan,
+  place: Place,
+): Effect.fn.Return<Start, StartError, Scope.Scope> {
+  const start = yield* attempt(run, plan, place);
+  if (start._tag !== "stopped" || plan.idempotencyKey === undefined || !run.story.created) return start;
+  // While it waited here, another client may have sent it under the same key.
+  yield* joinIfSent(run, plan.input);
+  if (!run.joined) return start;
+  start.watch?.join();
+  return { _tag: "joined", watch: start.watch ?? (yield* catchUpWith(run)) };
+});
+
+const attempt = Effect.fnUntraced(function* (
+  run: ActiveRun,
+  plan: Plan,
+  place: Place,
+): Effect.fn.Return<Start, StartError, Scope.Scope> {
+  const { subject, story, stop } = run;
+  const named = plan.sessionKey !== undefined;
+  const turnInSession = run.site.joinSession(subject.sessionKey);
+  const isFirst = turnInSession.isAdmitted();
+  const slot = run.site.starts.join();
+  const leave = (): void => [slot, turnInSession].forEach((ticket) => void ticket.leave());
+  yield* Effect.addFinalizer(() => Effect.sync(leave));
+  story.listen(({ type }) => (type === "run.started" || type === "run.queued") && slot.leave());
+  if (!slot.isAdmitted() && Option.isNone(yield* stop.unless(slot.admitted))) return stopped;
+
+  // A session of the run's own, with no key that could have been used before, is known to be new.
+  let state: History | undefined;
+  if (named || plan.idempotencyKey !== undefined) {
+    const found = yield* stop.unless(lookUp(run, plan));
+    if (Option.isNone(found)) return stopped;
+    state = found.value;
+    if (run.joined) {
+      leave();
+      return { _tag: "joined", watch: yield* catchUpWith(run) };
+    }
+  }
+  if (named && state?.sessionId !== undefined)
+    yield* checkNamed(run.site.connection, subject.sessionKey, plan, state);
+  run.meter.announce();
+  const busy = !isFirst || (state !== undefined && isBusy(state));
+  if (busy) {
+    if (plan.ifBusy === "fail") return yield* sessionBusy(subject.sessionKey);
+    story.tell("run.queued", { waitingFor: "session" });
+    if (Option.isNone(yield* stop.unless(turnInSession.admitted))) return stopped;
+  }
+
+  const placed = yield* stop.unless(Effect.zipLeft(place.prepare(run), run.site.connection.ready));
+  if (Option.isNone(placed)) return stopped;
+  const placement = placed.value;
+  if (placement.site) {
+    run.moveTo(
+      placement.site,
+      yield* canonicalKey(placement.site.connection, plan.sessionKey ?? plan.runId, plan.agentId),
+    );
+    state = undefined;
+  }
+  const watch = new Watch(run);
+  yield* watch.listen;
+  if (busy) {
+    const idle = yield* stop.unless(
+      Effect.andThen(watch.subscribe, awaitIdle(watch, plan.idempotencyKey && plan.input)),
+    );
+    if (Option.isNone(idle)) return { _tag: "stopped", watch };
+    if (run.joined) {
+      watch.join();
+      return { _tag: "joined", watch };
+    }
+    state = idle.value;
+  }
+
+  const sending = yield* prepareMessage(
+    watch,
+    plan,
+    placement,
+    state?.sessionId === undefined ? undefined : state,
+  );
+  const at = yield* Clock.currentTimeMillis;
+  if (!(yield* sendTurn(watch, sending, plan))) return { _tag: "stopped", watch };
+  if (!run.joined) return { _tag: "sent", watch, placement, at };
+  slot.leave();
+  return { _tag: "joined", watch };
+});
+
+/** Makes or checks the session, and gives the first message for it. */
+const prepareMessage = Effect.fnUntraced(function* (
+  watch: Watch,
+  plan: Plan,
+  placement: Placement,
+  existing: History | undefined,
+): Effect.fn.Return<Sending, StartError> {
+  const {
+    site: { connection },
+    subject,
+    story,
+  } = watch.run;
+  const create = createRunSession(connection, subject.sessionKey, plan, placement.session).pipe(
+    Effect.tap((created) => story.identify(created.sessionId)),
+    Effect.tap((created) => placement.opened?.(created)),
+    Effect.as(modeForNew(plan)),
+  );
+  const adopt = (state: History) =>
+    checkExisting(connection, subject.sessionKey, plan, state).pipe(
+      Effect.tap(() => story.identify(state.sessionId)),
+      Effect.tap(() => placement.adopted?.(state.info)),
+    );
+  const [expectedPermissionMode, message] = yield* Effect.all(
+    [
+      // An attempt that died before it sent anything leaves its session, which is this run's own.
+      existing && plan.sessionKey !== undefined ? adopt(existing) : create,
+      encodePrompt(connection, subject.agentId, plan.prompt),
+      watch.subscribe,
+    ],
+    { concurrency: "unbounded", mode: "either" },
+  ).pipe(Effect.flatMap(Effect.all), orNoAgent(subject.agentId ?? ""));
+  yield* checkModel(connection, subject, plan);
+  const { attachments, thinking, timeoutMs } = plan;
+  const expectedLeafEntryId = existing?.info.activeLeafEntryId ?? null;
+  return { message, attachments, thinking, timeoutMs, expectedPermissionMode, expectedLeafEntryId };
+});
+
+/** Reads the state of the run's session, and joins the run if its key has been used there. */
+const lookUp = (run: ActiveRun, plan: Plan): Effect.Effect<History, StartError> =>
+  (plan.idempotencyKey === undefined
+    ? readState(run.site.connection, run.ref.sessionKey, "agent.run")
+    : joinIfSent(run, plan.input)
+  ).pipe(orNoAgent(run.subject.agentId ?? ""));
+
+/** Starts listening to a run that began earlier. */
+export const catchUpWith = (run: ActiveRun): Effect.Effect<Watch, never, Scope.Scope> =>
+  Effect.suspend(() => {
+    const watch = new Watch(run);
+    watch.join();
+    return Effect.as(watch.listen, watch);
+  });

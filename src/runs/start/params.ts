@@ -1,0 +1,213 @@
+import type * as Duration from "effect/Duration";
+import * as Effect from "effect/Effect";
+import * as Encoding from "effect/Encoding";
+import * as Option from "effect/Option";
+import * as Predicate from "effect/Predicate";
+import * as Schema from "effect/Schema";
+import { exactCopyNote } from "../../domain/additions.js";
+import type { InvalidInput } from "../../domain/errors.js";
+import { runIdFor } from "../../domain/ids.js";
+import { choice, decodeInput, invalid, Millis, Name } from "../../domain/input.js";
+import { PermissionMode } from "../../domain/Session.js";
+import type { Params, Result } from "../../protocol/methods.js";
+import { Budget, type Ledger } from "../Budget.js";
+import { type OutputSchema, outputInstructions } from "../turn/output.js";
+import { exactCopies, promptDigest } from "./exactCopy.js";
+
+/** A file that goes to the model with the prompt. */
+export interface Attachment {
+  readonly fileName: string;
+  readonly mimeType: string;
+  /** The file's bytes, its text, or a base64 `data:` URL. */
+  readonly content: Uint8Array | string;
+}
+
+/** Caps on a run. The SDK stops the run once it sees one passed, which can be one model call late. */
+export interface RunLimits {
+  readonly tokens?: number | undefined;
+  readonly costUsd?: number | undefined;
+  readonly toolCalls?: number | undefined;
+}
+
+/** When to keep the session and environment that a run made. What is not kept is archived. */
+export type Retain = "always" | "on-failure" | "never";
+
+/** What to run, and how, wherever it runs. */
+export interface RunSettings<A = undefined> {
+  /** The prompt. It reaches the model as text even if it looks like a Gateway command. */
+  readonly input: string;
+  readonly agentId?: string | undefined;
+  /** The session to run in, made if it does not exist. By default the run gets a new one. */
+  readonly sessionKey?: string | undefined;
+  /** As `provider/id`. It can be chosen only for a new session. */
+  readonly model?: string | undefined;
+  readonly thinking?:
+    | "off"
+    | "minimal"
+    | "low"
+    | "medium"
+    | "high"
+    | "xhigh"
+    | "adaptive"
+    | "max"
+    | "ultra"
+    | undefined;
+  readonly attachments?: ReadonlyArray<Attachment> | undefined;
+  /** The run's own limit, without its time in a queue. The default is one hour. */
+  readonly timeout?: Duration.DurationInput | undefined;
+  /** Names one attempt: using it again, from any process, joins that run. */
+  readonly idempotencyKey?: string | undefined;
+  /**
+   * With `retry`, the key names a job: if its last attempt has ended badly without side effects, a new one starts.
+   * The default, `return`, gives that ending again.
+   */
+  readonly ifFailed?: "return" | "retry" | undefined;
+  /** The default is `guarded`, which asks before commands but not before file writes. */
+  readonly permissionMode?: PermissionMode | undefined;
+  /** What to do when the session has another run. The default is `queue`. */
+  readonly ifBusy?: "queue" | "fail" | undefined;
+  /** The default is `always`. */
+  readonly retain?: Retain | undefined;
+  /** Asks for JSON of this shape, and gives it decoded as `output.value`. */
+  readonly output?: OutputSchema<A> | undefined;
+  /** How often an answer that does not fit `output` is sent back. The default is 2. */
+  readonly outputRetries?: number | undefined;
+  readonly limits?: RunLimits | undefined;
+}
+
+const cap = Schema.optional(Schema.NonNegative);
+
+/** The check for an `output` option. */
+export const AnySchema = Schema.declare((value): value is OutputSchema<unknown> => Schema.isSchema(value), {
+  identifier: "an effect/Schema (fromLegacy converts one from @effect/schema)",
+});
+
+const Settings = Schema.Struct({
+  input: Schema.String.pipe(
+    Schema.pattern(/[^\s\p{Cc}]/u, { message: () => "the prompt is empty" }),
+    Schema.filter((text) => !text.includes("\0"), { message: () => "the Gateway takes no NUL character" }),
+  ),
+  agentId: Schema.optional(Name),
+  sessionKey: Schema.optional(Name),
+  model: Schema.optional(Name),
+  // The Gateway ignores a level that it does not know.
+  thinking: Schema.optional(
+    choice("off", "minimal", "low", "medium", "high", "xhigh", "adaptive", "max", "ultra"),
+  ),
+  attachments: Schema.optional(
+    Schema.Array(
+      Schema.Struct({
+        fileName: Name,
+        mimeType: Name,
+        content: Schema.Union(Schema.String, Schema.Uint8ArrayFromSelf),
+      }),
+    ),
+  ),
+  timeout: Schema.optional(Millis.pipe(Schema.positive({ message: () => "must be longer than 0" }))),
+  idempotencyKey: Schema.optional(
+    Schema.String.pipe(Schema.minLength(1, { message: () => "must not be empty" })),
+  ),
+  permissionMode: Schema.optional(choice(...PermissionMode.literals)),
+  ifFailed: Schema.optional(choice("return", "retry")),
+  ifBusy: Schema.optional(choice("queue", "fail")),
+  retain: Schema.optional(choice("always", "on-failure", "never")),
+  output: Schema.optional(AnySchema),
+  outputRetries: Schema.optional(Schema.NonNegativeInt),
+  limits: Schema.optional(Schema.Struct({ tokens: cap, costUsd: cap, toolCalls: cap })),
+  // Checked by the layer that prepares it.
+  environment: Schema.optional(Schema.Unknown),
+});
+const decodeSettings = decodeInput(Settings, "params");
+
+/** Checked settings, ready to send. */
+export interface Plan extends Omit<typeof Settings.Type, "attachments" | "timeout"> {
+  readonly runId: string;
+  /** The budget that the caller provided. */
+  readonly ledger: Ledger | undefined;
+  /** The `input`, with what the SDK adds to it. */
+  readonly prompt: string;
+  readonly attachments: Params<"chat.send">["attachments"];
+  /** Those attachments that carry the prompt's exact text. The model sees an attachment for one turn only. */
+  readonly copies: Params<"chat.send">["attachments"];
+  readonly timeoutMs: number;
+}
+
+const oneHourMs = 3_600_000;
+/** Room for the rest of the request. */
+const envelopeBytes = 4096;
+const utf8 = new TextEncoder();
+
+/** In slices: Effect's encoder builds a string of one node per character, some 30 times the file's size. */
+const toBase64 = (bytes: Uint8Array): string =>
+  Array.from({ length: Math.ceil(bytes.length / 6144) }, (_, at) =>
+    btoa(String.fromCharCode(...bytes.subarray(at * 6144, (at + 1) * 6144))),
+  ).join("");
+
+const tooLarge = (field: string, bytes: number, most: number): InvalidInput =>
+  invalid(field, `${bytes} bytes is more than the ${most} that the Gateway takes`);
+
+const bytesOf = (
+  content: Attachment["content"],
+  mimeType: string,
+  field: string,
+): Effect.Effect<Uint8Array, InvalidInput> => {
+  if (typeof content !== "string") return Effect.succeed(content);
+  const header = /^text\//i.test(mimeType) ? undefined : /^\s*data:[^,]{0,200};base64,/i.exec(content)?.[0];
+  if (header !== undefined) {
+    const bytes = Encoding.decodeBase64(content.slice(header.length).trim());
+    return Effect.mapError(bytes, () => invalid(field, "the data: URL is not valid base64"));
+  }
+  // The Gateway would drop it without a word.
+  return /^image\/(?!svg)/i.test(mimeType)
+    ? Effect.fail(invalid(field, "give an image as bytes or as a base64 data: URL"))
+    : Effect.succeed(utf8.encode(content));
+};
+
+export const planRun = (
+  params: unknown,
+  policy: Result<"connect">["policy"],
+): Effect.Effect<Plan, InvalidInput> =>
+  Effect.gen(function* () {
+    const {
+      input,
+      attachments = [],
+      timeout,
+      ...settings
+    } = yield* decodeSettings(Predicate.isString(params) ? { input: params } : params);
+    if (settings.ifFailed === "retry" && settings.idempotencyKey === undefined)
+      return yield* invalid("ifFailed", "it needs an idempotencyKey, which names the job");
+    if (input.length > policy.maxPayload) return yield* tooLarge("input", input.length, policy.maxPayload);
+    const request = settings.output ? input + (yield* outputInstructions(settings.output)) : input;
+    const digest = promptDigest(input);
+    const copies = exactCopies(request, digest);
+    const prompt = copies.length > 0 ? request + exactCopyNote(digest) : request;
+    let frameBytes = envelopeBytes + utf8.encode(JSON.stringify(prompt)).length;
+    if (frameBytes > policy.maxPayload) return yield* tooLarge("input", frameBytes, policy.maxPayload);
+
+    const files = [];
+    for (const [at, { fileName, mimeType, content }] of [...attachments, ...copies].entries()) {
+      const bytes = yield* bytesOf(content, mimeType, `attachments.${at}.content`);
+      const type = mimeType.toLowerCase().startsWith("image/") ? "image" : "file";
+      const most = policy.attachments?.[type === "image" ? "maxImageBytes" : "maxBytes"] ?? policy.maxPayload;
+      if (bytes.length === 0) return yield* invalid(`attachments.${at}.content`, "the file is empty");
+      if (bytes.length > most) return yield* tooLarge(`attachments.${at}.content`, bytes.length, most);
+      frameBytes += Math.ceil(bytes.length / 3) * 4 + utf8.encode(fileName + mimeType).length + 64;
+      if (frameBytes > policy.maxPayload)
+        return yield* tooLarge(
+          at < attachments.length ? "attachments" : "input",
+          frameBytes,
+          policy.maxPayload,
+        );
+      files.push({ type, fileName, mimeType: mimeType.toLowerCase(), content: toBase64(bytes) });
+    }
+    return {
+      ...settings,
+      runId: runIdFor(settings.idempotencyKey),
+      ledger: Option.getOrUndefined(yield* Effect.serviceOption(Budget))?.ledger,
+      input,
+      prompt,
+      copies: copies.length > 0 ? files.slice(attachments.length) : undefined,
+      attachments: files.length > 0 ? files : undefined,
+      timeoutMs: timeout ?? oneHourMs,
+    };
+  });

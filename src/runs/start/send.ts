@@ -1,0 +1,215 @@
+import * as Effect from "effect/Effect";
+import * as Option from "effect/Option";
+import * as Schedule from "effect/Schedule";
+import { type GatewayError, type InvalidInput, OutcomeUnknown, SessionBusy } from "../../domain/errors.js";
+import { invalid } from "../../domain/input.js";
+import type { RunRef } from "../../domain/RunResult.js";
+import type { ConnectionService } from "../../gateway/Connection.js";
+import type { Params } from "../../protocol/methods.js";
+import {
+  type History,
+  leftTrace,
+  readState,
+  readTurn,
+  type StoredTurn,
+  wasAccepted,
+} from "../../resources/history.js";
+import { textOf } from "../../resources/rows.js";
+import type { ActiveRun } from "../ActiveRun.js";
+
+import type { Watch } from "../story/Watch.js";
+import { ranModel } from "../turn/verdict.js";
+import type { Plan } from "./params.js";
+import { isSamePrompt } from "./samePrompt.js";
+import { isBusy } from "./session.js";
+
+export type Sending = Omit<Params<"chat.send">, "sessionKey" | "idempotencyKey" | "queueMode">;
+
+export const keyReused = (): InvalidInput =>
+  invalid("idempotencyKey", "it was already used for a different prompt or session; a key names one attempt");
+
+export const leftHistory = (ref: RunRef): OutcomeUnknown =>
+  new OutcomeUnknown({
+    method: "chat.history",
+    ...ref,
+    message: `The run ${ref.runId} took place, but a reset or a compaction has taken it out of its session's history. Keep a durable journal to read such runs.`,
+  });
+
+export const checkSamePrompt = (
+  stored: string | undefined,
+  prompt: string,
+): Effect.Effect<void, InvalidInput> =>
+  stored === undefined || isSamePrompt(stored, prompt) ? Effect.void : Effect.fail(keyReused());
+
+export const storedPrompt = ({ prompt }: StoredTurn): string | undefined => prompt && textOf(prompt);
+
+export const checkStoredPrompt = (
+  connection: ConnectionService,
+  { runId, sessionKey }: RunRef,
+  prompt: string,
+): Effect.Effect<void, GatewayError> =>
+  Effect.flatMap(readTurn(connection, sessionKey, runId, "agent.run"), (turn) =>
+    checkSamePrompt(storedPrompt(turn), prompt),
+  );
+
+export const sessionBusy = (sessionKey: string): SessionBusy =>
+  new SessionBusy({
+    sessionKey,
+    retryable: true,
+    message: `Another run is using the session ${sessionKey}. Try later, or let this one queue with ifBusy: "queue".`,
+  });
+
+/** Reads the run's session, and joins the run if its key has been used there. */
+export const joinIfSent = (run: ActiveRun, prompt: string): Effect.Effect<History, GatewayError> =>
+  Effect.gen(function* () {
+    const { runId, sessionKey } = run.ref;
+    const turn = yield* readTurn(run.site.connection, sessionKey, runId, "agent.run");
+    if (wasAccepted(turn, runId)) {
+      yield* checkSamePrompt(storedPrompt(turn), prompt);
+      run.join();
+    } else if (turn.history.sessionId !== undefined) {
+      const asked = run.site.connection.call("agent.wait", { runId, timeoutMs: 0 }, { scope: "agent.run" });
+      if (leftTrace(turn, runId) || ranModel(yield* asked)) run.join();
+    }
+    return turn.history;
+  });
+
+/**
+ * Waits for the session to have no run. A message sent sooner could be taken as the answer to a question.
+ * Given the prompt of a run with a key, it also returns on joining that run, which another client has sent meanwhile.
+ */
+export const awaitIdle = (
+  watch: Watch,
+  keyedPrompt: string | undefined,
+): Effect.Effect<History, GatewayError> =>
+  Effect.gen(function* () {
+    const { run } = watch;
+    const { site, subject, story } = run;
+    for (let pauseMs = 50; ; pauseMs = Math.min(pauseMs * 2, 30_000)) {
+      yield* watch.alarm.close;
+      if (watch.behind) yield* watch.subscribe;
+      let state = yield* readState(site.connection, subject.sessionKey, "agent.run");
+      if (
+        keyedPrompt !== undefined &&
+        (!isBusy(state) || state.inFlightRunId === subject.runId || story.started)
+      )
+        state = yield* joinIfSent(run, keyedPrompt);
+      if (!isBusy(state) || (keyedPrompt !== undefined && run.joined)) return state;
+      story.tell("run.queued", { waitingFor: "session" });
+      // A run's last frame comes a moment before its session is free.
+      if (Option.isSome(yield* Effect.timeoutOption(watch.alarm.await, pauseMs))) pauseMs = 25;
+    }
+  });
+
+const whileRefusedForNow = Schedule.exponential("200 millis").pipe(
+  Schedule.union(Schedule.spaced("5 seconds")),
+  Schedule.upTo("5 minutes"),
+);
+
+/** `unsure`: the reply was lost. `moved`: the session has changed, perhaps by this very message.
+ * `conflict`: the id was sent with other text, perhaps only in what the SDK adds. */
+type Reply = "started" | "exists" | "unsure" | "moved" | "conflict";
+
+/**
+ * Sends a turn's message so that it runs once, and gives false if the run was stopped before it went out.
+ *
+ * The Gateway forgets idempotency keys, so what makes a second send harmless is `expectedLeafEntryId`:
+ * once the message has landed, the session has moved and the same request is refused.
+ */
+export const sendTurn = (
+  watch: Watch,
+  sending: Sending,
+  {
+    ifBusy,
+    idempotencyKey,
+    input = sending.message,
+  }: Partial<Pick<Plan, "ifBusy" | "idempotencyKey" | "input">>,
+): Effect.Effect<boolean, GatewayError | OutcomeUnknown | SessionBusy> =>
+  Effect.suspend(() => {
+    const { run } = watch;
+    const { connection, stops } = run.site;
+    const { sessionKey } = run.subject;
+    const turnId = run.turns.id;
+    let inDoubt = false;
+
+    const attempt = (expectedLeafEntryId: string | null | undefined): Effect.Effect<Reply, GatewayError> =>
+      connection
+        .callOnce(
+          "chat.send",
+          { ...sending, sessionKey, idempotencyKey: turnId, queueMode: "followup", expectedLeafEntryId },
+          { scope: "agent.run" },
+        )
+        .pipe(
+          Effect.map(
+            ({ status }): Reply => (status === "started" || status === undefined ? "started" : "exists"),
+          ),
+          Effect.retry({
+            schedule: whileRefusedForNow,
+            while: (error) =>
+              error._tag === "RequestRefused" && error.retryable && error.reason !== "run-ended",
+          }),
+          Effect.catchTag("OutcomeUnknown", () => Effect.succeed<Reply>("unsure")),
+          Effect.catchTag("RequestRefused", (refusal): Effect.Effect<Reply, GatewayError> => {
+            if (refusal.reason === "run-ended") return Effect.succeed("exists");
+            if (refusal.reason === "active-leaf-changed") return Effect.succeed("moved");
+            if (refusal.reason === "chat-request-conflict") return Effect.succeed("conflict");
+            if (refusal.reason !== "session-settings-changed") return refusal;
+            return invalid(
+              "sessionKey",
+              `the session ${sessionKey} was deleted or changed its mode meanwhile`,
+            );
+          }),
+        );
+
+    const send = Effect.gen(function* () {
+      let leaf = sending.expectedLeafEntryId;
+      for (let lost = 0; ; ) {
+        // In doubt, even a stopped run is sent again: only a reply proves that there is something to abort.
+        if (
+          !inDoubt &&
+          Option.isNone(yield* run.stop.unless(Effect.andThen(connection.ready, stops.flush)))
+        ) {
+          return false;
+        }
+        let reply = yield* attempt(leaf);
+        if (reply === "unsure") {
+          inDoubt = true;
+          if (++lost > 20) return yield* unknown("its reply was lost again and again");
+        }
+        if (reply !== "started" && reply !== "exists") {
+          const turn = yield* readTurn(connection, sessionKey, turnId, "agent.run");
+          if (wasAccepted(turn, turnId)) {
+            if (!inDoubt) yield* checkSamePrompt(storedPrompt(turn), input);
+            reply = "exists";
+          }
+        }
+        if (reply === "conflict") return yield* keyReused();
+        if (reply === "started" || reply === "exists") {
+          if (reply === "exists") watch.gap();
+          if (reply === "exists" && !inDoubt && turnId === run.subject.runId) run.join();
+          run.markSent();
+          return true;
+        }
+        if (reply === "moved") {
+          inDoubt = false;
+          if (ifBusy === "fail" && !run.story.created) return yield* sessionBusy(sessionKey);
+          const idle = yield* run.stop.unless(awaitIdle(watch, idempotencyKey && input));
+          if (Option.isNone(idle)) return false;
+          if (idempotencyKey && run.joined) {
+            watch.join();
+            return true;
+          }
+          leaf = idle.value.info.activeLeafEntryId ?? null;
+        }
+      }
+    });
+
+    const unknown = (why: string): OutcomeUnknown => {
+      run.markSent();
+      const message = `The run may or may not have started: ${why}. Look it up later with runs.wait({ runId, sessionKey }).`;
+      return new OutcomeUnknown({ method: "chat.send", ...run.ref, message });
+    };
+    return Effect.mapError(send, (error) =>
+      inDoubt && error._tag !== "OutcomeUnknown" ? unknown(error.message.replace(/\.$/, "")) : error,
+    );
+  });

@@ -1,0 +1,102 @@
+import * as Effect from "effect/Effect";
+import { type GatewayError, type NotFound, Unsupported } from "../../domain/errors.js";
+import { agentOf } from "../../domain/ids.js";
+import { invalid } from "../../domain/input.js";
+import type { CallOptions, ConnectionService } from "../../gateway/Connection.js";
+import type { Params, Result } from "../../protocol/methods.js";
+import type { History } from "../../resources/history.js";
+import { callCreate } from "../../resources/newSession.js";
+import { setArchived } from "../../resources/sessions.js";
+import type { Plan } from "./params.js";
+
+type Creation = Effect.Effect<Result<"sessions.create">, GatewayError | NotFound | Unsupported>;
+
+/** Makes a new session in its place, with the params and the authority that the place takes. */
+export type SessionPlace = (
+  create: (params: Partial<Params<"sessions.create">>, options: CallOptions) => Creation,
+) => Creation;
+
+const inWorkspace: SessionPlace = (create) => create({}, { scope: "agent.run" });
+
+/** The mode that a run expects its session to have. `null` leaves it to the agent. */
+export type WireMode = NonNullable<Params<"sessions.create">["permissionMode"]> | null;
+
+/** `inherit` has nothing to inherit in a new session but the agent's own setting. */
+export const modeForNew = ({ permissionMode = "guarded" }: Plan): WireMode =>
+  permissionMode === "inherit" ? null : permissionMode;
+
+export const createRunSession = (
+  connection: ConnectionService,
+  key: string,
+  plan: Plan,
+  place: SessionPlace = inWorkspace,
+): Creation =>
+  place((params, options) =>
+    callCreate(
+      connection,
+      { permissionMode: modeForNew(plan) ?? undefined, model: plan.model, ...params, key },
+      { ...options, ...(plan.permissionMode === "full" && { scope: "admin", admin: true }) },
+    ),
+  );
+
+const asksByDefault = (connection: ConnectionService, key: string): Effect.Effect<boolean, GatewayError> =>
+  Effect.map(connection.call("agents.list", {}, { scope: "agent.run" }), ({ agents }) =>
+    agents.some(
+      ({ id, defaultPermissionMode }) => id === agentOf(key) && defaultPermissionMode === "guarded",
+    ),
+  );
+
+/** Refuses an existing session that differs from what the run asks for: the SDK never changes one. */
+export const checkExisting = (
+  connection: ConnectionService,
+  key: string,
+  { permissionMode, model }: Plan,
+  { info }: History,
+): Effect.Effect<WireMode, GatewayError | Unsupported> =>
+  Effect.gen(function* () {
+    const mode = (info.permissionMode ?? null) as WireMode;
+    const allowed =
+      permissionMode === "inherit" ||
+      mode === (permissionMode ?? "guarded") ||
+      (mode === "read-only" && permissionMode === undefined) ||
+      (mode === null &&
+        (permissionMode ?? "guarded") === "guarded" &&
+        (yield* asksByDefault(connection, key)));
+    if (!allowed) {
+      const state = mode === null ? "runs commands without asking" : `is in "${mode}" mode`;
+      return yield* invalid(
+        "permissionMode",
+        `the session ${key} ${state}; pass "inherit" to run in it as it is`,
+      );
+    }
+    const current = [info.model, `${info.modelProvider}/${info.model}`].map((name) => name?.toLowerCase());
+    if (model !== undefined && !current.includes(model.toLowerCase())) {
+      const message = `The session ${key} uses ${current[1]}, and one run cannot have a model of its own. Use a new session.`;
+      return yield* new Unsupported({ feature: "model", message });
+    }
+    return mode;
+  });
+
+/** Checks a session that the caller named and that exists, and restores it if the Gateway put it away by itself. */
+export const checkNamed = Effect.fnUntraced(function* (
+  connection: ConnectionService,
+  key: string,
+  plan: Plan,
+  state: History,
+): Effect.fn.Return<void, GatewayError | Unsupported> {
+  if (plan.environment !== undefined)
+    return yield* invalid("environment", `the session ${key} exists and has its place; use a new one`);
+  if ((plan.retain ?? "always") !== "always")
+    return yield* invalid(
+      "retain",
+      `the session ${key} exists, and a run archives only one that it made; use sessions.archive`,
+    );
+  yield* checkExisting(connection, key, plan, state);
+  if (!state.info.archived) return;
+  if (state.info.archiveReason === "manual")
+    return yield* invalid("sessionKey", `the session ${key} was archived; sessions.restore brings it back`);
+  yield* setArchived(connection, { key, sessionId: state.sessionId }, false, { scope: "agent.run" });
+});
+
+export const isBusy = ({ info, pending }: History): boolean =>
+  info.hasActiveRun === true || (pending?.items.some(({ state }) => state === "queued") ?? false);

@@ -1,0 +1,353 @@
+import * as Predicate from "effect/Predicate";
+import { withoutSpace } from "../../domain/masks.js";
+import type { Origin } from "../../events/entries.js";
+import { maskValue } from "../../gateway/secrets.js";
+import type { AgentEvent, AgentEventData, HistoryRow } from "../../protocol/generated/types.js";
+import { blocksOf, isPartialAnswer, storedAt, textOf } from "../../resources/rows.js";
+import { isNoSuchTool } from "./effects.js";
+import type { Story, ToldMessage } from "./Story.js";
+import { chooseWording, type Heard, type Wording } from "./wording.js";
+
+/** A slice keeps the whole of its parent string alive; this does not. */
+const detached = (text: string): string => structuredClone(text);
+
+/** A stored result has no `details`, and says the code only in its last line, and only if that is not 0. */
+const exitCodeOf = (toolName: string, result: unknown): number | undefined => {
+  const details = Predicate.hasProperty(result, "details") ? result.details : undefined;
+  if (Predicate.hasProperty(details, "exitCode") && typeof details.exitCode === "number")
+    return details.exitCode;
+  const output = textOf(result);
+  if (toolName !== "exec" || /^Command still running/m.test(output)) return undefined;
+  return Number(/\(Command exited with code (\d+)\)\s*$/.exec(output.slice(-80))?.[1] ?? 0);
+};
+
+/** What a model says to say nothing. The Gateway streams it letter by letter, and then takes it back. */
+const silence = "NO_REPLY";
+
+/** The Gateway takes this for a chat channel's envelope, and removes it when a message ends. */
+const leadingTag = /^\[[^\]\n]+\]\s*/;
+
+interface OpenMessage {
+  readonly itemId: unknown;
+  readonly message: ToldMessage;
+  readonly heard: Heard;
+  /** Of the text as the Gateway has it. */
+  length: number;
+  /** What was heard and cannot be told yet. */
+  withheld: string;
+  /** The Gateway's text, while it has gone back to write the message's blocks again with line breaks between. */
+  rewound?: string | undefined;
+}
+
+/** One turn of a run, as the Gateway has it. */
+export interface TurnRows {
+  readonly rows: ReadonlyArray<HistoryRow>;
+  /** Its last message, from the Gateway's report of its end. */
+  readonly reported?: Heard | undefined;
+}
+
+/**
+ * Turns a run's frames and stored rows into its text and tool events.
+ *
+ * Frames and rows share no id for a message. So a message is named by its place, which both reveal: how
+ * many tool calls and turns came before it (its `step`), and how many messages since the last of those.
+ */
+export class Narrator {
+  private step = 0;
+  private messagesInStep = 0;
+  private streaming: OpenMessage | undefined;
+  private readonly heard = new Map<string, Heard>();
+  private readonly wordings = new Map<string, Wording>();
+  /** Some models use one tool call id again and again. */
+  private uses = new Map<string, number>();
+  /** When the newest row that was retold was stored. Older frames have nothing to add. */
+  storedUntil = 0;
+
+  constructor(
+    private readonly runId: string,
+    private readonly story: Story,
+    /** Takes credentials and marks out of free text. */
+    private readonly clean: (text: string) => string,
+  ) {
+    for (const { id, text, whole, masked } of story.messages.values())
+      if (!masked) this.heard.set(id, { text: text.trim(), cut: !whole, respaced: whole });
+  }
+
+  /** A stored message as the model wrote it, without the SDK's own redaction. */
+  wordingOf(messageId: string): Wording | undefined {
+    return this.wordings.get(messageId);
+  }
+
+  /** The id that events give to the latest call with this id on the wire. */
+  callId(wireId: string): string {
+    const uses = this.uses.get(wireId) ?? 1;
+    return uses === 1 ? wireId : `${wireId}#${uses}`;
+  }
+
+  /** Frames were missed, or the model starts over: the next text says where the open message stands. */
+  loseThread(): void {
+    if (this.streaming) this.messagesInStep--;
+    this.streaming = undefined;
+  }
+
+  nextStep(): void {
+    this.closeMessage();
+    this.step++;
+    this.messagesInStep = 0;
+  }
+
+  /** `stale` frames are older than the rows that were retold. */
+  hear({ stream, data }: AgentEvent, stale: boolean, origin: Origin | undefined): void {
+    if (stream === "tool") this.hearTool(data, stale, origin);
+    else if (stale) return;
+    else if (stream === "assistant") this.hearText(data, origin);
+    else if (stream === "thinking") this.hearThought(data, origin);
+    else if (stream === "item" && data.kind === "preamble" && data.phase === "end") {
+      // It has lost its line breaks, so it stands in only for a message that was not streamed.
+      if (this.streaming) this.closeMessage();
+      else {
+        const [id, text] = [this.nextMessageId(), data.progressText ?? ""];
+        this.heard.set(id, { text, cut: false, respaced: true });
+        this.tellWhole(id, { text }, origin);
+      }
+    }
+  }
+
+  /** Tells whatever the stored rows of each turn so far add. Gives the ids of the stored messages. */
+  retell(turns: ReadonlyArray<TurnRows>, origin: Origin | undefined): Set<string> {
+    const stored = new Set<string>();
+    const called = new Set<string>();
+    const live = { step: this.step, count: this.messagesInStep, streaming: this.streaming, uses: this.uses };
+    this.streaming = undefined;
+    this.uses = new Map();
+    this.step = -1;
+    const keep = (id: string, wording: Wording): void => {
+      stored.add(id);
+      this.wordings.set(id, wording);
+      this.tellWhole(id, wording, origin);
+    };
+    for (const { rows, reported } of turns) {
+      this.nextStep();
+      const said: Array<string> = [];
+      const last = rows.at(-1);
+      for (const row of rows) {
+        this.storedUntil = Math.max(this.storedUntil, storedAt(row));
+        const text = isSpeech(row, row === last) ? ownText(row, said) : "";
+        if (text !== "") {
+          const id = this.nextMessageId();
+          const heard = [
+            this.heard.get(id),
+            row === last && row.stopReason !== "toolUse" ? reported : undefined,
+          ];
+          const blocks = blocksOf(row).filter(({ type }) => type === "text").length;
+          said.push(text);
+          keep(
+            id,
+            chooseWording(
+              text,
+              blocks,
+              heard.filter((one): one is Heard => !!one?.text),
+            ),
+          );
+        }
+        this.retellTools(row, called, origin);
+      }
+      // The Gateway stores no row for a short answer that holds HEARTBEAT_OK.
+      if (reported?.text && last?.role !== "assistant") {
+        const id = this.nextMessageId();
+        keep(id, {
+          text: this.heard.get(id)?.cut === false ? (this.heard.get(id) as Heard).text : reported.text,
+          rewritten: true,
+        });
+      }
+    }
+    // Frames can be ahead of the rows.
+    if (live.step > this.step || (live.step === this.step && live.count > this.messagesInStep)) {
+      [this.step, this.messagesInStep, this.streaming] = [live.step, live.count, live.streaming];
+      for (const [id, uses] of live.uses) this.uses.set(id, Math.max(uses, this.uses.get(id) ?? 0));
+    }
+    return stored;
+  }
+
+  /** Withdraws text that was streamed but not kept. With `keepLast`, a bad ending keeps its cut-off message. */
+  settle(stored: ReadonlySet<string>, keepLast: boolean): void {
+    const last = [...this.story.messages.keys()].at(-1);
+    for (const { id, text, masked } of this.story.messages.values()) {
+      const kept = stored.has(id) || (keepLast && id === last);
+      this.story.tell("assistant.message", {
+        messageId: id,
+        text: kept ? text : "",
+        ...(kept && masked && { masked }),
+      });
+    }
+    // Should frames and rows ever number the messages differently, the result still has the rows' order.
+    for (const id of new Set(last === undefined ? stored : [...stored, last])) this.story.moveLast(id);
+    this.streaming = undefined;
+  }
+
+  private nextMessageId(): string {
+    return `${this.runId}:${this.step}.${this.messagesInStep++}`;
+  }
+
+  private tellWhole(messageId: string, { text, masked }: Wording, origin?: Origin): void {
+    this.story.tell(
+      "assistant.message",
+      { messageId, text: this.clean(text), ...(masked && { masked }) },
+      origin,
+    );
+  }
+
+  /** The open message was heard to its end. */
+  closeMessage(): void {
+    const { message, heard, rewound } = this.streaming ?? {};
+    this.streaming = undefined;
+    if (message === undefined || heard === undefined) return;
+    heard.cut = false;
+    heard.text = rewound ?? heard.text;
+    if (heard.text !== silence) this.tellWhole(message.id, { text: heard.text });
+  }
+
+  private hearText({ itemId, text, delta = "", replace }: AgentEventData, origin: Origin | undefined): void {
+    let open = this.streaming;
+    if (open === undefined || open.itemId !== itemId) {
+      // Without the text so far, a piece from the middle has nowhere to go. The stored row will bring it.
+      if (text === undefined) return;
+      this.closeMessage();
+      const message = this.story.message(this.nextMessageId());
+      const heard = { text: "", cut: true, respaced: false };
+      this.heard.set(message.id, heard);
+      open = { itemId, message, heard, length: message.text === "" ? 0 : Number.NaN, withheld: "" };
+      this.streaming = open;
+    }
+    const { heard, message } = open;
+    if (
+      !replace &&
+      open.rewound === undefined &&
+      (text === undefined || text.length === open.length + delta.length)
+    ) {
+      open.length += delta.length;
+      heard.text += delta;
+      this.extend(open, this.clean(open.withheld + delta), origin);
+      return;
+    }
+    const sent = text ?? (replace ? "" : open.rewound) + delta;
+    open.length = sent.length;
+    const goesBack =
+      sent !== "" &&
+      sent.length < heard.text.length &&
+      withoutSpace(heard.text).startsWith(withoutSpace(sent));
+    open.rewound = goesBack && withoutSpace(sent) !== withoutSpace(heard.text) ? sent : undefined;
+    const isTidying =
+      sent !== "" &&
+      (withoutSpace(sent) === withoutSpace(heard.text) || sent === heard.text.replace(leadingTag, ""));
+    if (isTidying || goesBack) return;
+    heard.text = detached(sent);
+    open.withheld = "";
+    const whole = this.clean(heard.text);
+    if (!whole.startsWith(message.text))
+      this.tellWhole(message.id, { text: sent === silence ? "" : sent }, origin);
+    else {
+      const missed = whole.slice(message.text.length);
+      this.extend(open, missed, { ...origin, recovered: missed.length > delta.length });
+    }
+  }
+
+  /** Holds back half a character, and what may turn out to be the silence token. */
+  private extend(open: OpenMessage, piece: string, origin: Origin | undefined): void {
+    const halfCharacter = (piece.charCodeAt(piece.length - 1) & 0xfc00) === 0xd800;
+    const end =
+      open.message.text === "" && silence.startsWith(piece) ? 0 : piece.length - Number(halfCharacter);
+    open.withheld = piece.slice(end);
+    this.story.extend(open.message, piece.slice(0, end), origin);
+  }
+
+  private hearThought({ text, delta }: AgentEventData, origin: Origin | undefined): void {
+    const messageId = `${this.runId}:${this.step}.thinking`;
+    const piece = delta ?? detached(text?.slice(this.story.thoughts.get(messageId)?.length) ?? "");
+    this.story.tell("thinking.delta", { messageId, delta: this.clean(piece) }, origin);
+  }
+
+  private hearTool(data: AgentEventData, stale: boolean, origin: Origin | undefined): void {
+    const { phase, toolCallId: wireId, name = "unknown" } = data;
+    if (wireId === undefined) return;
+    const toolCallId = this.callId(wireId);
+    const known = this.story.tools.get(toolCallId);
+    if (phase === "start") {
+      if (known === undefined || !(known.open || stale)) {
+        this.startTool(wireId, name, data.args, data.parentToolCallId, origin);
+      }
+    } else if (phase === "result") this.endTool(wireId, data.result, data.isError, origin);
+    else if (phase === "update" && known && !stale) {
+      const output = this.clean(textOf(data.partialResult));
+      const change = output.startsWith(known.progress)
+        ? { delta: detached(output.slice(known.progress.length)) }
+        : { delta: output, replace: true as const };
+      this.story.tell("tool.call.delta", { toolCallId, toolName: name, ...change }, origin);
+    }
+  }
+
+  /** `called` has the ids of the calls that the rows so far have left open. */
+  private retellTools(row: HistoryRow, called: Set<string>, origin: Origin | undefined): void {
+    const { role, toolCallId, toolName = "unknown" } = row;
+    if (role === "toolResult" && toolCallId) {
+      // The Gateway stores the result of calling a tool that it lacks, but not the call.
+      if (!called.delete(toolCallId) && isNoSuchTool(toolName, textOf(row)))
+        this.startTool(toolCallId, toolName, {}, undefined, origin);
+      this.endTool(toolCallId, row, row.isError, origin);
+    }
+    // A call through another tool is one row with both its start and its result.
+    for (const block of blocksOf(row)) {
+      if (block.type === "toolCall" && block.id) {
+        called.add(block.id);
+        this.startTool(block.id, block.name ?? "unknown", block.arguments, block.parentToolCallId, origin);
+      } else if (block.parentToolCallId && block.toolCallId) {
+        this.endTool(block.toolCallId, block, block.isError, origin);
+      }
+    }
+  }
+
+  private startTool(
+    wireId: string,
+    toolName: string,
+    input: unknown,
+    parent?: string,
+    origin?: Origin,
+  ): void {
+    if (parent === undefined) this.nextStep();
+    this.uses.set(wireId, (this.uses.get(wireId) ?? 0) + 1);
+    const args = maskValue(input ?? {}, this.clean);
+    const nesting = parent !== undefined && { parentToolCallId: this.callId(parent) };
+    this.story.tell(
+      "tool.call.started",
+      { toolCallId: this.callId(wireId), toolName, args, ...nesting },
+      origin,
+    );
+  }
+
+  private endTool(wireId: string, result: unknown, failed: boolean | undefined, origin?: Origin): void {
+    const tool = this.story.tools.get(this.callId(wireId));
+    if (!tool?.open) return;
+    const { toolCallId, toolName } = tool.started;
+    const output = this.clean(textOf(result));
+    if (failed) this.story.tell("tool.call.failed", { toolCallId, toolName, error: output }, origin);
+    else {
+      const data = { toolCallId, toolName, output, exitCode: exitCodeOf(toolName, result) };
+      this.story.tell("tool.call.completed", data, origin);
+    }
+  }
+}
+
+/** A failed call's row holds the Gateway's words, unless the model had begun to answer. */
+const isSpeech = (row: HistoryRow, isLast: boolean): boolean =>
+  row.role === "assistant" && (row.stopReason !== "error" || (isLast && isPartialAnswer(row)));
+
+/** A cancelled run's last row repeats the turn's earlier streamed messages before its own text. */
+const ownText = (row: HistoryRow, earlier: ReadonlyArray<string>): string => {
+  let text = textOf(row);
+  if (row.openclawAbort) {
+    for (const said of earlier.map((message) => message.trim())) {
+      if (text === said || text.startsWith(`${said}\n\n`)) text = text.slice(said.length + 2);
+    }
+  }
+  return text;
+};

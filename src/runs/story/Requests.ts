@@ -1,0 +1,166 @@
+import * as Effect from "effect/Effect";
+import type { ApprovalSummary } from "../../domain/Approval.js";
+import type { GatewayError } from "../../domain/errors.js";
+import { present } from "../../domain/values.js";
+import type { Origin } from "../../events/entries.js";
+import type { SessionFrame } from "../../gateway/Router.js";
+import type {
+  ApprovalPresentation,
+  ApprovalRequested,
+  ApprovalSnapshot,
+  QuestionRecord,
+} from "../../protocol/generated/types.js";
+import { approvalOutcome, approvalSummary, decisionOf, questionSummary } from "../../resources/approvals.js";
+import type { ActiveRun } from "../ActiveRun.js";
+
+/** The approvals and questions that were open before a gap or are open now, as they stand. */
+export interface Standing {
+  readonly snapshots: ReadonlyArray<ApprovalSnapshot>;
+  readonly approvals: ReadonlyArray<ApprovalRequested>;
+  readonly questions: ReadonlyArray<QuestionRecord>;
+}
+
+/** A restart forgets requests, and the ending of the run then closes them. */
+const unlessForgotten = <A>(
+  call: Effect.Effect<A, GatewayError>,
+): Effect.Effect<ReadonlyArray<A>, GatewayError> =>
+  Effect.catchTag(
+    Effect.map(call, (found) => [found]),
+    "RequestRefused",
+    () => Effect.succeed([]),
+  );
+
+/** Tells a run's approvals and questions, and leaves those of other runs alone. */
+export class Requests {
+  private readonly presentations = new Map<string, ApprovalPresentation>();
+
+  private readonly unredacted = new Map<string, Pick<ApprovalSummary, "summary" | "command">>();
+  private readonly reasons = new Map<string, string>();
+
+  constructor(private readonly run: ActiveRun) {}
+
+  /** An approval as a handler must see it: with the command that would run. */
+  exact(told: ApprovalSummary): ApprovalSummary {
+    return { ...told, ...this.unredacted.get(told.id) };
+  }
+
+  /** Keeps a handler's reason for the outcome, which a frame may tell first. */
+  noteReason(approvalId: string, reason: string): void {
+    this.reasons.set(approvalId, this.run.clean(reason));
+  }
+
+  tellOutcome(snapshot: ApprovalSnapshot, origin?: Origin): void {
+    const { id } = snapshot;
+    const status = approvalOutcome(snapshot);
+    if (status === undefined) return;
+    const data = { approvalId: id, status, decision: decisionOf(snapshot), reason: this.reasons.get(id) };
+    this.run.story.tell("approval.resolved", present(data), origin);
+  }
+
+  hear({ name, payload }: SessionFrame, wireId: string, origin: Origin | undefined): void {
+    if (name === "session.approval") this.hearSnapshot(payload.approval, origin);
+    else if (name === "question.requested") this.hearQuestion(payload, wireId, origin);
+    else if (name === "question.resolved") this.closeQuestion(payload, origin);
+    else if (name === "exec.approval.requested" || name === "plugin.approval.requested") {
+      this.hearApproval(payload, wireId, origin);
+    }
+  }
+
+  /** Whether a frame asks for an approval that its tool call has already got past. */
+  isOvertaken({ payload }: SessionFrame): boolean {
+    const toolCallId = "request" in payload ? payload.request.toolCallId : undefined;
+    return !!toolCallId && this.run.story.tools.get(this.run.narrator.callId(toolCallId))?.open === false;
+  }
+
+  /** `pending` is what the subscription replayed, which does not say whose requests they are. */
+  read(pending: ReadonlyArray<ApprovalSnapshot>): Effect.Effect<Standing, GatewayError> {
+    const { site, story } = this.run;
+    const { call, hasScope } = site.connection;
+    if (!hasScope("approval.respond")) return Effect.succeed({ snapshots: [], approvals: [], questions: [] });
+    const kinds = (["exec", "plugin"] as const).filter((kind) =>
+      pending.some(({ id, presentation }) => presentation.kind === kind && !story.approvals.has(id)),
+    );
+    const reads = [
+      Effect.forEach(story.openApprovals, ({ id }) => unlessForgotten(call("approval.get", { id }))),
+      Effect.forEach(kinds, (kind) => call(`${kind}.approval.list`, {})),
+      Effect.forEach(story.openQuestions, ({ id }) => unlessForgotten(call("question.get", { id }))),
+      call("question.list", {}),
+    ] as const;
+    return Effect.map(
+      Effect.all(reads, { concurrency: "unbounded" }),
+      ([known, approvals, asked, { questions }]) => ({
+        snapshots: [...pending, ...known.flat().map(({ approval }) => approval)],
+        approvals: approvals.flat(),
+        questions: [...asked.flat().map(({ question }) => question), ...questions],
+      }),
+    );
+  }
+
+  /** Comes before the transcript is retold, as an answer comes before its tool's result. */
+  tellEndings({ snapshots, questions }: Standing, origin: Origin): void {
+    for (const snapshot of snapshots) this.hearSnapshot(snapshot, origin);
+    for (const question of questions) this.closeQuestion(question, origin);
+  }
+
+  /** Comes after it, as a request comes after its tool's start. */
+  tellOpen({ approvals, questions }: Standing, wireId: string, origin: Origin): void {
+    for (const approval of approvals) this.hearApproval(approval, wireId, origin);
+    for (const question of questions) this.hearQuestion(question, wireId, origin);
+  }
+
+  private hearSnapshot(snapshot: ApprovalSnapshot, origin: Origin | undefined): void {
+    if (snapshot.status === "pending") this.presentations.set(snapshot.id, snapshot.presentation);
+    else this.tellOutcome(snapshot, origin);
+  }
+
+  private hearApproval(requested: ApprovalRequested, wireId: string, origin: Origin | undefined): void {
+    if (requested.request.runId !== wireId) return;
+    const { story, subject, narrator, redactContent } = this.run;
+    const { toolCallId, summary, command, ...rest } = approvalSummary(
+      requested,
+      this.presentations.get(requested.id),
+    );
+    this.unredacted.set(requested.id, present({ summary, command }));
+    const data = {
+      ...rest,
+      approvalId: requested.id,
+      runId: subject.runId,
+      sessionId: subject.sessionId,
+      toolCallId: toolCallId && narrator.callId(toolCallId),
+      // Marks stay: a person must see the command that would run.
+      summary: redactContent(summary),
+      command: command && redactContent(command),
+    };
+    story.tell("approval.requested", present(data), origin);
+  }
+
+  private hearQuestion(record: QuestionRecord, wireId: string, origin: Origin | undefined): void {
+    if (record.runId !== wireId || record.status !== "pending") return;
+    const { story, subject } = this.run;
+    story.tell("question.requested", { ...questionSummary(record), runId: subject.runId }, origin);
+  }
+
+  private closeQuestion(
+    { id, status, answers }: Pick<QuestionRecord, "id" | "status" | "answers">,
+    origin: Origin | undefined,
+  ): void {
+    const { story, secrets, redactContent } = this.run;
+    const asked = story.questions.get(id)?.summary.questions;
+    if (asked === undefined || status === "pending") return;
+    const shown: Record<string, ReadonlyArray<string>> = {};
+    for (const { questionId, secret } of asked) {
+      const given = answers?.answers[questionId];
+      if (secret) given?.forEach(secrets.addAnswer);
+      else if (given) shown[questionId] = given.map(redactContent);
+    }
+    const data =
+      status === "answered"
+        ? { id, status: "answered" as const, answers: shown }
+        : { id, status: status === "expired" ? ("expired" as const) : ("cancelled" as const) };
+    story.tell(
+      "question.answered",
+      data,
+      asked.some(({ secret }) => secret) ? { recovered: origin?.recovered } : origin,
+    );
+  }
+}

@@ -1,0 +1,78 @@
+import * as Predicate from "effect/Predicate";
+import { isReadOnlyTool } from "../../domain/coreTools.js";
+import type { Denial, RunResult } from "../../domain/RunResult.js";
+import type { Story, ToldApproval, ToldTool } from "./Story.js";
+
+/** The tool through which an agent reaches the tools that are not offered directly. */
+const dispatcher = "tool_call";
+
+/**
+ * The Gateway marks a refusal only by its wording. Each pattern is anchored, so that a command that ran
+ * and printed such words does not pass for one that did not run.
+ */
+const refusals: ReadonlyArray<readonly [RegExp, Denial["cause"]]> = [
+  [/^exec denied: Headless runs|^Plugin approval unavailable|^Exec approval is required, but/i, "unattended"],
+  [/^(Exec approval registration failed: )?(\w+: )*missing scope: operator\.approvals/i, "scope_missing"],
+  [/^Exec denied \([^)]*(timeout|expired)|^Approval timed out/i, "expired"],
+  [/^Exec denied \([^)]*user-denied|^Denied by user/i, "denied"],
+  [/^Exec denied\b/i, "refused"],
+];
+
+/** The answer to a call of a tool that the model made up, or that the session's mode hides. */
+export const isNoSuchTool = (toolName: string, error: string | undefined): boolean =>
+  error === `Tool ${toolName} not found`;
+
+/** Some failures come wrapped as `{ status, tool, error }`. */
+const unwrap = (error: string): string => {
+  const wrapped = /^\{\s*"status": "error",\s*"tool": "[^"]*",\s*"error": ("(?:[^"\\]|\\.)*")/.exec(error);
+  return wrapped ? JSON.parse(wrapped[1] as string) : error;
+};
+
+const argument = ({ started: { args } }: ToldTool, name: string): string | undefined =>
+  Predicate.hasProperty(args, name) && typeof args[name] === "string" ? args[name] : undefined;
+
+const denialOf = (tool: ToldTool, approval: ToldApproval | undefined): Denial | undefined => {
+  const message = unwrap(tool.error ?? "");
+  const status = approval?.status;
+  if (status === "cancelled") return undefined;
+  const cause =
+    status === "denied" || status === "expired"
+      ? status
+      : refusals.find(([words]) => words.test(message))?.[1];
+  if (cause === undefined) return undefined;
+  const { toolName, toolCallId } = tool.started;
+  const command = approval?.summary.command ?? argument(tool, "command");
+  return {
+    cause,
+    message,
+    toolName,
+    toolCallId,
+    command,
+    approvalId: approval?.summary.id,
+    reason: approval?.reason,
+  };
+};
+
+/** What a run was kept from doing, and whether it may have changed anything. */
+export const effectsOf = (story: Story): Pick<RunResult, "denials" | "sideEffects"> => {
+  const approvals = new Map([...story.approvals.values()].map((told) => [told.summary.toolCallId, told]));
+  const parents = new Set([...story.tools.values()].map(({ started }) => started.parentToolCallId));
+  const denials: Array<Denial> = [];
+  let wrote = false;
+  for (const [id, tool] of story.tools) {
+    const dispatches = tool.started.toolName === dispatcher;
+    // The inner call speaks for both.
+    if (dispatches && parents.has(id)) continue;
+    if (isNoSuchTool(tool.started.toolName, tool.error)) continue;
+    const approval = approvals.get(id);
+    const denial = denialOf(tool, approval);
+    if (denial) denials.push(denial);
+    // An approval's outcome can be lost in a gap, but a tool that succeeded was allowed.
+    const succeeded = !tool.open && tool.error === undefined;
+    const ran =
+      denial === undefined && (approval === undefined || approval.status === "granted" || succeeded);
+    const name = (dispatches ? argument(tool, "id") : undefined) ?? tool.started.toolName;
+    wrote ||= ran && !isReadOnlyTool(name);
+  }
+  return { denials, sideEffects: wrote ? "possible" : "none" };
+};

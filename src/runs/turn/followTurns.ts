@@ -1,0 +1,142 @@
+import * as Clock from "effect/Clock";
+import * as Deferred from "effect/Deferred";
+import * as Effect from "effect/Effect";
+import type { GatewayError, NotFound, OutcomeUnknown, SessionBusy } from "../../domain/errors.js";
+import { isOwnRunId } from "../../domain/ids.js";
+import { stripMarks } from "../../domain/marks.js";
+import { noRun } from "../../gateway/notFound.js";
+import type { HistoryRow } from "../../protocol/generated/types.js";
+import { textOf } from "../../resources/rows.js";
+import type { Sent } from "../start/begin.js";
+import type { Plan } from "../start/params.js";
+import { encodePrompt } from "../start/prompt.js";
+import { leftHistory, sendTurn } from "../start/send.js";
+import type { WireMode } from "../start/session.js";
+import { abortTurn, stopBackgroundWork } from "../stops.js";
+import type { Watch } from "../story/Watch.js";
+import { followTurn, type TurnEnd } from "./follow.js";
+import { nextStep } from "./nextStep.js";
+import { readAnswer, repairPrompt } from "./output.js";
+import { reportedReply } from "./reconcile.js";
+import { cancelled, type Ending, failed, notStarted } from "./verdict.js";
+
+/** What a run's turns came to. */
+export interface Outcome {
+  readonly ending: Ending;
+  readonly rows: ReadonlyArray<HistoryRow>;
+  readonly prompt?: HistoryRow | undefined;
+  /** The Gateway keeps other words of the last message than the model wrote, or none. */
+  readonly rewritten?: boolean | undefined;
+  /** The JSON that the run's output schema accepted. */
+  readonly json?: unknown;
+  /** A successor called tools before it was stopped. */
+  readonly successorActed?: boolean;
+  /** The ending was read from the transcript after a gap. */
+  readonly recovered?: boolean;
+}
+
+/** The Gateway took the message and has no trace of it: it answered by itself, or it went down first. */
+const vanished = ({ signs: { notice } }: Watch): Ending =>
+  notice
+    ? notStarted(textOf(notice))
+    : failed("not_started", "The Gateway accepted the run but never began it. It may have restarted.", true);
+
+/** Nothing of a run that ended badly may go on: neither a restarted Gateway's successor nor its background work. */
+const stopRemains = ({ run }: Watch, { status, successor }: Ending): Effect.Effect<void, GatewayError> =>
+  Effect.gen(function* () {
+    const { connection } = run.site;
+    const responsible = run.handlers.current !== undefined || run.stop.cause !== undefined;
+    if (run.scope !== "agent.run") return;
+    const stopsSuccessor = successor !== undefined && (responsible || isOwnRunId(run.ref.runId));
+    // Where the abort is refused, the successor's own task still stops it.
+    if (stopsSuccessor) yield* Effect.ignore(abortTurn(connection, run.ref.sessionKey, successor));
+    const leftWork = responsible && status !== "completed" && run.story.tools.size > 0;
+    if (stopsSuccessor || leftWork) yield* stopBackgroundWork(connection, run.ref);
+  });
+
+const answerOf = ({ run }: Watch, { stored }: TurnEnd) => run.narrator.wordingOf([...stored].at(-1) ?? "");
+
+const conclude = (
+  watch: Watch,
+  end: TurnEnd,
+  ending: Ending,
+  rest: Partial<Outcome>,
+): Effect.Effect<Outcome, GatewayError> => {
+  const { narrator, story, turns } = watch.run;
+  const { history, next } = end.turn;
+  const successorRows = ending.successor && next ? history.rows.slice(history.rows.indexOf(next)) : [];
+  narrator.settle(end.stored, ending.status !== "completed");
+  story.closeAll();
+  return Effect.as(stopRemains(watch, ending), {
+    ...rest,
+    ending,
+    rows: turns.ended.flatMap(({ rows }) => rows),
+    rewritten: answerOf(watch, end)?.rewritten,
+    successorActed: successorRows.some(({ stopReason }) => stopReason === "toolUse"),
+    recovered: end.recovered,
+  });
+};
+
+/**
+ * Follows a run through its turns: the first, and one more for each answer that is sent back for its shape.
+ * `sent` is absent if somebody else sent the first, and `plan` if this client was not asked to run it.
+ */
+export const followTurns = Effect.fnUntraced(function* (
+  watch: Watch,
+  plan: Plan | undefined,
+  sent: Sent | undefined,
+): Effect.fn.Return<Outcome, GatewayError | NotFound | OutcomeUnknown | SessionBusy> {
+  const { run } = watch;
+  const { runId, agentId } = run.subject;
+  const timeoutMs = sent && plan?.timeoutMs;
+  const began = yield* Clock.currentTimeMillis;
+  // The Gateway's clock started a little before ours.
+  const background = {
+    noTimeoutBefore: (sent?.at ?? began) + (timeoutMs ?? 0) / 2 - 1000,
+    limitAt: sent && timeoutMs && sent.at + timeoutMs,
+  };
+  let prompt: HistoryRow | undefined;
+
+  while (true) {
+    const end = yield* followTurn(watch, background);
+    run.turns.end({ rows: end.turn.rows, reported: reportedReply(watch) });
+    prompt ??= end.turn.prompt;
+    if (end.ending === "forgotten") return yield* leftHistory(run.ref);
+    if (end.ending === "absent" && run.joined && !run.story.created) return yield* noRun(runId);
+
+    const { output: schema, outputRetries } = run.handlers.current ?? {};
+    const answer = answerOf(watch, end) ?? { text: "" };
+    const leftMs = timeoutMs && timeoutMs - ((yield* Clock.currentTimeMillis) - began);
+    const step = nextStep({
+      runId,
+      count: run.turns.ended.length,
+      ending: end.ending === "absent" ? (run.stop.cause ? cancelled : vanished(watch)) : end.ending,
+      next: end.turn.next,
+      output:
+        schema && (yield* Effect.either(readAnswer(schema, { ...answer, text: stripMarks(answer.text) }))),
+      outputRetries,
+      maySend: plan !== undefined || (yield* Deferred.isDone(run.underWay)),
+      leftMs,
+    });
+    if (step._tag === "finish") return yield* conclude(watch, end, step.ending, { prompt, json: step.json });
+
+    if (step._tag === "adopt") {
+      watch.beginTurn(step.turnId);
+      run.markSent();
+      watch.gap();
+      continue;
+    }
+    const { info } = end.turn.history;
+    const sending = {
+      attachments: plan?.copies,
+      thinking: plan?.thinking,
+      message: yield* encodePrompt(run.site.connection, agentId, repairPrompt(step.errors)),
+      timeoutMs: leftMs,
+      expectedPermissionMode: (info.permissionMode ?? null) as WireMode,
+      expectedLeafEntryId: info.activeLeafEntryId ?? null,
+    };
+    watch.beginTurn(step.turnId);
+    run.meter.announce();
+    if (!(yield* sendTurn(watch, sending, {}))) return yield* conclude(watch, end, cancelled, { prompt });
+  }
+});

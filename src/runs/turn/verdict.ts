@@ -1,0 +1,199 @@
+import type { RunResult, RunStatus, SDKError } from "../../domain/RunResult.js";
+import type { AgentEventData, AgentWaitResult } from "../../protocol/generated/types.js";
+import { isRecovery, leftTrace, type StoredTurn } from "../../resources/history.js";
+import { isPartialAnswer, runStartedBy, textOf } from "../../resources/rows.js";
+
+/** How a turn ended. */
+export interface Ending extends Pick<RunResult, "startedAt" | "endedAt"> {
+  readonly status: Exclude<RunStatus, "accepted">;
+  /** Its `retryable` speaks of the cause alone, not yet of side effects. */
+  readonly error?: SDKError;
+  /** The id under which a restarted Gateway carries the work on. */
+  readonly successor?: string | undefined;
+}
+
+/** `crashed`: the Gateway went down in the turn, and is about to resume it. `absent`: it knows no such turn.
+ * `forgotten`: the turn ran, and has left the session's history. */
+export type Verdict = Ending | "running" | "queued" | "crashed" | "absent" | "forgotten";
+
+export interface Evidence {
+  readonly turnId: string;
+  /** The id that its frames carry. It differs when the turn lost a race for its session. */
+  readonly wireId: string;
+  readonly turn: StoredTurn;
+  /** The first `end` or `error` phase. */
+  readonly lifecycle: AgentEventData | undefined;
+  readonly wait: AgentWaitResult | undefined;
+  /** This client sent the turn, and heard the agent at work in it. */
+  readonly witnessed: boolean;
+  /** The reply names files, and the Gateway may still be attaching them. */
+  readonly awaitsFiles: boolean;
+  /** False when it is known that the turn's time limit has not passed. */
+  readonly mayHaveTimedOut: boolean;
+  /** True when it is known that it has. */
+  readonly pastTimeLimit: boolean;
+}
+
+export const failed = (code: SDKError["code"], message: string, retryable = false): Ending => ({
+  status: "failed",
+  error: { code, message, retryable },
+});
+
+export const cancelled: Ending = {
+  status: "cancelled",
+  error: { code: "cancelled", message: "The run was cancelled.", retryable: false },
+};
+
+export const timedOut: Ending = {
+  status: "timed_out",
+  error: {
+    code: "timed_out",
+    message: "The run passed its time limit. Raise `timeout`, or ask for less.",
+    retryable: true,
+  },
+};
+
+export const restarted = failed(
+  "gateway_restarted",
+  "The Gateway restarted before the run could finish.",
+  true,
+);
+
+const completed: Ending = { status: "completed" };
+const cutShort = failed("cut_short", "The run ended without an answer, and the Gateway does not say why.");
+const emptyReply = failed("empty_reply", "The model gave no answer. Reword the prompt.");
+
+const truncated = failed(
+  "truncated",
+  "The answer was cut off at the model's token limit. Ask for less, or raise the model's maxTokens.",
+);
+const passingCauses =
+  /rate.?limit|server.?error|overloaded|timeout|HTTP (429|5\d\d)|generation was superseded/i;
+
+const modelError = (message = "The model failed.", cause = message): Ending =>
+  failed("model_error", message, passingCauses.test(cause));
+
+export const notStarted = (notice: string): Ending =>
+  failed(
+    "not_started",
+    `The Gateway answered without running the agent: ${notice}`,
+    passingCauses.test(notice),
+  );
+
+const isCutOff = ({ rows }: StoredTurn): boolean => rows.at(-1)?.stopReason === "length";
+
+/** An unsettled error is one attempt's, and the Gateway may yet try again. */
+export const isFinal = (data: AgentEventData): boolean =>
+  data.phase === "end" || data.executionSettled === true || data.aborted === true;
+
+/** A wait's `timeout` without `endedAt` is its own deadline, and a bare `ok` is also given when nothing ran. */
+export const isOutcome = ({ status, endedAt, terminalReply }: AgentWaitResult): boolean =>
+  status !== "pending" && endedAt != null && (status !== "ok" || terminalReply !== undefined);
+
+/** A run that was refused or stopped before its start has no reply, not even an empty one. */
+export const ranModel = (report: Pick<AgentEventData, "terminalReply"> | undefined): boolean =>
+  report?.terminalReply !== undefined;
+
+/** A time limit that strikes in a tool is reported as success: only the broken-off tool gives it away. */
+const endsInTool = ({ rows }: StoredTurn): boolean => {
+  const last = rows.at(-1);
+  return last?.role === "toolResult" ? last.isError === true : last?.stopReason === "toolUse";
+};
+
+/** On a node, a time limit shows only as the death of the worker. A cancel has a stop reason of its own. */
+const workerTimedOut = (error = "", { pastTimeLimit }: Evidence): boolean =>
+  /node worker turn cancelled/.test(error) || (pastTimeLimit && /worker process failed/.test(error));
+
+const byReport = (report: AgentEventData, evidence: Evidence): Ending => {
+  const { turn, mayHaveTimedOut } = evidence;
+  const { stopReason, livenessState } = report;
+  // A message that interrupts the run is also reported as a restart.
+  if (stopReason === "restart") return turn.next ? cancelled : restarted;
+  if (stopReason === "rpc") return cancelled;
+  if (report.timeoutPhase !== undefined || report.status === "timeout" || stopReason === "timeout")
+    return timedOut;
+  if (stopReason === "aborted" || report.status === "cancelled") return cancelled;
+  if (report.phase === "error" || report.status === "error") {
+    if (stopReason === "length" || isCutOff(turn)) return truncated;
+    // A provider's refusal is abandoned too.
+    if (livenessState === "abandoned" && !report.errorObservation && turn.rows.at(-1)?.stopReason !== "error")
+      return emptyReply;
+    if (workerTimedOut(report.error, evidence)) return timedOut;
+    return modelError(report.error, report.errorObservation?.failoverReason);
+  }
+  const brokenOff =
+    (stopReason === "toolUse" && livenessState === "paused") ||
+    (report.terminalReply?.disposition === "empty" && endsInTool(turn));
+  if (brokenOff && !report.yielded) return mayHaveTimedOut ? timedOut : cutShort;
+  return stopReason === "length" || isCutOff(turn) ? truncated : completed;
+};
+
+const byRows = ({ rows, notice }: StoredTurn): Ending => {
+  const last = rows.at(-1);
+  if (notice?.role === "custom" && last?.role !== "assistant") return modelError(textOf(notice));
+  if (notice && last === undefined) return notStarted(textOf(notice));
+  if (last?.stopReason === "length") return truncated;
+  if (last?.role !== "assistant" || last.stopReason === "toolUse") return cutShort;
+  if (last.openclawAbort) return cancelled;
+  if (last.stopReason === "aborted") return timedOut;
+  if (last.stopReason === "error")
+    return modelError(last.errorMessage ?? (isPartialAnswer(last) ? undefined : textOf(last)));
+  return textOf(last) === "" ? emptyReply : completed;
+};
+
+/** The session's own status speaks of its last run, and misnames an empty answer and a time limit in a tool. */
+const bySession = ({ turn, mayHaveTimedOut }: Evidence): Ending => {
+  const { status, lastRunError } = turn.history.info;
+  const stored = byRows(turn);
+  if (status === "timeout") return timedOut;
+  if (status === "failed") return modelError(lastRunError ?? undefined);
+  if (status === "killed") return stored === emptyReply ? stored : cancelled;
+  if (status !== "done" || stored !== cutShort) return stored;
+  if (!endsInTool(turn)) return completed;
+  return mayHaveTimedOut ? timedOut : cutShort;
+};
+
+/** The one place that decides where a turn stands. The Gateway's `status` fields alone would often be wrong. */
+export const classify = (evidence: Evidence): Verdict => {
+  const { turn, turnId, wireId, lifecycle } = evidence;
+  const { info, inFlightRunId, pending } = turn.history;
+  const wait = evidence.wait && isOutcome(evidence.wait) ? evidence.wait : undefined;
+  const report = lifecycle && (isFinal(lifecycle) || wait) ? lifecycle : wait;
+  const idle = !info.hasActiveRun;
+
+  if (turn.next && isRecovery(turn.next)) {
+    return { ...(byRows(turn) === completed ? completed : restarted), successor: runStartedBy(turn.next) };
+  }
+  if (turn.prompt && !turn.next && idle && info.status === "running") {
+    if (report === undefined || report.stopReason === "restart") return "crashed";
+  }
+  // The last frame can come a moment before the last row.
+  if (report && !wait && inFlightRunId === wireId) return "running";
+  if (report && !wait && evidence.awaitsFiles) return "running";
+  if (!turn.prompt && !turn.pending && !evidence.witnessed && inFlightRunId !== turnId) {
+    if (ranModel(report) || leftTrace(turn, turnId)) return "forgotten";
+  }
+  if (report) {
+    const { startedAt = wait?.startedAt, endedAt } = report;
+    return {
+      ...byReport(report, evidence),
+      startedAt: startedAt ?? undefined,
+      endedAt: endedAt ?? undefined,
+    };
+  }
+  if (turn.prompt === undefined) {
+    if (turn.pending?.state === "cancelled") return cancelled;
+    if (turn.pending?.state === "interrupted") return restarted;
+    if (inFlightRunId === turnId) return "running";
+    // Only the newest of the waiting messages are listed.
+    return turn.pending || (!idle && pending && pending.total > pending.items.length) ? "queued" : "absent";
+  }
+  if (turn.next) return byRows(turn);
+  if (!idle) return "running";
+  if (info.lastRunId !== wireId && info.lastRunId !== turnId) return byRows(turn);
+  return {
+    ...bySession(evidence),
+    startedAt: info.startedAt ?? undefined,
+    endedAt: info.endedAt ?? undefined,
+  };
+};
