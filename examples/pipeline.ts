@@ -1,5 +1,6 @@
-// A batch with retry, timeout, bounded concurrency and typed output, which shows its progress and total cost.
-import { ApprovalHandler, isRetryable, Runs, type Usage } from "@openclaw/sdk";
+// A batch with retry, timeout, bounded concurrency, typed output and a budget.
+// Run it again after Ctrl-C: finished tickets are not sent twice, and the rest go on.
+import { ApprovalHandler, Budget, isRetryable, Runs } from "@openclaw/sdk";
 import { Step } from "@openclaw/sdk/testing";
 import { Console, Effect, Schedule, Schema } from "effect";
 import { gatewayOrFake } from "./support/gateway.js";
@@ -19,26 +20,18 @@ const tickets = [
 
 const program = Effect.gen(function* () {
   const runs = yield* Runs;
-  let [done, costUsd] = [0, 0];
-  const charge = (usage: Usage | undefined) =>
-    Effect.sync(() => {
-      costUsd += usage?.costUsd ?? 0;
-    });
+  let done = 0;
 
   const triage = (ticket: string) =>
     runs
       .run({
         input: `Triage this ticket: ${ticket}`,
         output: Triage,
+        idempotencyKey: `triage: ${ticket}`,
+        ifFailed: "retry",
         timeout: "2 minutes",
-        retain: "on-failure",
       })
       .pipe(
-        // A failed attempt costs money too.
-        Effect.tapBoth({
-          onSuccess: ({ usage }) => charge(usage),
-          onFailure: (error) => charge("result" in error ? error.result.usage : undefined),
-        }),
         Effect.retry({
           schedule: Schedule.jittered(Schedule.exponential("200 millis")),
           times: 3,
@@ -52,6 +45,7 @@ const program = Effect.gen(function* () {
       );
 
   yield* Effect.forEach(tickets, triage, { concurrency: 2 });
+  const { costUsd } = yield* (yield* Budget).spent;
   yield* Console.log(`Total cost: $${costUsd.toFixed(4)}`);
 });
 
@@ -61,4 +55,7 @@ const agent = (prompt: string) => {
   const answer = Step.say(JSON.stringify({ kind, urgency: kind === "bug" ? 5 : 2 }));
   return [++calls === 2 ? Step.fail("The model is overloaded.", { status: 503 }) : answer];
 };
-program.pipe(Effect.provide([ApprovalHandler.denyAll, gatewayOrFake(agent)]), main);
+program.pipe(
+  Effect.provide([ApprovalHandler.denyAll, Budget.layer({ tokens: 1_000_000 }), gatewayOrFake(agent)]),
+  main,
+);

@@ -7,7 +7,11 @@ import * as SchemaAST from "effect/SchemaAST";
 import { InvalidInput } from "./errors.js";
 
 /** An id or key as people paste it: trimmed, and not empty. */
-export const Name = Schema.Trim.pipe(Schema.nonEmptyString({ message: () => "must not be empty" }));
+export const Name = Schema.Trim.pipe(
+  Schema.nonEmptyString({ message: () => "must not be empty" }),
+  // Postgres cannot store it, and no command line can carry it.
+  Schema.filter((name) => !name.includes("\0"), { message: () => "must not hold a NUL character" }),
+);
 
 /** One of some words, in any letter case and with stray spaces. */
 export const choice = <const Words extends readonly [string, ...Array<string>]>(

@@ -82,7 +82,11 @@ export const makeSignIn = (
   const attempt = (authority: Authority, waitMs: number) =>
     Effect.gen(function* () {
       // Read each time: another process with the same device may have been issued a newer one.
-      const stored = yield* store.loadToken(key);
+      const stored = yield* Effect.catchAll(store.loadToken(key), (error) =>
+        token || password
+          ? Effect.as(Effect.logWarning(`The device token was not read. ${error.message}`), undefined)
+          : Effect.fail(error),
+      );
       if (stored) secrets.add(stored.token);
       if (token || password || !stored) {
         return yield* handshake(client, authority, { token, password }, (it) =>

@@ -21,6 +21,11 @@ type Response = HttpServerResponse.HttpServerResponse;
 // Browsers may cache a 204, 404 or 410, and the URL is the same for every cursor.
 const uncached = { "cache-control": "no-store, no-transform" };
 
+const contentType = "text/event-stream; charset=utf-8";
+
+/** An `EventSource` gives up at any status but 200. */
+const comeBack = HttpServerResponse.text("retry: 2000\n\n", { contentType, headers: uncached });
+
 const clientFaults: Partial<Record<EventsError["_tag"], number>> = {
   InvalidInput: 400,
   NotFound: 404,
@@ -33,7 +38,9 @@ const refusal = ({ _tag, message, retryable }: EventsError): Effect.Effect<Respo
   const status = clientFaults[_tag];
   if (status !== undefined) return Effect.succeed(respond(status, message));
   // The message of a fault on this side can name hosts, which are not the browser's business.
-  const response = respond(retryable ? 503 : 500, "The run's events cannot be read. See the server's log.");
+  const response = retryable
+    ? comeBack
+    : respond(500, "The run's events cannot be read. See the server's log.");
   return Effect.as(Effect.logWarning(message), response);
 };
 
@@ -50,7 +57,7 @@ const streamed = (events: RunEvents, keepAlive: Duration.DurationInput): Respons
   return HttpServerResponse.stream(
     Stream.encodeText(Stream.merge(frames, comments, { haltStrategy: "left" })),
     {
-      contentType: "text/event-stream; charset=utf-8",
+      contentType,
       headers: { ...uncached, "x-accel-buffering": "no" },
     },
   );
@@ -59,7 +66,8 @@ const streamed = (events: RunEvents, keepAlive: Duration.DurationInput): Respons
 /**
  * Answers the current request with a run's events, for an `EventSource`. It resumes after `Last-Event-ID`, or else
  * after the query's `after`. The status is 204 after the terminal event, 400 for what is no cursor, 404 for an unknown
- * run, 410 for an expired cursor, and 503 while the Gateway or database is away. Check who is asking first.
+ * run, 410 for an expired cursor, and 500 for a lasting fault. While the Gateway or database is away, the answer is an
+ * empty stream, after which the client comes back. Check who is asking first.
  */
 export const serverSentEvents = (
   ref: string | RunRef,
@@ -68,7 +76,7 @@ export const serverSentEvents = (
   Effect.gen(function* () {
     const runs = yield* Runs;
     const { headers, url } = yield* HttpServerRequest;
-    const query = new URLSearchParams(/\?(.*)/.exec(url)?.[1]);
+    const query = new URL(url, "http://localhost").searchParams;
     const after = headers["last-event-id"]?.trim() || query.get("after")?.trim() || undefined;
     const events = yield* runs.openEvents(ref, { after });
     // Only a 204 tells an EventSource not to come back.

@@ -8,9 +8,10 @@ import * as Schema from "effect/Schema";
 import type { InvalidInput, JournalUnavailable } from "../domain/errors.js";
 import { decodeInput, Millis } from "../domain/input.js";
 import { DurableJournal } from "../events/DurableJournal.js";
+import { Database } from "./Database.js";
 import { makeReading } from "./reading.js";
 import { Tail } from "./Tail.js";
-import { migrate, prune, unavailable } from "./tables.js";
+import { migrate, prune } from "./tables.js";
 import { Writer } from "./Writer.js";
 
 /** How a journal keeps runs. */
@@ -30,24 +31,24 @@ const decodeOptions = decodeInput(Schema.Struct({ keepFor: span, lease: span, pa
 const gatherMs = 10;
 /** How often readers look for what other processes wrote. */
 const pollMs = 50;
-const againSoon = Schedule.union(Schedule.exponential("50 millis"), Schedule.spaced("1 second"));
 
 const make = (options: SqlJournalOptions) =>
   Effect.gen(function* () {
     const { keepFor = 7 * 86_400_000, lease = 10_000, patience = 30_000 } = yield* decodeOptions(options);
-    yield* migrate;
-    const sql = (yield* SqlClient).withoutTransforms();
+    const db = new Database((yield* SqlClient).withoutTransforms(), patience);
+    yield* migrate(db);
     const clock = yield* Effect.clock;
     const now = (): number => clock.unsafeCurrentTimeMillis();
-    const writer = new Writer(sql, lease, now);
+    const writer = new Writer(db, lease, now);
     const tail = new Tail(
-      sql,
+      db.sql,
       (head) => !head.ended && (Number(head.lease_until) > now() || writer.claims.has(head.run_id)),
+      (runId) => writer.obstacle(runId),
     );
 
     // Added first, so that it runs after the fibers below have stopped and have given up their runs.
     yield* Effect.addFinalizer(() => {
-      for (const claim of writer.claims.values()) writer.close(claim);
+      writer.closeAll();
       return Effect.ignore(Effect.interruptible(Effect.timeout(writer.flush, "5 seconds")));
     });
     const run = yield* FiberSet.makeRuntime<never>();
@@ -60,35 +61,27 @@ const make = (options: SqlJournalOptions) =>
         latch.close,
       );
     const write = Effect.gen(function* () {
-      yield* wakeUp(writer.dirty, writer.claims.size > 0 ? lease / 4 : undefined);
-      yield* Effect.catchAll(writer.flush, ({ message }) =>
-        Effect.andThen(
-          Effect.logWarning(`The journal cannot be written, and keeps trying. Runs go on. ${message}`),
-          Effect.retry(writer.flush, againSoon),
-        ),
-      );
+      yield* wakeUp(writer.dirty, writer.idleMs);
+      yield* writer.flush;
       yield* tail.nudged.open;
       yield* Effect.sleep(gatherMs);
     });
     const read = Effect.gen(function* () {
       yield* wakeUp(tail.nudged, tail.idle ? undefined : pollMs);
-      yield* Effect.retry(tail.poll, againSoon).pipe(
-        Effect.timeout(patience),
-        Effect.catchAll((error) => Effect.sync(() => tail.fail(unavailable(error)))),
-      );
+      yield* Effect.catchAll(db.patiently(tail.poll), (error) => Effect.sync(() => tail.fail(error)));
       yield* Effect.sleep(gatherMs);
     });
     fork(Effect.forever(write));
     fork(Effect.forever(read));
     fork(
       Effect.repeat(
-        Effect.ignore(Effect.suspend(() => prune(sql, now() - keepFor))),
+        Effect.ignore(Effect.suspend(() => prune(db, now() - keepFor))),
         Schedule.spaced(Math.min(keepFor, 3_600_000)),
       ),
     );
 
     return DurableJournal.of({
-      ...makeReading({ sql, writer, tail, patienceMs: patience, fork }),
+      ...makeReading({ db, writer, tail, fork }),
       record: (ref) => {
         const claim = writer.claim(ref, "own");
         return { append: (event) => writer.append(claim, event), close: () => writer.close(claim) };

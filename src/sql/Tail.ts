@@ -30,6 +30,8 @@ export class Tail {
     private readonly sql: SqlClient,
     /** Whether somebody is still writing a run. */
     private readonly isWritten: (head: Head) => boolean,
+    /** Why a run that this process writes is not being stored. */
+    private readonly obstacle: (runId: string) => JournalUnavailable | undefined,
   ) {}
 
   get idle(): boolean {
@@ -80,7 +82,8 @@ export class Tail {
           ({ event }): OpenClawEvent => JSON.parse(event),
         );
         const mustWait = events.length === 0 && head?.journal === waiter.journal && this.isWritten(head);
-        if (!mustWait && this.waiters.delete(waiter)) waiter.resume(Effect.succeed({ head, events }));
+        const page = mustWait ? this.obstacle(waiter.runId) : Effect.succeed({ head, events });
+        if (page && this.waiters.delete(waiter)) waiter.resume(page);
       }
     });
   }

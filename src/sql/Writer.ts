@@ -1,14 +1,19 @@
-import type { SqlClient } from "@effect/sql/SqlClient";
 import type { SqlError } from "@effect/sql/SqlError";
 import { bytesToHex, randomBytes } from "@noble/hashes/utils";
+import * as Arr from "effect/Array";
 import * as Effect from "effect/Effect";
 import { isTerminal, type OpenClawEvent } from "../domain/Event.js";
+import type { JournalUnavailable } from "../domain/errors.js";
 import type { RunRef } from "../domain/RunResult.js";
 import { formatCursor } from "../events/cursor.js";
+import type { Database } from "./Database.js";
 import { deleteRuns, type Head, inBatches, readHeads } from "./tables.js";
 
 /** What may wait for a database that is down. Past it, a run is left for a reader to rebuild from the Gateway. */
 const mostWaitingChars = 32 * 1024 * 1024;
+
+/** The time between tries at what the database did not take. */
+const retryMs = 250;
 
 /** This process's right to write one run. */
 export interface Claim {
@@ -20,6 +25,8 @@ export interface Claim {
   readonly waiting: Array<{ readonly journal: string; readonly seq: number; readonly event: string }>;
   ended: boolean;
   closed: boolean;
+  /** Set while its writes fail. */
+  failing?: { readonly since: number; readonly error: JournalUnavailable } | undefined;
   /** Opens once its row is written, or is known to be another's. */
   readonly settled: Effect.Latch;
   /** Opens when it may write no more. */
@@ -33,9 +40,10 @@ export class Writer {
   private readonly id = bytesToHex(randomBytes(12));
   private waitingChars = 0;
   private renewedAt = 0;
+  private retryAt = 0;
 
   constructor(
-    private readonly sql: SqlClient,
+    private readonly db: Database,
     private readonly leaseMs: number,
     private readonly now: () => number,
   ) {}
@@ -52,7 +60,11 @@ export class Writer {
   /** Takes a run whose lease has run out. It gives its stored events, or nothing if another process was first. */
   takeOver({ journal }: Head): Effect.Effect<ReadonlyArray<OpenClawEvent> | undefined, SqlError> {
     return Effect.gen(this, function* () {
-      const { sql, id, leaseMs } = this;
+      const {
+        db: { sql },
+        id,
+        leaseMs,
+      } = this;
       const won = yield* sql`UPDATE openclaw_runs SET writer = ${id}, lease_until = ${this.now() + leaseMs}
         WHERE journal = ${journal} AND ended = 0 AND lease_until <= ${this.now()} RETURNING journal`;
       if (won.length === 0) return undefined;
@@ -71,7 +83,8 @@ export class Writer {
     claim.waiting.push({ journal, seq, event });
     claim.ended = isTerminal(told);
     this.waitingChars += event.length;
-    if (this.waitingChars > mostWaitingChars) this.drop(claim);
+    while (this.waitingChars > mostWaitingChars)
+      this.drop([...this.claims.values()].find(({ failing }) => failing) ?? claim);
     this.dirty.unsafeOpen();
   }
 
@@ -80,25 +93,76 @@ export class Writer {
     this.dirty.unsafeOpen();
   }
 
-  /** Stores what is waiting, and renews the leases when due. After a failure it is safe to run again. */
-  get flush(): Effect.Effect<void, SqlError> {
+  /** Gives up all runs, at the next flush. */
+  closeAll(): void {
+    for (const claim of this.claims.values()) this.close(claim);
+    this.retryAt = 0;
+  }
+
+  /** How long the next flush may wait if nothing is appended. */
+  get idleMs(): number | undefined {
+    if (this.claims.size === 0) return undefined;
+    return Math.min(this.leaseMs / 4, this.isFailing ? retryMs : Number.POSITIVE_INFINITY);
+  }
+
+  /** Why a run has not been stored for longer than its readers wait. */
+  obstacle(runId: string): JournalUnavailable | undefined {
+    const failing = this.claims.get(runId)?.failing;
+    return failing && this.now() - failing.since > this.db.patienceMs ? failing.error : undefined;
+  }
+
+  /** Stores what is waiting, and renews the leases when due. Runs whose writes failed go apart, to hold up no other. */
+  get flush(): Effect.Effect<void> {
     return Effect.gen(this, function* () {
-      const now = this.now();
-      const renews = now - this.renewedAt >= this.leaseMs / 4;
+      const renews = this.now() - this.renewedAt >= this.leaseMs / 4;
+      if (renews) this.renewedAt = this.now();
       // A run that nothing has been told of may not exist, and gets no row.
       for (const claim of this.claims.values()) if (claim.closed && claim.seq === 0) this.drop(claim);
-      const batch = [...this.claims.values()]
-        .filter(({ seq, waiting, closed }) => seq > 0 && (renews || closed || waiting.length > 0))
-        .map((claim) => ({ claim, rows: claim.waiting.slice(), ended: claim.ended, closed: claim.closed }));
-      if (batch.length === 0) return;
-      const held = yield* this.sql.withTransaction(this.store(batch, now));
-      if (renews) this.renewedAt = now;
-      for (const { claim, rows, ended, closed } of batch) {
-        claim.state = "stored";
-        claim.settled.unsafeOpen();
-        this.forget(claim.waiting.splice(0, rows.length));
-        if (ended || closed || !held.has(claim.journal)) this.drop(claim);
-      }
+      const [sound, failed] = Arr.partition(this.claims.values(), ({ failing }) => failing !== undefined);
+      yield* this.write(
+        sound.filter(({ seq, waiting, closed }) => seq > 0 && (renews || closed || waiting.length > 0)),
+      );
+      if (failed.length === 0 || this.now() < this.retryAt) return;
+      const stored = yield* this.write(failed);
+      if (!stored && failed.length > 1 && (yield* Effect.isSuccess(this.db.query(this.db.sql`SELECT 1`))))
+        yield* Effect.forEach(failed, (claim) => this.write([claim]));
+      this.retryAt = this.now() + retryMs;
+    });
+  }
+
+  private get isFailing(): boolean {
+    return [...this.claims.values()].some(({ failing }) => failing);
+  }
+
+  /** One transaction, which is safe to repeat. It tells whether it was stored. */
+  private write(claims: ReadonlyArray<Claim>): Effect.Effect<boolean> {
+    if (claims.length === 0) return Effect.succeed(true);
+    const batch = claims.map((claim) => ({
+      claim,
+      rows: claim.waiting.slice(),
+      ended: claim.ended,
+      closed: claim.closed,
+    }));
+    return Effect.matchEffect(this.db.transaction(this.store(batch, this.now())), {
+      onSuccess: (held) => {
+        for (const { claim, rows, ended, closed } of batch) {
+          claim.state = "stored";
+          claim.failing = undefined;
+          claim.settled.unsafeOpen();
+          this.forget(claim.waiting.splice(0, rows.length));
+          if (ended || closed || !held.has(claim.journal)) this.drop(claim);
+        }
+        return Effect.succeed(true);
+      },
+      onFailure: (error) => {
+        const warning = this.isFailing
+          ? Effect.void
+          : Effect.logWarning(
+              `The journal cannot be written, and keeps trying. Runs go on. ${error.message}`,
+            );
+        for (const claim of claims) claim.failing = { since: claim.failing?.since ?? this.now(), error };
+        return Effect.as(warning, false);
+      },
     });
   }
 
@@ -107,7 +171,10 @@ export class Writer {
     now: number,
   ): Effect.Effect<ReadonlySet<string>, SqlError> {
     return Effect.gen(this, function* () {
-      const { sql, id: writer } = this;
+      const {
+        db: { sql },
+        id: writer,
+      } = this;
       const lease_until = now + this.leaseMs;
       const fresh = batch.map(({ claim }) => claim).filter(({ state }) => state !== "stored");
       const own = new Map(

@@ -1,4 +1,3 @@
-import type { SqlClient } from "@effect/sql/SqlClient";
 import * as Chunk from "effect/Chunk";
 import * as Effect from "effect/Effect";
 import * as Fiber from "effect/Fiber";
@@ -10,15 +9,16 @@ import type { RunRef, RunResult } from "../domain/RunResult.js";
 import { type Cursor, formatCursor, parseCursor } from "../events/cursor.js";
 import type { DurableJournalService, Narrate } from "../events/DurableJournal.js";
 import { noRun } from "../gateway/notFound.js";
+import { type Database, unavailable } from "./Database.js";
 import type { Tail } from "./Tail.js";
-import { type Head, readHeads, unavailable } from "./tables.js";
+import { type Head, readHeads } from "./tables.js";
 import type { Claim, Writer } from "./Writer.js";
 
 export interface Parts {
-  readonly sql: SqlClient;
+  readonly db: Database;
   readonly writer: Writer;
   readonly tail: Tail;
-  readonly patienceMs: number;
+
   /** Runs work that belongs to the journal, not to the reader who caused it. */
   readonly fork: <A, E>(work: Effect.Effect<A, E>) => Fiber.Fiber<A, E>;
 }
@@ -29,18 +29,13 @@ const expired = (cursor: Cursor): CursorExpired =>
     message: "The cursor is from another journal, or its run has been pruned. Read from the start instead.",
   });
 
-export const makeReading = ({
-  sql,
-  writer,
-  tail,
-  patienceMs,
-  fork,
-}: Parts): Omit<DurableJournalService, "record"> => {
+export const makeReading = ({ db, writer, tail, fork }: Parts): Omit<DurableJournalService, "record"> => {
+  const { sql, patienceMs } = db;
   /** The runs that this process is rebuilding from the Gateway. */
   const narrations = new Map<string, Fiber.Fiber<void, EventsError>>();
 
   const headOf = (runId: string): Effect.Effect<Head | undefined, JournalUnavailable> =>
-    Effect.mapBoth(readHeads(sql, [runId]), { onFailure: unavailable, onSuccess: ([head]) => head });
+    Effect.map(db.patiently(readHeads(sql, [runId])), ([head]) => head);
 
   const narrateInto = (claim: Claim, narrate: Narrate, stored: ReadonlyArray<OpenClawEvent>) =>
     narrate(stored, (event) => writer.append(claim, event)).pipe(
@@ -66,7 +61,7 @@ export const makeReading = ({
 
   const takeOver = (head: Head, narrate: Narrate): Effect.Effect<void, EventsError> =>
     Effect.gen(function* () {
-      const stored = yield* Effect.mapError(writer.takeOver(head), unavailable);
+      const stored = yield* db.patiently(writer.takeOver(head));
       const ref = { runId: head.run_id, sessionKey: head.session_key };
       if (stored)
         yield* narrateInto(writer.claim(ref, "stored", head.journal, stored.length), narrate, stored);
@@ -123,16 +118,18 @@ export const makeReading = ({
     );
 
   return {
-    locate: (runId) => Effect.map(headOf(runId), (head) => head && { runId, sessionKey: head.session_key }),
+    locate: (runId) =>
+      Effect.map(
+        db.query(readHeads(sql, [runId])),
+        ([head]) => head && { runId, sessionKey: head.session_key },
+      ),
     recall: (runId) =>
-      sql<{
-        event: string;
-      }>`SELECT e.event FROM openclaw_runs r JOIN openclaw_events e ON e.journal = r.journal
-        WHERE r.run_id = ${runId} AND r.ended = 1 ORDER BY e.seq DESC LIMIT 1`.pipe(
-        Effect.mapBoth({
-          onFailure: unavailable,
-          onSuccess: ([last]): RunResult | undefined => last && JSON.parse(last.event).data,
-        }),
+      Effect.map(
+        db.query(sql<{
+          event: string;
+        }>`SELECT e.event FROM openclaw_runs r JOIN openclaw_events e ON e.journal = r.journal
+        WHERE r.run_id = ${runId} AND r.ended = 1 ORDER BY e.seq DESC LIMIT 1`),
+        ([last]): RunResult | undefined => last && JSON.parse(last.event).data,
       ),
     open: (ref, after, narrate) =>
       Effect.gen(function* () {
@@ -140,11 +137,10 @@ export const makeReading = ({
         const { journal, session_key } = yield* storedHead(ref, narrate);
         if (session_key !== ref.sessionKey) return yield* noRun(ref.runId);
         if (cursor === undefined) return eventsAfter(ref.runId, { journal, seq: 0 }, narrate);
-        const [last] = yield* Effect.mapError(
+        const [last] = yield* db.patiently(
           sql<{
             event: string;
           }>`SELECT event FROM openclaw_events WHERE journal = ${journal} AND seq = ${Math.min(cursor.seq, 2 ** 31 - 1)}`,
-          unavailable,
         );
         if (cursor.journal !== journal || last === undefined) return yield* expired(cursor);
         return isTerminal(JSON.parse(last.event)) ? Stream.empty : eventsAfter(ref.runId, cursor, narrate);

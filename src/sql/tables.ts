@@ -4,6 +4,7 @@ import type { SqlError } from "@effect/sql/SqlError";
 import * as Arr from "effect/Array";
 import * as Effect from "effect/Effect";
 import { JournalUnavailable } from "../domain/errors.js";
+import type { Database } from "./Database.js";
 
 /** A released migration is never edited: add the next one. */
 const migrations = {
@@ -24,24 +25,19 @@ const migrations = {
   }),
 };
 
-export const unavailable = ({ message }: { readonly message: string }): JournalUnavailable =>
-  new JournalUnavailable({ retryable: true, message: `The journal's database cannot be used. ${message}` });
-
-export const migrate: Effect.Effect<void, JournalUnavailable, SqlClient> = Effect.gen(function* () {
-  const sql = (yield* SqlClient).withoutTransforms();
-  // Of two replicas that make the migrator's own table at once, one fails.
-  yield* Migrator.make({})({ loader: Migrator.fromRecord(migrations), table: "openclaw_migrations" }).pipe(
-    Effect.retry({ times: 2 }),
-    Effect.mapError(unavailable),
-  );
-  const known = Object.keys(migrations).length;
-  const later = yield* Effect.mapError(
-    sql`SELECT name FROM openclaw_migrations WHERE migration_id > ${known}`,
-    unavailable,
-  );
-  const message = "The journal's tables are from a newer version of this SDK. Upgrade it.";
-  if (later.length > 0) return yield* new JournalUnavailable({ message });
-});
+export const migrate = (db: Database): Effect.Effect<void, JournalUnavailable, SqlClient> =>
+  Effect.gen(function* () {
+    const migrator = Migrator.make({})({
+      loader: Migrator.fromRecord(migrations),
+      table: "openclaw_migrations",
+    });
+    // Of two replicas that make the migrator's own table at once, one fails.
+    yield* Effect.retry(db.query(migrator), { times: 2 });
+    const known = Object.keys(migrations).length;
+    const later = yield* db.query(db.sql`SELECT name FROM openclaw_migrations WHERE migration_id > ${known}`);
+    const message = "The journal's tables are from a newer version of this SDK. Upgrade it.";
+    if (later.length > 0) return yield* new JournalUnavailable({ message });
+  });
 
 /** A row of `openclaw_runs`. */
 export interface Head {
@@ -82,15 +78,15 @@ export const deleteRuns = (
   );
 
 /** Removes the runs that nobody has written since `before`. */
-export const prune = (sql: SqlClient, before: number): Effect.Effect<void, SqlError> =>
-  sql<Head>`SELECT journal FROM openclaw_runs WHERE lease_until < ${before} LIMIT 400`.pipe(
+export const prune = (db: Database, before: number): Effect.Effect<void, JournalUnavailable> =>
+  db.sql<Head>`SELECT journal FROM openclaw_runs WHERE lease_until < ${before} LIMIT 400`.pipe(
     Effect.tap((old) =>
       deleteRuns(
-        sql,
+        db.sql,
         old.map(({ journal }) => journal),
       ),
     ),
-    sql.withTransaction,
+    (statements) => db.transaction(statements),
     Effect.repeat({ until: (old) => old.length === 0 }),
     Effect.asVoid,
   );

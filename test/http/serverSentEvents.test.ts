@@ -83,10 +83,10 @@ it.scopedLive(
         status: 410,
         _tag: "CursorExpired",
       });
-      const down = new errors.JournalUnavailable({ message: "db.internal is down", retryable: true });
-      const away = yield* answer({ ...runs, openEvents: () => down }, runId);
-      expect(away).toMatchObject({ status: 503, _tag: "JournalUnavailable" });
-      expect(away.message).not.toContain("db.internal");
+      const broken = new errors.JournalUnavailable({ message: "db.internal is too new" });
+      const lasting = yield* answer({ ...runs, openEvents: () => broken }, runId);
+      expect(lasting).toMatchObject({ status: 500, _tag: "JournalUnavailable" });
+      expect(lasting.message).not.toContain("db.internal");
     }),
   ),
 );

@@ -1,3 +1,4 @@
+import * as Arr from "effect/Array";
 import type { Attachment } from "./artifacts.js";
 import { type Block, type Message, type Row, textBlocks, usageOf } from "./history.js";
 import { withoutTags } from "./masking.js";
@@ -5,6 +6,8 @@ import type { Run } from "./Run.js";
 import { splitModel } from "./Session.js";
 
 const INPUT_TOKENS = 100;
+/** About how much text the frames of one burst may carry together. */
+const BURST_CHARS = 16_000_000;
 
 /** What one model call used. */
 export interface CallUsage {
@@ -54,7 +57,10 @@ export class Reply {
   }
 
   flush(): void {
-    for (const piece of this.held.splice(0)) this.stream(piece);
+    const pieces = this.held.splice(0);
+    // Each frame repeats all text before it. Like the Gateway, the fake joins what comes at once.
+    const perFrame = Math.ceil((pieces.length * pieces.join("").length) / BURST_CHARS);
+    for (const joined of Arr.chunksOf(pieces, perFrame)) this.stream(joined.join(""));
   }
 
   stream(piece: string): void {
