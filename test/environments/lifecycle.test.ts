@@ -18,6 +18,7 @@ import { type Client, everyScope } from "../support/namespaces.js";
 import { collect } from "../support/polling.js";
 import { approveAll, play } from "../support/runs.js";
 import { tempDir } from "../support/tempDir.js";
+import { settled } from "../testing/memoryClient.js";
 
 const byPrompt: Record<string, Step[]> = {
   ok: [Step.say("ok")],
@@ -269,5 +270,20 @@ it.live(
         expect(eventTypes).toHaveLength(27);
       }),
     { client: { scopes: everyScope } },
+  ),
+);
+
+it.effect(
+  "lets a timeout through although a release hangs",
+  withClient((oc) =>
+    Effect.gen(function* () {
+      const { environment } = noting({ release: () => Effect.never });
+      const run = yield* Effect.fork(Effect.timeout(oc.runs.run({ input: "hang", environment }), "1 second"));
+      for (let second = 0; second < 10; second++)
+        yield* Effect.andThen(settled, TestClock.adjust("1 second"));
+      expect(run.unsafePoll()).toMatchObject({ cause: { error: { _tag: "TimeoutException" } } });
+      // Closing the client waits for the release's own limit.
+      yield* TestClock.adjust("1 minute");
+    }),
   ),
 );

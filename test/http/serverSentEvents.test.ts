@@ -133,3 +133,18 @@ it.scopedLive(
     }),
   ),
 );
+
+it.scopedLive(
+  "tells an EventSource to come back during an outage",
+  onTarget(({ runs }) =>
+    Effect.gen(function* () {
+      const down = new errors.JournalUnavailable({ message: "db.internal is down", retryable: true });
+      const response = yield* get({ ...runs, openEvents: () => down }, "run-any");
+      expect([
+        response.status,
+        response.headers.get("content-type"),
+        yield* Effect.promise(() => response.text()),
+      ]).toEqual([200, "text/event-stream; charset=utf-8", "retry: 2000\n\n"]);
+    }),
+  ),
+);

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "@effect/vitest";
-import { Environment, Runs } from "@openclaw/sdk";
+import { Environment, type Run, Runs } from "@openclaw/sdk";
 import { providerConformance } from "@openclaw/sdk/testing";
 import { Effect } from "effect";
 import { script } from "../rig/scriptedModel.js";
@@ -19,6 +19,54 @@ const commitAll = exec(
 const worktreesOf = (repo: string) => git(repo, "worktree", "list").split("\n").length - 1;
 
 describe("a worktree", () => {
+  it.scopedLive(
+    "starts from what is checked out, and gives a joiner and a follow-up their patch",
+    onTarget((oc, gateway) =>
+      Effect.gen(function* () {
+        const cwd = newRepo(gateway.workspace, { "a.txt": "main\n" });
+        git(cwd, "clone", "--quiet", "--bare", ".", `${cwd}.git`);
+        git(cwd, "remote", "add", "origin", `${cwd}.git`);
+        git(cwd, "fetch", "--quiet", "origin");
+        git(cwd, "checkout", "--quiet", "-b", "feature");
+        writeFileSync(join(cwd, "a.txt"), "feature\n");
+        git(
+          cwd,
+          "-c",
+          "user.name=Test",
+          "-c",
+          "user.email=test@example.com",
+          "commit",
+          "--quiet",
+          "--all",
+          "--message",
+          "Feature",
+        );
+        const patched = (run: Run<unknown>) =>
+          Effect.map(bytesOf(run, "patch"), (patch) => filesIn(applied(cwd, patch, "HEAD")));
+        const input = script(exec("cp a.txt b.txt"), done);
+        const copied = { "a.txt": "feature\n", "b.txt": "feature\n" };
+        for (const retain of ["never", "always"] as const) {
+          const params = {
+            input,
+            environment: Environment.worktree({ cwd }),
+            idempotencyKey: unique("job"),
+            retain,
+          };
+          const { run } = yield* play(oc, params);
+          expect(yield* patched(run)).toEqual(copied);
+          const other = yield* clientOf(gateway);
+          expect(yield* patched((yield* play(other, params)).run)).toEqual(copied);
+          if (retain === "never") continue;
+          const followUp = yield* play(other, {
+            sessionKey: run.sessionKey,
+            input: script(write("c.txt", "more\n"), done),
+          });
+          expect(yield* patched(followUp.run)).toEqual({ ...copied, "c.txt": "more\n" });
+        }
+      }),
+    ),
+  );
+
   it.scopedLive(
     "gives a patch that reproduces the work, and leaves the checkout alone",
     onTarget((oc, { workspace }) =>

@@ -1,12 +1,9 @@
 import { describe, expect, it } from "@effect/vitest";
 import { Effect, Stream } from "effect";
 import { script } from "../rig/scriptedModel.js";
-import { clientOf, firstEvent, onTarget, unique } from "../support/namespaces.js";
+import { callsWith, clientOf, firstEvent, onTarget, unique } from "../support/namespaces.js";
 import { approveAll, dataOf, exec, play, wholeRun } from "../support/runs.js";
-import type { Target } from "../support/target.js";
 
-const callsWith = ({ modelPrompts }: Target, mark: string) =>
-  Effect.map(Effect.promise(modelPrompts), (all) => all.filter((prompt) => prompt.includes(mark)).length);
 const hang = script({ hangMs: 120_000 });
 
 describe("an idempotency key", () => {

@@ -168,3 +168,15 @@ it("covers every other namespace, and the handles inside results", async () => {
   expect((await oc.gateway.hello()).protocol).toBe(4);
   expect((await oc.gateway.status()[Symbol.asyncIterator]().next()).value).toEqual({ state: "connected" });
 });
+
+it("calls the handler of a handle that attached to a started run", async () => {
+  const oc = await connect();
+  const started = await oc.runs.start(script(exec("ls"), { text: "Listed." }));
+  const attached = await oc.runs.attach({ runId: started.id, sessionKey: started.sessionKey });
+  attached.onApproval((request) => request.approveOnce());
+  expect(await attached.wait()).toMatchObject({
+    status: "completed",
+    denials: [],
+    output: { text: "Listed." },
+  });
+});

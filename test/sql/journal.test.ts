@@ -3,8 +3,12 @@ import { join } from "node:path";
 import { SqlClient } from "@effect/sql";
 import { SqliteClient } from "@effect/sql-sqlite-node";
 import { describe, expect, it } from "@effect/vitest";
-import { Effect } from "effect";
+import { Runs } from "@openclaw/sdk";
+import { NodeOpenClaw } from "@openclaw/sdk/node";
+import { SqlJournal } from "@openclaw/sdk/sql";
+import { Effect, Layer } from "effect";
 import { durableContract, journalContract, replica } from "../support/journalContract.js";
+import { onTarget } from "../support/namespaces.js";
 import { all } from "../support/polling.js";
 import { tempDir } from "../support/tempDir.js";
 import { expectWellFormed } from "../support/wellFormed.js";
@@ -53,3 +57,24 @@ describe("the journal on SQLite", () => {
     }),
   );
 });
+
+it.scopedLive(
+  "stores runs when it is merged with the client, not provided to it",
+  onTarget((_, { url, token }) =>
+    Effect.gen(function* () {
+      const database = newDatabase();
+      const layer = Layer.merge(
+        NodeOpenClaw.layer({ url, token, stateDir: tempDir() }),
+        Layer.provide(SqlJournal.layer(), database),
+      );
+      const events = yield* Effect.provide(
+        Effect.flatMap(Runs, (runs) => all(runs.stream("Hi"))),
+        layer,
+      );
+      const other = yield* replica(database);
+      expect(yield* all(other.runs.events(events[0]!.runId!, { after: events[0]!.id }))).toEqual(
+        events.slice(1),
+      );
+    }),
+  ),
+);

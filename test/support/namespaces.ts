@@ -61,3 +61,7 @@ export const dotPng = Buffer.from(
   "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==",
   "base64",
 );
+
+/** How many model calls had `mark` in their prompt. */
+export const callsWith = ({ modelPrompts }: Target, mark: string) =>
+  Effect.map(Effect.promise(modelPrompts), (all) => all.filter((prompt) => prompt.includes(mark)).length);

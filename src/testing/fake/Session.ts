@@ -129,6 +129,7 @@ export class Session {
       updatedAt: this.updatedAt,
       archived: this.archivedAt !== undefined,
       archivedAt: this.archivedAt,
+      archiveReason: this.archivedAt === undefined ? undefined : "manual",
       permissionMode: this.permissionMode,
       thinkingLevel: this.thinkingLevel,
       parentSessionKey: this.parentKey ?? `agent:${this.agentId}:main`,
