@@ -46,9 +46,9 @@ function stepsOf({ rounds, pace, ending, answer }: PlannedRun, truth: Truth): St
 }
 
 /** A Gateway that drains with nobody there to answer its runs' requests outlasts the default schedule. */
-const reconnect = Schedule.andThen(Schedule.once, backoff);
+export const reconnect = Schedule.andThen(Schedule.once, backoff);
 
-const strike = (fake: FakeGateway.FakeGateway, { at, kind, lastsMs }: Blow) =>
+export const strike = (fake: FakeGateway.FakeGateway, { at, kind, lastsMs }: Blow) =>
   Effect.gen(function* () {
     yield* Effect.sleep(at);
     if (kind === "half-open") return fake.goHalfOpen();

@@ -56,13 +56,18 @@ const device = DeviceStore.layerDevice({
   sign: () => Effect.succeed("signed"),
 });
 
-/** A client in memory, for as long as the scope. All are the same device. */
-export const clientOn = (
+/** A client in memory. All are the same device. */
+export const layerOn = (
   { dial }: Pick<FakeGateway.FakeGateway, "dial">,
   options?: Partial<OpenClawOptions>,
 ) =>
-  layerClient({ url: "ws://127.0.0.1:1", token: "fake-token", ...options }).pipe(
-    Layer.provide([Layer.succeed(Transport, { dial }), device]),
-    Layer.build,
-    Effect.flatMap((context) => Effect.provide(OpenClaw, context)),
-  );
+  Layer.provide(layerClient({ url: "ws://127.0.0.1:1", token: "fake-token", ...options }), [
+    Layer.succeed(Transport, { dial }),
+    device,
+  ]);
+
+export const clientOf = <E>(layer: Layer.Layer<OpenClaw, E>) =>
+  Effect.flatMap(Layer.build(layer), (context) => Effect.provide(OpenClaw, context));
+
+/** The client of `layerOn`, for as long as the scope. */
+export const clientOn = (...args: Parameters<typeof layerOn>) => clientOf(layerOn(...args));

@@ -6,7 +6,7 @@ import { providerConformance } from "@openclaw/sdk/testing";
 import { Effect } from "effect";
 import { script } from "../rig/scriptedModel.js";
 import { artifactOf, bytesOf, processesWith, scriptedPrompts, write } from "../support/environments.js";
-import { everyScope, onTarget, unique } from "../support/namespaces.js";
+import { clientOf, everyScope, onTarget, unique } from "../support/namespaces.js";
 import { applied, commit, filesIn, git, newRepo } from "../support/repo.js";
 import { dataOf, exec, play } from "../support/runs.js";
 import { target } from "../support/target.js";

@@ -4,7 +4,7 @@ import { describe, expect, it } from "@effect/vitest";
 import { Effect, Schema, Stream } from "effect";
 import { hexScript, script } from "../rig/scriptedModel.js";
 import { clientOf, dotPng, onTarget, unique } from "../support/namespaces.js";
-import { dataOf, exec, play } from "../support/runs.js";
+import { approveAll, dataOf, exec, play } from "../support/runs.js";
 
 describe.each(["scripted/script", "messages/script", "responses/script"])("on %s", (model) => {
   it.scopedLive(
@@ -240,5 +240,20 @@ it.scopedLive(
         ).toHaveLength(calls);
       }),
     { scopes: ["agent.run", "session.read", "session.write", "admin"] },
+  ),
+);
+
+it.scopedLive(
+  "fails a cost limit on a model without prices",
+  onTarget((oc) =>
+    Effect.gen(function* () {
+      const params = {
+        input: script(exec("ls"), { text: "Done." }),
+        model: "scripted/plain",
+        limits: { costUsd: 1 },
+      };
+      const error = yield* Effect.flip(Effect.provide(oc.runs.run(params), approveAll));
+      expect(error.message).toMatch(/prices/);
+    }),
   ),
 );

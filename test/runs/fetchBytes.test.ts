@@ -3,7 +3,7 @@ import { createServer, type IncomingHttpHeaders, type RequestListener } from "no
 import type { AddressInfo } from "node:net";
 import { expect, it } from "@effect/vitest";
 import { Effect, Stream } from "effect";
-import { fetchBytes, resolveLink } from "../../src/resources/fetchBytes.js";
+import { fetchBytes, resolveLink, underPrefix } from "../../src/resources/fetchBytes.js";
 import { afterFile } from "../support/afterFile.js";
 import { all } from "../support/polling.js";
 
@@ -73,3 +73,12 @@ it.live("ends the request when its reader stops", () =>
     yield* Effect.promise(() => closed!);
   }),
 );
+
+it.each([
+  ["wss://host/claw/", "/api/chat/media/1", "/claw/api/chat/media/1"],
+  ["wss://host/claw", "/claw/api/chat/media/1", "/claw/api/chat/media/1"],
+  ["wss://host", "/api/chat/media/1", "/api/chat/media/1"],
+  ["wss://host/claw/", "https://cdn.example/1", "https://cdn.example/1"],
+])("downloads through %s the link %s", (url, link, path) => {
+  expect(underPrefix(link, { url, headers: {} })).toBe(path);
+});

@@ -150,3 +150,15 @@ it.scopedLive(
     }),
   ),
 );
+
+it.scopedLive(
+  "never splits a character between two pieces of text",
+  onTarget((oc) =>
+    Effect.gen(function* () {
+      const text = "🌊".repeat(40);
+      const run = yield* oc.runs.create(script({ blocks: text.match(/.{1,7}/g)!, delayMs: 100 }));
+      const pieces = [...(yield* Stream.runCollect(run.text()))];
+      expect([pieces.join(""), pieces.filter((piece) => !piece.isWellFormed())]).toEqual([text, []]);
+    }),
+  ),
+);
