@@ -4,6 +4,7 @@ import { invalid } from "../domain/input.js";
 import { present } from "../domain/values.js";
 import type { CallOptions, ConnectionService } from "../gateway/Connection.js";
 import { notFound, refusedAs } from "../gateway/notFound.js";
+import { phrases } from "../gateway/phrases.js";
 import { orUnsupported } from "../gateway/unsupported.js";
 import type { Result } from "../protocol/methods.js";
 import { setArchived } from "../resources/sessions.js";
@@ -52,11 +53,11 @@ export const sessionPlace =
             ? create(params, asAdmin)
             : whyOffLimits(run, folder),
       ),
-      refusedAs(/must be absolute/, badFolder("is not an absolute path")),
-      refusedAs(/not a directory|cwd is unavailable|ENOENT/, badFolder("is no folder on the Gateway's host")),
-      refusedAs(/not a git checkout/, badFolder("is not in a git repository")),
-      refusedAs(/has no commits/, badFolder("has no commit yet")),
-      refusedAs(/base ref/i, () =>
+      refusedAs(phrases.relativeFolder, badFolder("is not an absolute path")),
+      refusedAs(phrases.missingFolder, badFolder("is no folder on the Gateway's host")),
+      refusedAs(phrases.notCheckout, badFolder("is not in a git repository")),
+      refusedAs(phrases.noCommits, badFolder("has no commit yet")),
+      refusedAs(phrases.badBaseRef, () =>
         params.worktreeBaseRef === "HEAD"
           ? badFolder("has no commit yet")()
           : invalid("baseRef", `${folder} has no commit named ${params.worktreeBaseRef}`),
@@ -72,7 +73,7 @@ export const checkNode = (connection: ConnectionService, nodeId: string): Effect
     const { status, sessionHost } = yield* connection
       .call("environments.status", { environmentId: `node:${nodeId}` }, { scope: "environment.write" })
       .pipe(
-        refusedAs(/unknown environment/i, () =>
+        refusedAs(phrases.unknownEnvironment, () =>
           notFound("node", nodeId, "environments.list() gives the paired ones."),
         ),
         orUnsupported,

@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect";
 import { NotFound, RequestRefused } from "../domain/errors.js";
+import { phrases } from "./phrases.js";
 
 export const notFound = (resource: string, id: string, advice: string): NotFound =>
   new NotFound({ resource, id, message: `The Gateway has no ${resource} ${JSON.stringify(id)}. ${advice}` });
@@ -20,8 +21,7 @@ export const noAgent = (id: string): NotFound =>
 export const noSession = (key: string): NotFound =>
   notFound("session", key, "Make one with sessions.create(), or look in sessions.list().");
 
-export const orNoAgent = (id: string) =>
-  refusedAs(/unknown agent id|agent "[^"]*" (not found|no longer exists)/i, () => noAgent(id));
+export const orNoAgent = (id: string) => refusedAs(phrases.unknownAgent, () => noAgent(id));
 
 export const noRun = (runId: string): NotFound =>
   notFound("run", runId, "A run in a session of your choosing is found by { runId, sessionKey }.");

@@ -3,6 +3,7 @@ import { AppScope } from "../domain/AppScope.js";
 import { RequestRefused, type ScopeMissing } from "../domain/errors.js";
 import type { ResponseFrame } from "../protocol/frames.js";
 import type { MethodSpec, Result } from "../protocol/methods.js";
+import { phrases } from "./phrases.js";
 import { operatorAdmin, scopeMissing, scopeNeeding } from "./scopes.js";
 import { unsupportedCode } from "./unsupported.js";
 
@@ -33,8 +34,6 @@ export const readRefusal = (frame: ResponseFrame, redact: (text: string) => stri
   };
 };
 
-const onlyUnknownParams = /^invalid \S+ params: (at [^:]+: unexpected property '[^']+'(; |$))+$/;
-
 /** The error for a refused call. `spec` is absent for a method that the schema lacks. */
 export const callError = (
   method: string,
@@ -51,10 +50,10 @@ export const callError = (
       message: `OpenClaw Gateway ${hello.server.version} ${problem}. Use a version of the Gateway that does.`,
     });
 
-  const missing = detail("missingScope") ?? /^missing scope: (\S+)$/.exec(message)?.[1];
+  const missing = detail("missingScope") ?? phrases.missingScope.exec(message)?.[1];
   // To a client without admin, an unknown method looks like one that needs admin.
   const unlisted = missing === operatorAdmin && !hello.features.methods.includes(method);
-  if (unlisted || message.startsWith("unknown method")) {
+  if (unlisted || phrases.unknownMethod.test(message)) {
     return unsupported(`does not offer ${method}${unlisted && !spec ? " to a client without admin" : ""}`);
   }
   if (missing) {
@@ -62,7 +61,7 @@ export const callError = (
     return scopeMissing(scope ?? "admin", `This call of ${method}`);
   }
   // The params passed our schema, so it is the Gateway that is older.
-  if (spec?.params && onlyUnknownParams.test(message)) {
+  if (spec?.params && phrases.onlyUnknownParams.test(message)) {
     const params = [...message.matchAll(/'([^']+)'/g)].map((match) => match[1]).join(", ");
     return unsupported(`does not take ${params} in ${method}`, params);
   }
@@ -71,7 +70,7 @@ export const callError = (
     code,
     reason: runEnded ? "run-ended" : (detail("reason") ?? detail("type") ?? detail("code")),
     // Adding an agent makes the Gateway rebuild what every starting run needs.
-    retryable: (refusal.retryable || /generation was superseded/.test(message)) && !runEnded,
+    retryable: (refusal.retryable || phrases.superseded.test(message)) && !runEnded,
     retryAfterMs,
     message: `The Gateway refused ${method}: ${message}`,
   });

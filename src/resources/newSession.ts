@@ -7,6 +7,7 @@ import { PermissionMode, type SessionSummary } from "../domain/Session.js";
 import { present } from "../domain/values.js";
 import type { CallOptions, ConnectionService } from "../gateway/Connection.js";
 import { notFound, orNoAgent, refusedAs } from "../gateway/notFound.js";
+import { phrases } from "../gateway/phrases.js";
 import type { Params, Result } from "../protocol/methods.js";
 import { canonicalKey } from "./sessionKey.js";
 import { describeSession, findSession } from "./sessions.js";
@@ -46,11 +47,11 @@ const scope = "session.write";
 const optionsFor = (mode: PermissionMode | undefined): CallOptions =>
   mode === "full" ? { scope: "admin", admin: true } : { scope };
 const onWire = (mode: PermissionMode) => (mode === "inherit" ? undefined : mode);
-const orLabelTaken = refusedAs(/label already in use/i, () => invalid("label", "another session has it"));
+const orLabelTaken = refusedAs(phrases.labelTaken, () => invalid("label", "another session has it"));
 
 /** The Gateway has a wording of its own for each method that a busy session refuses. */
 export const orBusy = (sessionKey: string) =>
-  refusedAs(/is still active|agent is working|has an active run|has queued work/i, () => {
+  refusedAs(phrases.sessionBusy, () => {
     const message = `A run is using the session ${sessionKey}. Wait for it, or abort it.`;
     return new SessionBusy({ sessionKey, retryable: true, message });
   });
@@ -63,9 +64,9 @@ export const callCreate = (
 ): Effect.Effect<Result<"sessions.create">, GatewayError | NotFound> =>
   connection.call("sessions.create", params, options).pipe(
     // Another client made it at the same moment.
-    Effect.retry({ times: 5, while: ({ message }) => /changed before sessions\.create/.test(message) }),
+    Effect.retry({ times: 5, while: ({ message }) => phrases.createdMeanwhile.test(message) }),
     orNoAgent(agentOf(params.key) ?? params.key),
-    refusedAs(/model not allowed|unknown (model|provider)|invalid model/i, () =>
+    refusedAs(phrases.badModel, () =>
       invalid("model", "the Gateway has no such model; models.list() gives those that it has"),
     ),
   );
@@ -137,10 +138,10 @@ export const forkSession = (
       .callOnce("sessions.fork", { sessionKey: parent.key, entryId: before }, { scope })
       .pipe(
         orBusy(parent.key),
-        refusedAs(/entry not found/i, () =>
+        refusedAs(phrases.unknownEntry, () =>
           notFound("message", before, "sessions.messages() gives their ids."),
         ),
-        refusedAs(/not a user message/i, () => invalid("before", "expected the id of a user's message")),
+        refusedAs(phrases.notUserMessage, () => invalid("before", "expected the id of a user's message")),
       );
     // This method takes no settings. The mode goes first, so that a refused label leaves no unguarded copy.
     yield* connection.call("sessions.patch", { key, permissionMode: onWire(mode) ?? null }, optionsFor(mode));

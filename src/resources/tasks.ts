@@ -5,6 +5,7 @@ import { TaskStatus, type TaskSummary } from "../domain/Task.js";
 import { knownOr, present } from "../domain/values.js";
 import type { ConnectionService } from "../gateway/Connection.js";
 import { notFound, refusedAs } from "../gateway/notFound.js";
+import { phrases } from "../gateway/phrases.js";
 import type { Result } from "../protocol/methods.js";
 
 /** A task in the Gateway's words. */
@@ -38,5 +39,5 @@ export const readTask = (
 ): Effect.Effect<TaskRow, GatewayError | NotFound> =>
   connection.call("tasks.get", { taskId }, { scope }).pipe(
     Effect.map((reply) => reply.task),
-    refusedAs(/task not found/i, () => noTask(taskId)),
+    refusedAs(phrases.unknownTask, () => noTask(taskId)),
   );

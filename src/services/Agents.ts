@@ -9,8 +9,8 @@ import { type GatewayError, type NotFound, OutcomeUnknown, type StartError } fro
 import { decodeInput, invalid, Name } from "../domain/input.js";
 import { present } from "../domain/values.js";
 import { type RunInput, withParams } from "../environments/params.js";
-
 import { orNoAgent, refusedAs } from "../gateway/notFound.js";
+import { phrases } from "../gateway/phrases.js";
 import type { ApprovalHandler } from "../handlers/handlers.js";
 import { readAgent, readAgents } from "../resources/agents.js";
 import type { Run } from "./handles.js";
@@ -115,7 +115,9 @@ const make = Effect.gen(function* () {
         const { agentId } = yield* connection
           .callOnce("agents.create", present(yield* decodeCreate(params)), asAdmin)
           .pipe(
-            refusedAs(/already exists/i, () => invalid("name", "an agent already has the id that it gives")),
+            refusedAs(phrases.agentExists, () =>
+              invalid("name", "an agent already has the id that it gives"),
+            ),
           );
         return yield* whenApplied("agents.create", (agent) => agent.id === agentId);
       }),

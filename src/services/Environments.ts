@@ -9,8 +9,8 @@ import { type GatewayError, type NotFound, type OutcomeUnknown, Unsupported } fr
 import { decodeInput, Name } from "../domain/input.js";
 import { knownOr, present } from "../domain/values.js";
 import { type BuiltInProviders, builtInProviders } from "../environments/builtIn.js";
-
 import { notFound, refusedAs } from "../gateway/notFound.js";
+import { phrases } from "../gateway/phrases.js";
 import { orUnsupported } from "../gateway/unsupported.js";
 import type { Result } from "../protocol/methods.js";
 
@@ -83,7 +83,7 @@ const make = Effect.gen(function* () {
 
   const read = (environmentId: string, scope: "agent.read" | "environment.write") =>
     connection.call("environments.status", { environmentId }, { scope }).pipe(
-      refusedAs(/unknown environment/i, () =>
+      refusedAs(phrases.unknownEnvironment, () =>
         notFound("environment", environmentId, "environments.list() gives those that it has."),
       ),
       orUnsupported,
@@ -117,7 +117,7 @@ const make = Effect.gen(function* () {
         return yield* connection
           .callOnce("environments.create", { profileId, idempotencyKey }, provisioning)
           .pipe(
-            refusedAs(/unknown worker profile|worker environments are not configured/i, () =>
+            refusedAs(phrases.unknownProfile, () =>
               notFound("worker profile", profileId, "Its owner adds one under cloudWorkers.profiles."),
             ),
             orUnsupported,

@@ -10,6 +10,7 @@ import { choice, decodeInput, Name } from "../domain/input.js";
 import type { TaskStatus, TaskSummary } from "../domain/Task.js";
 import { present } from "../domain/values.js";
 import { type CursorOptions, decodeCursorOptions } from "../events/Feeds.js";
+import { phrases } from "../gateway/phrases.js";
 
 import { orUnsupported } from "../gateway/unsupported.js";
 import type { Params } from "../protocol/methods.js";
@@ -103,7 +104,7 @@ const make = Effect.gen(function* () {
     }).pipe(
       Effect.retry({
         times: mostRestarts,
-        while: (error) => error._tag === "RequestRefused" && /expired.*cursor/i.test(error.message),
+        while: (error) => error._tag === "RequestRefused" && phrases.expiredCursor.test(error.message),
       }),
     );
 

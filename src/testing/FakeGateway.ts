@@ -4,16 +4,16 @@ import type * as Scope from "effect/Scope";
 import type { Dial } from "../gateway/Transport.js";
 import { makeAccept } from "./fake/dispatch.js";
 import { type Interceptor, makeDial } from "./fake/memory.js";
-import type { Options, Records } from "./fake/options.js";
 import { approvePairing, revokeDevice } from "./fake/pairing.js";
 import { dropSockets, type RestartOptions, restart } from "./fake/restart.js";
 import { listen } from "./fake/server.js";
-import { World } from "./fake/World.js";
+import type { Options, Records } from "./fake/state/options.js";
+import { World } from "./fake/state/World.js";
 import { Step } from "./Step.js";
 
 export type { Fault, Interceptor, Traffic } from "./fake/memory.js";
-export type { Options, Records, Respond, RunContext } from "./fake/options.js";
 export type { RestartOptions } from "./fake/restart.js";
+export type { Options, Records, Respond, RunContext } from "./fake/state/options.js";
 
 /** A Gateway whose runs follow a script, with what it saw and controls for making faults. */
 export interface FakeGateway extends Records {

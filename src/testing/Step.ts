@@ -1,22 +1,16 @@
 import type * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import { complete, fail as failRun } from "./fake/endings.js";
-import { branchOf, diffOf, type PullRequest, publishPullRequests } from "./fake/git.js";
+import { branchOf, diffOf, publishPullRequests } from "./fake/git.js";
 import { approvedTool, execTool, type PluginRequest, type Process } from "./fake/guardedTools.js";
 import { askUserTool } from "./fake/questions.js";
-import type { CallUsage } from "./fake/Reply.js";
-import type { Run } from "./fake/Run.js";
 import { dropSockets, type RestartOptions, restart as restartGateway } from "./fake/restart.js";
 import { speak, split } from "./fake/speech.js";
-import { callHiddenTool, callTool, toolResult } from "./fake/ToolCall.js";
-
-/** One thing that a run on the fake Gateway does. A run that neither says nor calls anything fails, as a real one does. */
-export interface Step {
-  /** Names the step in `unusedSteps`. */
-  readonly name: string;
-  /** @internal */
-  readonly play: (run: Run) => Effect.Effect<void>;
-}
+import type { Step as Playable } from "./fake/state/options.js";
+import type { CallUsage } from "./fake/state/Reply.js";
+import type { Run } from "./fake/state/Run.js";
+import type { PullRequest } from "./fake/state/records.js";
+import { callHiddenTool, callTool, toolResult } from "./fake/state/ToolCall.js";
 
 const instant = (name: string, action: (run: Run) => void): Step => ({
   name,
@@ -199,6 +193,8 @@ const dropSocket = (): Step => afterText("dropSocket", (run) => Effect.sync(() =
 /** Restarts the Gateway: once the active runs have ended, or at once with `crash`. */
 const restart = (options?: RestartOptions): Step =>
   afterText("restart", (run) => Effect.sync(() => restartGateway(run.world, options)));
+
+export type Step = Playable;
 
 /** Builds the steps of a run on the fake Gateway. */
 export const Step = {

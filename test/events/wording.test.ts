@@ -1,7 +1,7 @@
 import { FastCheck as fc } from "effect";
 import { expect, it } from "vitest";
 import { chooseWording } from "../../src/runs/story/wording.js";
-import { masked } from "../../src/testing/fake/masking.js";
+import { masked } from "../../src/testing/fake/state/masking.js";
 
 const written = "const token = await getToken()\n  return token;";
 const stored = "const token = *** getToken()\n  return token;\n";

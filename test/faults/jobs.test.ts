@@ -104,7 +104,9 @@ const throughEffect = (seed: number) =>
     expect(fake.activeRuns(), "nothing runs on").toEqual([]);
     if (Either.isLeft(outcome) || outcome.right.status !== "completed") return "failed";
 
-    expect(outcome.right.output.value, "the value is the model's").toEqual(value);
+    // A journal that rebuilt the run had no schema, so its terminal event has only the text.
+    const answered = streams ? JSON.parse(outcome.right.output.text) : outcome.right.output.value;
+    expect(answered, "the value is the model's").toEqual(value);
     const sent = fake.prompts.length;
     const looked = yield* Effect.either(
       Effect.flatMap((yield* clientOf(layerOn(fake))).runs.attach(outcome.right, { output }), (run) =>

@@ -2,17 +2,18 @@ import { spawn } from "node:child_process";
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { basename, dirname, extname, resolve } from "node:path";
 import * as Effect from "effect/Effect";
-import { type Attachment, addArtifact } from "../../src/testing/fake/artifacts.js";
+import { addArtifact } from "../../src/testing/fake/artifacts.js";
 import { execTool, type Process } from "../../src/testing/fake/guardedTools.js";
 import { askUserTool } from "../../src/testing/fake/questions.js";
-import type { Session } from "../../src/testing/fake/Session.js";
+import type { Attachment } from "../../src/testing/fake/state/records.js";
+import type { Session } from "../../src/testing/fake/state/Session.js";
 import {
   callHiddenTool,
   callTool,
   type Tool,
   toolError,
   toolResult,
-} from "../../src/testing/fake/ToolCall.js";
+} from "../../src/testing/fake/state/ToolCall.js";
 import type { Step } from "../../src/testing/index.js";
 
 /** The Gateway turns a command into a background task after this long. */

@@ -1,10 +1,10 @@
 import * as Predicate from "effect/Predicate";
 import { withoutSpace } from "../../domain/masks.js";
 import type { Origin } from "../../events/entries.js";
+import { isNoSuchTool } from "../../gateway/phrases.js";
 import { maskValue } from "../../gateway/secrets.js";
 import type { AgentEvent, AgentEventData, HistoryRow } from "../../protocol/generated/types.js";
 import { blocksOf, isPartialAnswer, storedAt, textOf } from "../../resources/rows.js";
-import { isNoSuchTool } from "./effects.js";
 import type { Story, ToldMessage } from "./Story.js";
 import { chooseWording, type Heard, type Wording } from "./wording.js";
 

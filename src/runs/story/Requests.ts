@@ -11,7 +11,10 @@ import type {
   QuestionRecord,
 } from "../../protocol/generated/types.js";
 import { approvalOutcome, approvalSummary, decisionOf, questionSummary } from "../../resources/approvals.js";
-import type { ActiveRun } from "../ActiveRun.js";
+import type { RunSecrets } from "../RunSecrets.js";
+import type { Site } from "../Site.js";
+import type { Narrator } from "./Narrator.js";
+import type { Story, Subject } from "./Story.js";
 
 /** The approvals and questions that were open before a gap or are open now, as they stand. */
 export interface Standing {
@@ -30,6 +33,17 @@ const unlessForgotten = <A>(
     () => Effect.succeed([]),
   );
 
+/** The parts of a run that requests are told through. */
+interface Teller {
+  readonly story: Story;
+  readonly narrator: Narrator;
+  readonly site: Site;
+  readonly subject: Subject;
+  readonly secrets: RunSecrets;
+  readonly clean: (text: string) => string;
+  readonly redactContent: (text: string) => string;
+}
+
 /** Tells a run's approvals and questions, and leaves those of other runs alone. */
 export class Requests {
   private readonly presentations = new Map<string, ApprovalPresentation>();
@@ -37,7 +51,7 @@ export class Requests {
   private readonly unredacted = new Map<string, Pick<ApprovalSummary, "summary" | "command">>();
   private readonly reasons = new Map<string, string>();
 
-  constructor(private readonly run: ActiveRun) {}
+  constructor(private readonly run: Teller) {}
 
   /** An approval as a handler must see it: with the command that would run. */
   exact(told: ApprovalSummary): ApprovalSummary {

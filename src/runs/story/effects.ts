@@ -1,26 +1,11 @@
 import * as Predicate from "effect/Predicate";
 import { isReadOnlyTool } from "../../domain/coreTools.js";
 import type { Denial, RunResult } from "../../domain/RunResult.js";
+import { denialPhrases, isNoSuchTool } from "../../gateway/phrases.js";
 import type { Story, ToldApproval, ToldTool } from "./Story.js";
 
 /** The tool through which an agent reaches the tools that are not offered directly. */
 const dispatcher = "tool_call";
-
-/**
- * The Gateway marks a refusal only by its wording. Each pattern is anchored, so that a command that ran
- * and printed such words does not pass for one that did not run.
- */
-const refusals: ReadonlyArray<readonly [RegExp, Denial["cause"]]> = [
-  [/^exec denied: Headless runs|^Plugin approval unavailable|^Exec approval is required, but/i, "unattended"],
-  [/^(Exec approval registration failed: )?(\w+: )*missing scope: operator\.approvals/i, "scope_missing"],
-  [/^Exec denied \([^)]*(timeout|expired)|^Approval timed out/i, "expired"],
-  [/^Exec denied \([^)]*user-denied|^Denied by user/i, "denied"],
-  [/^Exec denied\b/i, "refused"],
-];
-
-/** The answer to a call of a tool that the model made up, or that the session's mode hides. */
-export const isNoSuchTool = (toolName: string, error: string | undefined): boolean =>
-  error === `Tool ${toolName} not found`;
 
 /** Some failures come wrapped as `{ status, tool, error }`. */
 const unwrap = (error: string): string => {
@@ -38,7 +23,7 @@ const denialOf = (tool: ToldTool, approval: ToldApproval | undefined): Denial | 
   const cause =
     status === "denied" || status === "expired"
       ? status
-      : refusals.find(([words]) => words.test(message))?.[1];
+      : denialPhrases.find(([words]) => words.test(message))?.[1];
   if (cause === undefined) return undefined;
   const { toolName, toolCallId } = tool.started;
   const command = approval?.summary.command ?? argument(tool, "command");

@@ -1,4 +1,5 @@
 import type { RunResult, RunStatus, SDKError } from "../../domain/RunResult.js";
+import { endings, phrases } from "../../gateway/phrases.js";
 import type { AgentEventData, AgentWaitResult } from "../../protocol/generated/types.js";
 import { isRecovery, leftTrace, type StoredTurn } from "../../resources/history.js";
 import { isPartialAnswer, runStartedBy, textOf } from "../../resources/rows.js";
@@ -67,18 +68,13 @@ const truncated = failed(
   "truncated",
   "The answer was cut off at the model's token limit. Ask for less, or raise the model's maxTokens.",
 );
-const passingCauses =
-  /rate.?limit|server.?error|overloaded|timeout|HTTP (429|5\d\d)|generation was superseded/i;
+const isPassing = (cause: string): boolean => endings.passing.test(cause) || phrases.superseded.test(cause);
 
 const modelError = (message = "The model failed.", cause = message): Ending =>
-  failed("model_error", message, passingCauses.test(cause));
+  failed("model_error", message, isPassing(cause));
 
 export const notStarted = (notice: string): Ending =>
-  failed(
-    "not_started",
-    `The Gateway answered without running the agent: ${notice}`,
-    passingCauses.test(notice),
-  );
+  failed("not_started", `The Gateway answered without running the agent: ${notice}`, isPassing(notice));
 
 const isCutOff = ({ rows }: StoredTurn): boolean => rows.at(-1)?.stopReason === "length";
 
@@ -102,7 +98,7 @@ const endsInTool = ({ rows }: StoredTurn): boolean => {
 
 /** On a node, a time limit shows only as the death of the worker. A cancel has a stop reason of its own. */
 const workerTimedOut = (error = "", { pastTimeLimit }: Evidence): boolean =>
-  /node worker turn cancelled/.test(error) || (pastTimeLimit && /worker process failed/.test(error));
+  endings.workerCancelled.test(error) || (pastTimeLimit && endings.workerDied.test(error));
 
 const byReport = (report: AgentEventData, evidence: Evidence): Ending => {
   const { turn, mayHaveTimedOut } = evidence;

@@ -1,5 +1,5 @@
 import type { Method, Params } from "../../protocol/methods.js";
-import type { Connection } from "./Connection.js";
+import type { Connection } from "./state/Connection.js";
 
 /** A reply that a handler gives later. */
 export class Later {

@@ -1,40 +1,11 @@
-import type * as Duration from "effect/Duration";
 import { toMillis } from "effect/Duration";
 import * as Effect from "effect/Effect";
-import type { Connection } from "./Connection.js";
 import type { Handlers } from "./Handlers.js";
-import { invalid } from "./Refusal.js";
-import type { Session } from "./Session.js";
-import type { ToolCall } from "./ToolCall.js";
-import type { World } from "./World.js";
-
-type Kind = "exec" | "plugin";
-
-export interface Verdict {
-  readonly status: "allowed" | "denied" | "expired" | "cancelled";
-  readonly reason: string;
-  readonly decision?: string;
-}
-
-interface Ask {
-  readonly kind: Kind;
-  readonly subject: string;
-  readonly request: object;
-  readonly presentation: object;
-  readonly decisions: ReadonlyArray<string>;
-  readonly expiresIn: Duration.DurationInput;
-}
-
-export interface Approval extends Ask {
-  readonly id: string;
-  readonly runId: string;
-  readonly session: Session;
-  readonly starter: Connection | undefined;
-  readonly createdAtMs: number;
-  readonly expiresAtMs: number;
-  verdict?: Verdict & { readonly resolvedAtMs: number };
-  onVerdict: ((verdict: Verdict) => void) | undefined;
-}
+import type { Connection } from "./state/Connection.js";
+import { invalid } from "./state/Refusal.js";
+import type { Approval, Ask, Kind, Verdict } from "./state/records.js";
+import type { ToolCall } from "./state/ToolCall.js";
+import type { World } from "./state/World.js";
 
 const reviews = (client: Connection, { starter }: Pick<Approval, "starter">): boolean =>
   client.may("approvals") && client.actsFor(starter);

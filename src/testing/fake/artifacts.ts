@@ -1,32 +1,11 @@
 import * as Encoding from "effect/Encoding";
-import type { Connection } from "./Connection.js";
 import type { Handlers } from "./Handlers.js";
-import type { Row } from "./history.js";
-import { invalid } from "./Refusal.js";
-import type { Run } from "./Run.js";
-import { findSession } from "./Session.js";
-import type { World } from "./World.js";
-
-export interface Attachment {
-  readonly name: string;
-  readonly mimeType: string;
-  readonly bytes: Uint8Array;
-  readonly mode: "url" | "bytes";
-}
-
-export interface Artifact extends Attachment {
-  readonly id: string;
-  readonly sessionKey: string;
-  readonly runId: string;
-  readonly messageSeq: number;
-}
-
-export interface Download {
-  readonly artifact: Artifact;
-  readonly expiresAt: number;
-  /** The URL of an inline artifact dies with the connection that asked for it. */
-  readonly client: Connection | undefined;
-}
+import { invalid } from "./state/Refusal.js";
+import type { Run } from "./state/Run.js";
+import type { Artifact, Attachment } from "./state/records.js";
+import type { Row } from "./state/rows.js";
+import { findSession } from "./state/Session.js";
+import type { World } from "./state/World.js";
 
 const TICKET_MS = 5 * 60_000;
 

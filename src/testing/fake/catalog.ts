@@ -1,15 +1,9 @@
 import type { Handlers } from "./Handlers.js";
-import { invalid } from "./Refusal.js";
-import { findSession, splitModel } from "./Session.js";
-import { toolResult } from "./ToolCall.js";
-import type { World } from "./World.js";
-
-export interface Agent {
-  readonly id: string;
-  readonly workspace: string;
-  readonly name?: string | undefined;
-  readonly model?: string | undefined;
-}
+import { invalid } from "./state/Refusal.js";
+import type { Agent } from "./state/records.js";
+import { findSession, splitModel } from "./state/Session.js";
+import { toolResult } from "./state/ToolCall.js";
+import type { World } from "./state/World.js";
 
 const CORE_TOOLS = ["read", "write", "edit", "exec", "process", "ask_user", "agents_list", "sessions_list"];
 /** In the catalog, but not among any session's effective tools. */

@@ -1,17 +1,18 @@
 import type { Params } from "../../protocol/methods.js";
-import type { Connection } from "./Connection.js";
 import { hidesStopPhrase, interpret, isStopPhrase, listCommands } from "./commands.js";
 import { cancel } from "./endings.js";
 import { type Handlers, Later } from "./Handlers.js";
-import { injected } from "./history.js";
-import { attachedText, type Input, settle, storeInput } from "./inputs.js";
-import { masked } from "./masking.js";
+import { attachedText, settle, storeInput } from "./inputs.js";
 import { answerWithText } from "./questions.js";
-import { invalid, Refusal } from "./Refusal.js";
-import { publishChat } from "./Run.js";
 import { startRun } from "./runner.js";
-import { canonicalKey, findSession, Session } from "./Session.js";
-import type { World } from "./World.js";
+import type { Connection } from "./state/Connection.js";
+import { masked } from "./state/masking.js";
+import { invalid, Refusal } from "./state/Refusal.js";
+import { publishChat } from "./state/Run.js";
+import type { Input } from "./state/records.js";
+import { injected } from "./state/rows.js";
+import { canonicalKey, findSession, Session } from "./state/Session.js";
+import type { World } from "./state/World.js";
 
 const MINUTE = 60_000;
 const RECEIPT_LASTS = 5 * MINUTE;

@@ -1,6 +1,6 @@
-import type { Connection } from "./Connection.js";
-import type { Session } from "./Session.js";
-import type { World } from "./World.js";
+import type { Connection } from "./state/Connection.js";
+import type { Session } from "./state/Session.js";
+import type { World } from "./state/World.js";
 
 /** Each command's names, the main one first. */
 const COMMANDS = [

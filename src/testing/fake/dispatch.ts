@@ -3,7 +3,6 @@ import { methods as otherMethods } from "../../protocol/generated/rest.js";
 import { checkParams, coreMethods, type Method, type Params } from "../../protocol/methods.js";
 import { approvalHandlers } from "./approvals.js";
 import { artifactHandlers } from "./artifacts.js";
-import { Connection, type Socket } from "./Connection.js";
 import { catalogHandlers } from "./catalog.js";
 import { chatHandlers } from "./chat.js";
 import { environmentHandlers } from "./environments.js";
@@ -13,10 +12,11 @@ import { admit, checkSignature, maxPayload } from "./handshake.js";
 import { historyHandlers } from "./history.js";
 import { deviceHandlers } from "./pairing.js";
 import { questionHandlers } from "./questions.js";
-import { invalid, Refusal, unavailable } from "./Refusal.js";
 import { sessionHandlers } from "./sessions.js";
+import { Connection, type Socket } from "./state/Connection.js";
+import { invalid, Refusal, unavailable } from "./state/Refusal.js";
+import type { Cancel, World } from "./state/World.js";
 import { taskHandlers } from "./tasks.js";
-import type { Cancel, World } from "./World.js";
 
 /** Takes a new socket from a front, unless sockets are being refused. */
 export type Accept = (

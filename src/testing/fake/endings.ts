@@ -1,12 +1,12 @@
 import { deliver } from "./artifacts.js";
-import { injected, textBlocks, usageOf } from "./history.js";
 import { settle } from "./inputs.js";
-import { withoutTags } from "./masking.js";
-import { type Refusal, unavailable } from "./Refusal.js";
-import type { Run } from "./Run.js";
-import { splitModel } from "./Session.js";
-import { toolResult } from "./ToolCall.js";
-import { interrupt } from "./World.js";
+import { withoutTags } from "./state/masking.js";
+import { type Refusal, unavailable } from "./state/Refusal.js";
+import type { Run } from "./state/Run.js";
+import { injected, textBlocks, usageOf } from "./state/rows.js";
+import { splitModel } from "./state/Session.js";
+import { toolResult } from "./state/ToolCall.js";
+import { interrupt } from "./state/World.js";
 
 const WAIT_TEXT_CHARS = 4_096;
 const NO_ANSWER = "⚠️ Agent couldn't generate a response. Please try again.";

@@ -1,13 +1,7 @@
 import type { Handlers } from "./Handlers.js";
-import { invalid } from "./Refusal.js";
-import type { World } from "./World.js";
-
-export interface Worker {
-  readonly id: string;
-  readonly idempotencyKey: string;
-  readonly createdAt: number;
-  destroyed: boolean;
-}
+import { invalid } from "./state/Refusal.js";
+import type { Worker } from "./state/records.js";
+import type { World } from "./state/World.js";
 
 const PROFILE = { id: "fake", providerId: "fake" };
 

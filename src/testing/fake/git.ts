@@ -1,39 +1,8 @@
-import type { Connection } from "./Connection.js";
 import type { Handlers } from "./Handlers.js";
-import { canonicalKey, findSession, type Session } from "./Session.js";
-import type { World } from "./World.js";
-
-export interface Worktree {
-  readonly id: string;
-  readonly name: string;
-  readonly repoFingerprint: string;
-  readonly repoRoot: string;
-  readonly path: string;
-  readonly branch: string;
-  readonly baseRef: string;
-  readonly ownerKind: "session";
-  readonly ownerId: string;
-  readonly createdAt: number;
-  readonly lastActiveAt: number;
-  snapshotRef?: string;
-  removedAt?: number | undefined;
-}
-
-export interface DiffFile {
-  readonly path: string;
-  readonly status: "added" | "modified" | "deleted";
-  readonly additions: number;
-  readonly deletions: number;
-  readonly patch: string;
-}
-
-export interface PullRequest {
-  readonly number: number;
-  readonly url: string;
-  readonly title: string;
-  readonly state: "open" | "draft" | "merged" | "closed";
-  readonly branch: string;
-}
+import type { Connection } from "./state/Connection.js";
+import type { DiffFile } from "./state/records.js";
+import { canonicalKey, findSession, type Session } from "./state/Session.js";
+import type { World } from "./state/World.js";
 
 /** Moves a session into a worktree of its folder, beside the workspace. */
 export function addWorktree(

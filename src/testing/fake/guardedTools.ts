@@ -2,9 +2,9 @@ import type * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import * as Fiber from "effect/Fiber";
 import { askApproval } from "./approvals.js";
-import { type Tool, type ToolCall, type ToolResult, toolError, toolResult } from "./ToolCall.js";
+import { type Tool, type ToolCall, type ToolResult, toolError, toolResult } from "./state/ToolCall.js";
+import { interrupt } from "./state/World.js";
 import { openTask } from "./tasks.js";
-import { interrupt } from "./World.js";
 
 /** Runs a command, reporting all of its output so far. Interruption kills it. */
 export type Process = (

@@ -2,10 +2,10 @@ import * as Duration from "effect/Duration";
 import * as Either from "effect/Either";
 import * as Encoding from "effect/Encoding";
 import type { Params } from "../../protocol/methods.js";
-import type { Connection } from "./Connection.js";
 import { covers, pair } from "./pairing.js";
-import { invalid, Refusal } from "./Refusal.js";
-import type { World } from "./World.js";
+import type { Connection } from "./state/Connection.js";
+import { invalid, Refusal } from "./state/Refusal.js";
+import type { World } from "./state/World.js";
 
 const SIGNATURE_TOLERANCE_MS = 120_000;
 const LOCKOUT_MS = 60_000;

@@ -1,31 +1,8 @@
 import * as Either from "effect/Either";
 import * as Encoding from "effect/Encoding";
 import type { Params } from "../../protocol/methods.js";
-import type { Connection } from "./Connection.js";
-import type { Refusal } from "./Refusal.js";
-import type { Run } from "./Run.js";
-import type { Session } from "./Session.js";
-import type { World } from "./World.js";
-
-/** A message that the Gateway accepted. */
-export interface Input {
-  /** The idempotency key. */
-  readonly id: string;
-  readonly entryId: string;
-  readonly session: Session;
-  readonly sender: Connection | undefined;
-  readonly acceptedAt: number;
-  readonly message: string;
-  /** The message without its directives. */
-  readonly prompt: string;
-  readonly attachments: ReadonlyArray<unknown>;
-  readonly timeoutMs?: number | undefined;
-  readonly provenance?: object;
-  state: "queued" | "cancelled" | "interrupted" | "taken";
-  run?: Run | undefined;
-  /** The answer to the same key from now on, where that is no longer `in_flight`. */
-  receipt?: object | Refusal;
-}
+import type { Input } from "./state/records.js";
+import type { World } from "./state/World.js";
 
 /** Writes an input's user row, unless an earlier send of its key did. */
 export function storeInput({ session, id, message, prompt, provenance }: Input): void {

@@ -1,7 +1,7 @@
 import type * as Duration from "effect/Duration";
 import type { Dial } from "../../gateway/Transport.js";
 import type { Accept } from "./dispatch.js";
-import type { World } from "./World.js";
+import type { World } from "./state/World.js";
 
 /** A frame on an in-memory socket. */
 export interface Traffic {

@@ -1,18 +1,7 @@
 import { type Handlers, Later } from "./Handlers.js";
-import { invalid, Refusal } from "./Refusal.js";
-import type { World } from "./World.js";
-
-export interface PairedDevice {
-  readonly token: string;
-  readonly scopes: ReadonlyArray<string>;
-}
-
-export interface PairingRequest {
-  readonly requestId: string;
-  readonly deviceId: string;
-  readonly scopes: ReadonlyArray<string>;
-  onApproved?: (device: PairedDevice) => void;
-}
+import { invalid, Refusal } from "./state/Refusal.js";
+import type { PairedDevice, PairingRequest } from "./state/records.js";
+import type { World } from "./state/World.js";
 
 export const covers = (approved: ReadonlyArray<string>, wanted: ReadonlyArray<string>): boolean =>
   approved.includes("operator.admin") ||

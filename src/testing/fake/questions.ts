@@ -1,32 +1,13 @@
 import type * as Duration from "effect/Duration";
 import { toMillis } from "effect/Duration";
 import * as Effect from "effect/Effect";
-import type { Connection } from "./Connection.js";
 import type { Handlers } from "./Handlers.js";
-import { invalid } from "./Refusal.js";
-import type { Session } from "./Session.js";
-import { type Tool, type ToolResult, toolResult } from "./ToolCall.js";
-import type { World } from "./World.js";
-
-/** One question, as the `ask_user` tool takes it. */
-export interface Asked {
-  readonly id: string;
-  readonly header: string;
-  readonly question: string;
-  readonly options: ReadonlyArray<{ readonly label: string; readonly description?: string }>;
-  readonly multiSelect?: boolean | undefined;
-  readonly isSecret?: boolean | undefined;
-}
-
-type Answers = Readonly<Record<string, ReadonlyArray<string>>>;
-type Resolution = { readonly status: string; readonly answers?: { readonly answers: Answers } };
-
-export interface Question {
-  readonly asked: ReadonlyArray<Asked>;
-  record: { readonly id: string; readonly runId: string } & Resolution;
-  /** Absent once it is resolved. */
-  resolve: ((resolution: Resolution) => void) | undefined;
-}
+import type { Connection } from "./state/Connection.js";
+import { invalid } from "./state/Refusal.js";
+import type { Answers, Asked, Question, Resolution } from "./state/records.js";
+import type { Session } from "./state/Session.js";
+import { type Tool, type ToolResult, toolResult } from "./state/ToolCall.js";
+import type { World } from "./state/World.js";
 
 /** Questions go to every client with the scope, whatever its device. */
 const hearsQuestions = (client: Connection): boolean => client.may("questions");

@@ -1,13 +1,13 @@
 import type * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
-import type { Step } from "../Step.js";
 import { decide } from "./approvals.js";
 import { cancel, halt, release } from "./endings.js";
-import type { Input } from "./inputs.js";
-import type { Run } from "./Run.js";
 import { startRun } from "./runner.js";
+import type { Step } from "./state/options.js";
+import type { Run } from "./state/Run.js";
+import type { Input } from "./state/records.js";
+import type { World } from "./state/World.js";
 import { openTask } from "./tasks.js";
-import type { World } from "./World.js";
 
 export interface RestartOptions {
   /**

@@ -1,12 +1,13 @@
 import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
-import type { Step } from "../Step.js";
 import { complete, fail, timeOut } from "./endings.js";
 import { modelMessages } from "./history.js";
-import { type Input, storeInput } from "./inputs.js";
-import { Run } from "./Run.js";
-import { type Session, splitModel } from "./Session.js";
-import type { World } from "./World.js";
+import { storeInput } from "./inputs.js";
+import type { Step } from "./state/options.js";
+import { Run } from "./state/Run.js";
+import type { Input } from "./state/records.js";
+import { type Session, splitModel } from "./state/Session.js";
+import type { World } from "./state/World.js";
 
 function askForSteps({ world, id, session, input }: Run): Iterable<Step> {
   const { key: sessionKey, agentId, model, cwd } = session;

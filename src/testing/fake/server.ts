@@ -6,7 +6,7 @@ import { WebSocketServer } from "ws";
 import { redeem } from "./artifacts.js";
 import { type Accept, isAccepting } from "./dispatch.js";
 import { maxPayload } from "./handshake.js";
-import type { World } from "./World.js";
+import type { World } from "./state/World.js";
 
 /** A close frame holds 123 bytes; this leaves room for a character that the cut splits. */
 const MAX_REASON_BYTES = 120;

@@ -1,13 +1,13 @@
 import type { Params } from "../../protocol/methods.js";
 import { approvalReplay, decide } from "./approvals.js";
-import type { Connection } from "./Connection.js";
 import { abort } from "./chat.js";
 import { addWorktree, removeWorktree } from "./git.js";
 import type { Handlers } from "./Handlers.js";
-import { textOf } from "./history.js";
-import { invalid, unavailable } from "./Refusal.js";
-import { canonicalKey, findSession, Session, splitModel } from "./Session.js";
-import type { World } from "./World.js";
+import type { Connection } from "./state/Connection.js";
+import { invalid, unavailable } from "./state/Refusal.js";
+import { textOf } from "./state/rows.js";
+import { canonicalKey, findSession, Session, splitModel } from "./state/Session.js";
+import type { World } from "./state/World.js";
 
 interface Settings {
   readonly label?: string | null | undefined;

@@ -1,6 +1,6 @@
 import type * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
-import type { Run } from "./Run.js";
+import type { Run } from "./state/Run.js";
 
 /** Splits a text into at most `count` pieces, never inside a character. */
 export function split(text: string, count: number): Array<string> {

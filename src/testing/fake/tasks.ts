@@ -1,18 +1,8 @@
 import type { Handlers } from "./Handlers.js";
-import { invalid } from "./Refusal.js";
-import { canonicalKey, type Session } from "./Session.js";
-import type { World } from "./World.js";
-
-export interface Task {
-  summary: {
-    readonly status: string;
-    readonly sessionKey: string;
-    readonly agentId: string;
-    readonly [field: string]: unknown;
-  };
-  /** Absent once it has ended. */
-  cancel: ((error: string) => void) | undefined;
-}
+import { invalid } from "./state/Refusal.js";
+import type { Task } from "./state/records.js";
+import { canonicalKey, type Session } from "./state/Session.js";
+import type { World } from "./state/World.js";
 
 /** Records a running task, and gives the function that ends it. Only the first ending counts. */
 export function openTask(

@@ -1,8 +1,8 @@
 import type * as Fiber from "effect/Fiber";
-import type { Step } from "../Step.js";
 import type { Connection } from "./Connection.js";
-import type { Input } from "./inputs.js";
+import type { Step } from "./options.js";
 import { Reply } from "./Reply.js";
+import type { Input } from "./records.js";
 import type { Session } from "./Session.js";
 import type { ToolCall } from "./ToolCall.js";
 import type { Cancel, World } from "./World.js";

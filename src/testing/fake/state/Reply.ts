@@ -1,8 +1,9 @@
 import * as Arr from "effect/Array";
-import type { Attachment } from "./artifacts.js";
-import { type Block, type Message, type Row, textBlocks, usageOf } from "./history.js";
 import { withoutTags } from "./masking.js";
 import type { Run } from "./Run.js";
+import type { Attachment } from "./records.js";
+import type { Block, Message, Row } from "./rows.js";
+import { textBlocks, usageOf } from "./rows.js";
 import { splitModel } from "./Session.js";
 
 const INPUT_TOKENS = 100;

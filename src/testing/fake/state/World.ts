@@ -2,19 +2,22 @@ import type * as Clock from "effect/Clock";
 import type * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import type * as Fiber from "effect/Fiber";
-import type { Approval } from "./approvals.js";
-import type { Download } from "./artifacts.js";
 import type { Connection } from "./Connection.js";
-import type { Agent } from "./catalog.js";
-import type { Worker } from "./environments.js";
-import type { Worktree } from "./git.js";
-import type { Input } from "./inputs.js";
 import type { Options, Records, Respond } from "./options.js";
-import type { PairedDevice, PairingRequest } from "./pairing.js";
-import type { Question } from "./questions.js";
 import type { Run } from "./Run.js";
+import type {
+  Agent,
+  Approval,
+  Download,
+  Input,
+  PairedDevice,
+  PairingRequest,
+  Question,
+  Task,
+  Worker,
+  Worktree,
+} from "./records.js";
 import type { Session } from "./Session.js";
-import type { Task } from "./tasks.js";
 
 export type Cancel = () => void;
 export type Fork = (effect: Effect.Effect<unknown>) => Fiber.RuntimeFiber<unknown>;

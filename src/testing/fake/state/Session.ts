@@ -1,10 +1,8 @@
-import type { Artifact } from "./artifacts.js";
-import type { DiffFile, PullRequest, Worktree } from "./git.js";
-import { displayed, type Message, type Row } from "./history.js";
-import type { Input } from "./inputs.js";
-import type { Question } from "./questions.js";
 import { invalid } from "./Refusal.js";
 import type { Run } from "./Run.js";
+import type { Artifact, DiffFile, Input, PullRequest, Question, Worktree } from "./records.js";
+import type { Message, Row } from "./rows.js";
+import { displayed } from "./rows.js";
 import type { World } from "./World.js";
 
 export function canonicalKey(key: string, agentId = "main"): string {

@@ -1,5 +1,14 @@
 import type * as Duration from "effect/Duration";
-import type { Step } from "../Step.js";
+import type * as Effect from "effect/Effect";
+import type { Run } from "./Run.js";
+
+/** One thing that a run on the fake Gateway does. A run that neither says nor calls anything fails, as a real one does. */
+export interface Step {
+  /** Names the step in `unusedSteps`. */
+  readonly name: string;
+  /** @internal */
+  readonly play: (run: Run) => Effect.Effect<void>;
+}
 
 /** A message as the model sees it. */
 export interface ModelMessage {

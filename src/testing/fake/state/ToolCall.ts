@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect";
-import { type Block, textBlocks, textOf } from "./history.js";
 import type { Run } from "./Run.js";
+import type { Block } from "./rows.js";
+import { textBlocks, textOf } from "./rows.js";
 
 export interface ToolResult {
   readonly content: ReadonlyArray<Block>;

@@ -1,0 +1,166 @@
+// What the fake keeps, besides its sessions and runs.
+
+import type * as Duration from "effect/Duration";
+import type { Connection } from "./Connection.js";
+import type { Refusal } from "./Refusal.js";
+import type { Run } from "./Run.js";
+import type { Session } from "./Session.js";
+
+export interface Agent {
+  readonly id: string;
+  readonly workspace: string;
+  readonly name?: string | undefined;
+  readonly model?: string | undefined;
+}
+
+/** A message that the Gateway accepted. */
+export interface Input {
+  /** The idempotency key. */
+  readonly id: string;
+  readonly entryId: string;
+  readonly session: Session;
+  readonly sender: Connection | undefined;
+  readonly acceptedAt: number;
+  readonly message: string;
+  /** The message without its directives. */
+  readonly prompt: string;
+  readonly attachments: ReadonlyArray<unknown>;
+  readonly timeoutMs?: number | undefined;
+  readonly provenance?: object;
+  state: "queued" | "cancelled" | "interrupted" | "taken";
+  run?: Run | undefined;
+  /** The answer to the same key from now on, where that is no longer `in_flight`. */
+  receipt?: object | Refusal;
+}
+
+export interface Ask {
+  readonly kind: Kind;
+  readonly subject: string;
+  readonly request: object;
+  readonly presentation: object;
+  readonly decisions: ReadonlyArray<string>;
+  readonly expiresIn: Duration.DurationInput;
+}
+
+export interface Verdict {
+  readonly status: "allowed" | "denied" | "expired" | "cancelled";
+  readonly reason: string;
+  readonly decision?: string;
+}
+
+export interface Approval extends Ask {
+  readonly id: string;
+  readonly runId: string;
+  readonly session: Session;
+  readonly starter: Connection | undefined;
+  readonly createdAtMs: number;
+  readonly expiresAtMs: number;
+  verdict?: Verdict & { readonly resolvedAtMs: number };
+  onVerdict: ((verdict: Verdict) => void) | undefined;
+}
+
+/** One question, as the `ask_user` tool takes it. */
+export interface Asked {
+  readonly id: string;
+  readonly header: string;
+  readonly question: string;
+  readonly options: ReadonlyArray<{ readonly label: string; readonly description?: string }>;
+  readonly multiSelect?: boolean | undefined;
+  readonly isSecret?: boolean | undefined;
+}
+
+export type Resolution = { readonly status: string; readonly answers?: { readonly answers: Answers } };
+
+export interface Question {
+  readonly asked: ReadonlyArray<Asked>;
+  record: { readonly id: string; readonly runId: string } & Resolution;
+  /** Absent once it is resolved. */
+  resolve: ((resolution: Resolution) => void) | undefined;
+}
+
+export interface Task {
+  summary: {
+    readonly status: string;
+    readonly sessionKey: string;
+    readonly agentId: string;
+    readonly [field: string]: unknown;
+  };
+  /** Absent once it has ended. */
+  cancel: ((error: string) => void) | undefined;
+}
+
+export interface Attachment {
+  readonly name: string;
+  readonly mimeType: string;
+  readonly bytes: Uint8Array;
+  readonly mode: "url" | "bytes";
+}
+
+export interface Artifact extends Attachment {
+  readonly id: string;
+  readonly sessionKey: string;
+  readonly runId: string;
+  readonly messageSeq: number;
+}
+
+export interface Download {
+  readonly artifact: Artifact;
+  readonly expiresAt: number;
+  /** The URL of an inline artifact dies with the connection that asked for it. */
+  readonly client: Connection | undefined;
+}
+
+export interface Worker {
+  readonly id: string;
+  readonly idempotencyKey: string;
+  readonly createdAt: number;
+  destroyed: boolean;
+}
+
+export interface Worktree {
+  readonly id: string;
+  readonly name: string;
+  readonly repoFingerprint: string;
+  readonly repoRoot: string;
+  readonly path: string;
+  readonly branch: string;
+  readonly baseRef: string;
+  readonly ownerKind: "session";
+  readonly ownerId: string;
+  readonly createdAt: number;
+  readonly lastActiveAt: number;
+  snapshotRef?: string;
+  removedAt?: number | undefined;
+}
+
+export interface DiffFile {
+  readonly path: string;
+  readonly status: "added" | "modified" | "deleted";
+  readonly additions: number;
+  readonly deletions: number;
+  readonly patch: string;
+}
+
+export interface PullRequest {
+  readonly number: number;
+  readonly url: string;
+  readonly title: string;
+  readonly state: "open" | "draft" | "merged" | "closed";
+  readonly branch: string;
+}
+
+export interface PairedDevice {
+  readonly token: string;
+  readonly scopes: ReadonlyArray<string>;
+}
+
+export interface PairingRequest {
+  readonly requestId: string;
+  readonly deviceId: string;
+  readonly scopes: ReadonlyArray<string>;
+  onApproved?: (device: PairedDevice) => void;
+}
+
+export type Kind = "exec" | "plugin";
+
+export type Answers = Readonly<Record<string, ReadonlyArray<string>>>;
