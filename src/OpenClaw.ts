@@ -66,7 +66,14 @@ export type OpenClawServices =
   | Environments
   | Gateway;
 
-/** All namespaces in one service. */
+/**
+ * All namespaces in one service.
+ *
+ * @example
+ * import { OpenClaw } from "@openclaw/sdk";
+ * import { Effect } from "effect";
+ * const program = Effect.flatMap(OpenClaw, (oc) => oc.runs.run("Say hello"));
+ */
 export class OpenClaw extends Context.Tag("@openclaw/sdk/OpenClaw")<OpenClaw, OpenClawService>() {
   /** A client on the standard `WebSocket`. Its device key is `identity`, or kept in IndexedDB, or else new each time. */
   static layer(options: OpenClawOptions): Layer.Layer<OpenClawServices, ConnectError> {

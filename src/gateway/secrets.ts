@@ -1,3 +1,5 @@
+import { escape as escapeRegExp } from "effect/RegExp";
+
 const mask = "[redacted]";
 
 // `sessionKey`, `idempotencyKey` and counts such as `inputTokens` are no secrets.
@@ -32,9 +34,7 @@ export interface Secrets {
 const shortestInContent = 8;
 
 const masking = (forms: ReadonlyArray<string>): RegExp | undefined =>
-  forms.length === 0
-    ? undefined
-    : new RegExp(forms.map((form) => form.replace(/[$()*+.?[\\\]^{|}]/g, "\\$&")).join("|"), "g");
+  forms.length === 0 ? undefined : new RegExp(forms.map((form) => escapeRegExp(form)).join("|"), "g");
 
 export const makeSecrets = (initial: ReadonlyArray<string>): Secrets => {
   const forms = new Set<string>();

@@ -24,7 +24,13 @@ export const withServices = <Request, Answer, E, R>(
 const denyUncovered: OnApproval<never> = (request) =>
   Effect.succeed(request.deny({ reason: "No rule allows it." }));
 
-/** Decides what a run may do. Whatever starts or attaches to a run needs one. */
+/**
+ * Decides what a run may do. Whatever starts or attaches to a run needs one.
+ *
+ * @example
+ * import { ApprovalHandler } from "@openclaw/sdk";
+ * const testsOnly = ApprovalHandler.policy({ allowCommands: ["npm test"] });
+ */
 export class ApprovalHandler extends Context.Tag("@openclaw/sdk/ApprovalHandler")<
   ApprovalHandler,
   { readonly handle: OnApproval }
@@ -69,7 +75,13 @@ export class ApprovalHandler extends Context.Tag("@openclaw/sdk/ApprovalHandler"
   });
 }
 
-/** Answers a run's questions. Without one, a question is cancelled and the run goes on. */
+/**
+ * Answers a run's questions. Without one, a question is cancelled and the run goes on.
+ *
+ * @example
+ * import { QuestionHandler } from "@openclaw/sdk";
+ * const byPeople = QuestionHandler.askUser;
+ */
 export class QuestionHandler extends Context.Tag("@openclaw/sdk/QuestionHandler")<
   QuestionHandler,
   { readonly handle: OnQuestion }

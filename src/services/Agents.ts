@@ -1,6 +1,7 @@
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
+import * as Schedule from "effect/Schedule";
 import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
 import { OpenClawCore } from "../Core.js";
@@ -72,17 +73,27 @@ const make = Effect.gen(function* () {
 
   /** The Gateway replies to a write first, and reloads its configuration afterwards. */
   const whenApplied = (method: string, shows: (agent: AgentSummary) => boolean) =>
-    Effect.gen(function* () {
-      const message = `The Gateway saved ${method}, but has not applied it. Check that it reloads its configuration.`;
-      const unapplied = new OutcomeUnknown({ method, message });
-      for (let poll = 0; poll < mostPolls; poll++) {
+    readAgents(connection, "admin").pipe(
+      Effect.map((agents) => agents.find(shows)),
+      Effect.repeat({
+        schedule: Schedule.zipRight(
+          Schedule.spaced(pollMillis),
+          Schedule.identity<AgentSummary | undefined>(),
+        ),
+        until: (agent) => agent !== undefined,
+        times: mostPolls,
+      }),
+      Effect.flatMap(Effect.fromNullable),
+      Effect.mapBoth({
+        onSuccess: handle,
         // Any other error would say that nothing happened.
-        const agent = (yield* Effect.mapError(readAgents(connection, "admin"), () => unapplied)).find(shows);
-        if (agent !== undefined) return handle(agent);
-        yield* Effect.sleep(pollMillis);
-      }
-      return yield* unapplied;
-    });
+        onFailure: () =>
+          new OutcomeUnknown({
+            method,
+            message: `The Gateway saved ${method}, but has not applied it. Check that it reloads its configuration.`,
+          }),
+      }),
+    );
 
   const update: AgentsService["update"] = (params) =>
     Effect.gen(function* () {
@@ -125,7 +136,14 @@ const make = Effect.gen(function* () {
   });
 });
 
-/** The `agents` namespace. */
+/**
+ * The `agents` namespace.
+ *
+ * @example
+ * import { Agents } from "@openclaw/sdk";
+ * import { Effect } from "effect";
+ * const program = Effect.flatMap(Agents, (agents) => agents.get("main"));
+ */
 export class Agents extends Context.Tag("@openclaw/sdk/Agents")<Agents, AgentsService>() {
   static readonly layer: Layer.Layer<Agents, never, OpenClawCore | Runs> = Layer.effect(Agents, make);
 }

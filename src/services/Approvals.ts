@@ -144,7 +144,14 @@ const make = Effect.gen(function* () {
   });
 });
 
-/** The `approvals` namespace. */
+/**
+ * The `approvals` namespace.
+ *
+ * @example
+ * import { Approvals } from "@openclaw/sdk";
+ * import { Effect } from "effect";
+ * const program = Effect.flatMap(Approvals, (approvals) => approvals.list());
+ */
 export class Approvals extends Context.Tag("@openclaw/sdk/Approvals")<Approvals, ApprovalsService>() {
   static readonly layer: Layer.Layer<Approvals, never, OpenClawCore> = Layer.effect(Approvals, make);
 }

@@ -63,7 +63,14 @@ const make = Effect.gen(function* () {
   });
 });
 
-/** The `artifacts` namespace. */
+/**
+ * The `artifacts` namespace.
+ *
+ * @example
+ * import { Artifacts } from "@openclaw/sdk";
+ * import { Effect } from "effect";
+ * const program = Effect.flatMap(Artifacts, (artifacts) => artifacts.list({ sessionKey: "agent:main:notes" }));
+ */
 export class Artifacts extends Context.Tag("@openclaw/sdk/Artifacts")<Artifacts, ArtifactsService>() {
   static readonly layer: Layer.Layer<Artifacts, never, OpenClawCore> = Layer.effect(Artifacts, make);
 }

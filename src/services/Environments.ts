@@ -129,7 +129,14 @@ const make = Effect.gen(function* () {
   });
 });
 
-/** The `environments` namespace. */
+/**
+ * The `environments` namespace.
+ *
+ * @example
+ * import { Environments } from "@openclaw/sdk";
+ * import { Effect } from "effect";
+ * const program = Effect.flatMap(Environments, (environments) => environments.list());
+ */
 export class Environments extends Context.Tag("@openclaw/sdk/Environments")<
   Environments,
   EnvironmentsService

@@ -192,7 +192,14 @@ const make = (connection: ConnectionService): GatewayService => {
   };
 };
 
-/** The low level: the whole protocol, on the client's own connection. */
+/**
+ * The low level: the whole protocol, on the client's own connection.
+ *
+ * @example
+ * import { Gateway } from "@openclaw/sdk";
+ * import { Effect } from "effect";
+ * const program = Effect.flatMap(Gateway, (gateway) => gateway.call("health", {}));
+ */
 export class Gateway extends Context.Tag("@openclaw/sdk/Gateway")<Gateway, GatewayService>() {
   static readonly layer: Layer.Layer<Gateway, never, OpenClawCore> = Layer.effect(
     Gateway,

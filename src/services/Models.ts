@@ -64,7 +64,14 @@ const make = Effect.gen(function* () {
   });
 });
 
-/** The `models` namespace. */
+/**
+ * The `models` namespace.
+ *
+ * @example
+ * import { Models } from "@openclaw/sdk";
+ * import { Effect } from "effect";
+ * const program = Effect.flatMap(Models, (models) => models.list());
+ */
 export class Models extends Context.Tag("@openclaw/sdk/Models")<Models, ModelsService>() {
   static readonly layer: Layer.Layer<Models, never, OpenClawCore> = Layer.effect(Models, make);
 }

@@ -114,7 +114,14 @@ const make = Effect.gen(function* () {
   });
 });
 
-/** The `questions` namespace. */
+/**
+ * The `questions` namespace.
+ *
+ * @example
+ * import { Questions } from "@openclaw/sdk";
+ * import { Effect } from "effect";
+ * const program = Effect.flatMap(Questions, (questions) => questions.list());
+ */
 export class Questions extends Context.Tag("@openclaw/sdk/Questions")<Questions, QuestionsService>() {
   static readonly layer: Layer.Layer<Questions, never, OpenClawCore> = Layer.effect(Questions, make);
 }

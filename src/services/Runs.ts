@@ -131,7 +131,14 @@ const make = Effect.gen(function* () {
   return runs;
 });
 
-/** Starts and watches runs. */
+/**
+ * Starts and watches runs.
+ *
+ * @example
+ * import { Runs } from "@openclaw/sdk";
+ * import { Effect } from "effect";
+ * const program = Effect.flatMap(Runs, (runs) => runs.list({ active: true }));
+ */
 export class Runs extends Context.Tag("@openclaw/sdk/Runs")<Runs, RunsService>() {
   static readonly layer: Layer.Layer<Runs, never, OpenClawCore> = Layer.effect(Runs, make);
 }

@@ -126,7 +126,14 @@ const make = Effect.gen(function* () {
   });
 });
 
-/** The `sessions` namespace. */
+/**
+ * The `sessions` namespace.
+ *
+ * @example
+ * import { Sessions } from "@openclaw/sdk";
+ * import { Effect } from "effect";
+ * const program = Effect.flatMap(Sessions, (sessions) => sessions.create({ label: "Notes" }));
+ */
 export class Sessions extends Context.Tag("@openclaw/sdk/Sessions")<Sessions, SessionsService>() {
   static readonly layer: Layer.Layer<Sessions, never, OpenClawCore | Runs> = Layer.effect(Sessions, make);
 }

@@ -143,7 +143,14 @@ const make = Effect.gen(function* () {
   });
 });
 
-/** The `tasks` namespace. */
+/**
+ * The `tasks` namespace.
+ *
+ * @example
+ * import { Tasks } from "@openclaw/sdk";
+ * import { Effect } from "effect";
+ * const program = Effect.flatMap(Tasks, (tasks) => tasks.list());
+ */
 export class Tasks extends Context.Tag("@openclaw/sdk/Tasks")<Tasks, TasksService>() {
   static readonly layer: Layer.Layer<Tasks, never, OpenClawCore> = Layer.effect(Tasks, make);
 }

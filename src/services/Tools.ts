@@ -111,7 +111,14 @@ const make = Effect.gen(function* () {
   });
 });
 
-/** The `tools` namespace. */
+/**
+ * The `tools` namespace.
+ *
+ * @example
+ * import { Tools } from "@openclaw/sdk";
+ * import { Effect } from "effect";
+ * const program = Effect.flatMap(Tools, (tools) => tools.list());
+ */
 export class Tools extends Context.Tag("@openclaw/sdk/Tools")<Tools, ToolsService>() {
   static readonly layer: Layer.Layer<Tools, never, OpenClawCore> = Layer.effect(Tools, make);
 }

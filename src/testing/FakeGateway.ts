@@ -21,7 +21,7 @@ export interface FakeGateway extends Records {
   readonly dial: Dial;
   /** The ids of the runs that are going on. */
   readonly activeRuns: () => ReadonlyArray<string>;
-  /** The names of the steps that those runs have yet to reach. */
+  /** @internal The names of the steps that those runs have yet to reach. */
   readonly stepsAhead: () => ReadonlyArray<string>;
   /** How many sockets are open. */
   readonly connections: () => number;
@@ -38,7 +38,7 @@ export interface FakeGateway extends Records {
   readonly intercept: (interceptor: Interceptor | undefined) => void;
   /** Approves every waiting device and scope upgrade. */
   readonly approvePairing: () => void;
-  /** Unpairs every device and closes its sockets. */
+  /** @internal Unpairs every device and closes its sockets. */
   readonly revokeDevices: () => void;
   /** @internal Forgets idle sessions, finished work and the records, so that a long test's memory is the client's alone. */
   readonly forget: () => void;

@@ -103,7 +103,13 @@ const make = (script: Script, options: TestOptions) =>
     );
   });
 
-/** The fake Gateway of a test. */
+/**
+ * The fake Gateway of a test.
+ *
+ * @example
+ * import { Step, TestOpenClaw } from "@openclaw/sdk/testing";
+ * const client = TestOpenClaw.layer([Step.say("Hello.")]);
+ */
 export class TestOpenClaw extends Context.Tag("@openclaw/sdk/TestOpenClaw")<TestOpenClaw, TestGateway>() {
   /**
    * The real SDK, connected in memory to a fake that follows the script and keeps time by `TestClock`.

@@ -1,8 +1,8 @@
 import * as Effect from "effect/Effect";
-import * as Exit from "effect/Exit";
 import * as Stream from "effect/Stream";
 import { isTerminal } from "../domain/Event.js";
 import type { RunResult } from "../domain/RunResult.js";
+import { Transcript } from "../domain/Transcript.js";
 import type { EnvironmentProvider } from "../environments/EnvironmentProvider.js";
 import type { RunParams } from "../environments/params.js";
 import { ApprovalHandler } from "../handlers/handlers.js";
@@ -14,6 +14,10 @@ export interface ConformancePrompts {
   readonly write: (fileName: string) => string;
   /** Keeps the agent busy for a minute or more. */
   readonly stall: string;
+  /** Has the agent run this command, and then answer. */
+  readonly exec?: ((command: string) => string) | undefined;
+  /** For each of these that the provider claims, a command that succeeds unless it is enforced. */
+  readonly escapes?: { readonly sandbox?: string; readonly networkPolicy?: string } | undefined;
 }
 
 /** One check of a provider. It fails with an `Error` that says what is wrong, and needs the live clock. */
@@ -107,20 +111,49 @@ export const providerConformance = (
       yield* ensure(!textOf("patch")?.includes(other), "It claims checkout, but one run saw another's file.");
     });
 
-  const refuses = (policy: EnvironmentProvider["policy"]) =>
+  /** The output of a command that the agent ran under a policy, if it succeeded. */
+  const outputOf = (command: string, policy: EnvironmentProvider["policy"]) =>
     Effect.gen(function* () {
-      const exit = yield* Effect.exit(
-        (yield* Runs).run({ input: prompts.stall, environment: { ...provider, policy } }),
-      );
-      const refused =
-        Exit.isFailure(exit) && exit.cause._tag === "Fail" && exit.cause.error._tag === "Unsupported";
-      yield* ensure(refused, `It took ${JSON.stringify(policy)} without the capability.`);
-    }).pipe(Effect.provide(ApprovalHandler.denyAll));
+      const input = prompts.exec?.(command) ?? `Run exactly this command, then say "done": ${command}`;
+      const events = (yield* Runs).stream({ input, environment: { ...provider, policy }, retain: "never" });
+      const { toolCalls } = yield* Stream.runFold(events, Transcript.empty, Transcript.reduce);
+      const call = toolCalls.find(({ toolName }) => toolName === "exec");
+      if (call === undefined) return yield* Effect.fail(new Error(`The agent did not run: ${command}`));
+      return call.exitCode === 0 ? (call.output ?? "") : undefined;
+    }).pipe(Effect.provide(ApprovalHandler.policy({ allowCommands: [command] })));
 
-  const beyondIt = [
-    ...(capabilities.sandbox ? [] : [{ sandbox: true }]),
-    ...(capabilities.networkPolicy ? [] : [{ network: "none" as const }]),
-    ...(capabilities.secrets ? [] : [{ env: { NAME: "value" } }]),
+  const bindsVariables = Effect.flatMap(
+    outputOf("printenv CONFORMANCE", { env: { CONFORMANCE: "it arrived" } }),
+    (output) =>
+      ensure(output?.includes("it arrived"), "It claims secrets, but a command did not see its variable."),
+  );
+
+  const confines = (capability: "sandbox" | "networkPolicy", policy: EnvironmentProvider["policy"]) =>
+    Effect.gen(function* () {
+      const command = prompts.escapes?.[capability];
+      if (command === undefined)
+        return yield* ensure(
+          false,
+          `It claims ${capability}: give a command that tries it, in prompts.escapes.`,
+        );
+      yield* ensure(
+        (yield* outputOf(command, undefined)) !== undefined,
+        `This fails even without a policy: ${command}`,
+      );
+      yield* ensure(
+        (yield* outputOf(command, policy)) === undefined,
+        `It claims ${capability}, but this succeeded: ${command}`,
+      );
+    });
+
+  const claims = [
+    ...(capabilities.secrets ? [{ name: "binds variables", run: bindsVariables }] : []),
+    ...(capabilities.sandbox
+      ? [{ name: "enforces its sandbox", run: confines("sandbox", { sandbox: true }) }]
+      : []),
+    ...(capabilities.networkPolicy
+      ? [{ name: "enforces its network policy", run: confines("networkPolicy", { network: "none" }) }]
+      : []),
   ];
   const [first, second] = ["conformance-first.txt", "conformance-second.txt"];
 
@@ -142,6 +175,6 @@ export const providerConformance = (
         endsAs(result, "cancelled"),
       ),
     },
-    { name: "refuses what it cannot enforce", run: Effect.forEach(beyondIt, refuses, { discard: true }) },
+    ...claims,
   ];
 };

@@ -228,6 +228,8 @@ it.live(
       const boastful = { ...noting().environment, capabilities: { checkout: true } };
       const [check] = providerConformance(boastful, { write: () => "ok", stall: "hang" });
       expect((yield* Effect.flip(check!.run)).message).toMatch(/claims checkout/);
+      const unproven = providerConformance({ ...boastful, capabilities: { sandbox: true } }).at(-1);
+      expect((yield* Effect.flip(unproven!.run)).message).toMatch(/claims sandbox/);
     }),
   ),
 );

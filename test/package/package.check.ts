@@ -136,6 +136,11 @@ it("passes publint and attw", async () => {
 });
 
 // After a change that is meant, `npm run api:update` rewrites the reports.
+const exportedSomewhere = (symbol: string) =>
+  Object.keys(entryPoints).some((name) =>
+    new RegExp(`\\b${symbol}\\b`).test(readFileSync(join(root, "dist", name, "index.d.ts"), "utf8")),
+  );
+
 describe("the API report", () => {
   it.each(Object.keys(entryPoints))("of /%s is as it was reviewed, with no `any`", async (name) => {
     const [reportFolder, file] = [tempDir(), name || "index"];
@@ -158,15 +163,34 @@ describe("the API report", () => {
             files: [join(root, "dist", name, "index.d.ts")],
           },
         },
-        apiReport: { enabled: true, reportFolder, reportTempFolder: reportFolder, reportFileName: file },
+        apiReport: {
+          enabled: true,
+          reportFolder,
+          reportTempFolder: reportFolder,
+          reportFileName: file,
+          includeForgottenExports: true,
+        },
+        messages: {
+          extractorMessageReporting: {
+            "ae-forgotten-export": { logLevel: "warning" as never, addToApiReportFile: false },
+          },
+        },
       },
     });
+    const forgotten: string[] = [];
     const { errorCount } = Extractor.invoke(config, {
       localBuild: true,
-      messageCallback: (message) => Object.assign(message, { handled: true }),
+      messageCallback: (message) => {
+        message.handled = true;
+        const symbol = message.messageId === "ae-forgotten-export" && /"(\w+)"/.exec(message.text)?.[1];
+        if (symbol && !/_base(_\d+)?$/.test(symbol) && !message.sourceFilePath?.includes("generated"))
+          forgotten.push(symbol);
+      },
     });
     const report = readFileSync(join(reportFolder, `${file}.api.md`), "utf8");
     expect([errorCount, report.match(/.*\bany\b.*/g)]).toEqual([0, null]);
+    // Another entry point may be the one that exports it.
+    expect(forgotten.filter((symbol) => !exportedSomewhere(symbol))).toEqual([]);
     await expect(report).toMatchFileSnapshot(join(root, "test/package/api", `${file}.api.md`));
   });
 });

@@ -3,10 +3,10 @@ import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { chmodSync, closeSync, mkdirSync, mkdtempSync, openSync, readFileSync, writeFileSync } from "node:fs";
 import { rm } from "node:fs/promises";
-import { type AddressInfo, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { dirname, join, relative } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import getPort from "get-port";
 import { baseConfig, baseEnv, merge } from "./config.js";
 import { installGateway } from "./install.js";
 import { startScriptedModel } from "./scriptedModel.js";
@@ -23,13 +23,7 @@ export type RealGateway = Awaited<ReturnType<typeof startGateway>>;
 
 const NOBODY = { uid: 65534, gid: 65534 };
 
-export async function freePort(): Promise<number> {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address() as AddressInfo;
-  await once(server.close(), "close");
-  return port;
-}
+export const freePort = (): Promise<number> => getPort({ host: "127.0.0.1" });
 
 /** The path of `file` for the ordinary user, who may be unable to enter the folders above `root`. */
 function reachable(file: string, root: string, copy: string): string {

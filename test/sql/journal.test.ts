@@ -3,13 +3,15 @@ import { join } from "node:path";
 import { SqlClient } from "@effect/sql";
 import { SqliteClient } from "@effect/sql-sqlite-node";
 import { describe, expect, it } from "@effect/vitest";
-import { Runs } from "@openclaw/sdk";
+import { Runs, Transcript } from "@openclaw/sdk";
 import { NodeOpenClaw } from "@openclaw/sdk/node";
 import { SqlJournal } from "@openclaw/sdk/sql";
 import { Effect, Layer } from "effect";
+import { script } from "../rig/scriptedModel.js";
 import { durableContract, journalContract, replica } from "../support/journalContract.js";
 import { onTarget } from "../support/namespaces.js";
 import { all } from "../support/polling.js";
+import { dataOf, exec, play } from "../support/runs.js";
 import { tempDir } from "../support/tempDir.js";
 import { expectWellFormed } from "../support/wellFormed.js";
 
@@ -47,6 +49,34 @@ describe("the journal on SQLite", () => {
       expect(expectWellFormed(events).output?.text).toBe("Stored by version 1.");
       expect(yield* all(oc.runs.events(runId, { after: cursor }))).toEqual(events.slice(3));
     }),
+  );
+
+  it.scopedLive(
+    "finishes a run that version 1 left in the middle of its answer",
+    onTarget((oc) =>
+      Effect.gen(function* () {
+        // The Gateway gets a run like the fixture's, and the fixture that run's random ids.
+        const input = script(exec("touch a"), { text: "Stored by version 1." });
+        const { result, events: live } = yield* play(oc, { input });
+        const { toolCallId } = dataOf(live, "tool.call.started")[0]!;
+        const { database, execute } = yield* restored;
+        const stored = "run-a7ec052192550001f9b4f5498fd33d1a";
+        yield* execute("DELETE FROM openclaw_events WHERE seq > 8");
+        yield* execute(
+          `UPDATE openclaw_events SET event = replace(replace(event, '${stored}', '${result.runId}'), 'call_84', '${toolCallId}')`,
+        );
+        yield* execute(
+          `UPDATE openclaw_runs SET ended = 0, run_id = '${result.runId}', session_key = '${result.sessionKey}'`,
+        );
+
+        const events = yield* all((yield* replica(database)).runs.events(result.runId));
+        expectWellFormed(events);
+        expect(events[0]?.id).toBe("1.534a1277aabb.1");
+        const { messages, toolCalls } = events.reduce(Transcript.reduce, Transcript.empty);
+        expect(messages.map(({ text }) => text)).toEqual(["Stored by version 1."]);
+        expect(toolCalls).toHaveLength(1);
+      }),
+    ),
   );
 
   it.scopedLive("refuses the tables of a newer version", () =>

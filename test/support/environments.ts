@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process";
 import type { Run } from "@openclaw/sdk";
 import { Effect } from "effect";
 import { type ModelStep, script } from "../rig/scriptedModel.js";
+import { exec } from "./runs.js";
 
 export const write = (path: string, content: string): ModelStep => ({
   tool: "write",
@@ -10,6 +11,7 @@ export const write = (path: string, content: string): ModelStep => ({
 
 export const scriptedPrompts = {
   write: (name: string) => script(write(name, "hello\n"), { text: "done" }),
+  exec: (command: string) => script(exec(command), { text: "done" }),
   stall: script({ hangMs: 120_000, text: "late" }),
 };
 

@@ -127,7 +127,13 @@ const share = (options: RunnerOptions): Effect.Effect<SharedRunner, RunnerError,
     return { ...described, gateway, prepare };
   });
 
-/** Runs agents on a Gateway of its own, in fresh checkouts. It is the only way to bind variables and secrets to a run. */
+/**
+ * Runs agents on a Gateway of its own, in fresh checkouts. It is the only way to bind variables and secrets to a run.
+ *
+ * @example
+ * import { Runner } from "@openclaw/sdk/node";
+ * const client = Runner.layer({ repo: ".", config: {} });
+ */
 export class Runner extends Context.Tag("@openclaw/sdk/Runner")<Runner, SharedRunner>() {
   /** Starts a Gateway for each run, and stops it afterwards. */
   static provider(options: RunnerOptions): EnvironmentProvider {

@@ -2,10 +2,10 @@ import { spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { mkdir, open, rm, writeFile } from "node:fs/promises";
-import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
+import getPort from "get-port";
 import { exec } from "./exec.js";
 
 /**
@@ -44,14 +44,6 @@ export interface GatewayProcess {
 export const attempt = <A>(action: () => Promise<A>): Effect.Effect<A, Error> =>
   Effect.tryPromise({ try: action, catch: (error) => error as Error });
 
-async function freePort(): Promise<number> {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address() as AddressInfo;
-  await once(server.close(), "close");
-  return port;
-}
-
 /** The caller's configuration, on loopback and without what a short-lived Gateway has no use for. */
 const configure = ({ config, home, workspace }: GatewaySettings, port: number, token: string): object => {
   const given = config as { gateway?: object; agents?: { defaults?: object } };
@@ -80,7 +72,10 @@ export const startGateway = (settings: GatewaySettings): Effect.Effect<GatewayPr
   Effect.gen(function* () {
     const { command, home } = settings;
     const state = join(home, ".openclaw");
-    const [port, token] = [yield* attempt(freePort), randomBytes(24).toString("hex")];
+    const [port, token] = [
+      yield* attempt(() => getPort({ host: "127.0.0.1" })),
+      randomBytes(24).toString("hex"),
+    ];
     const env = {
       PATH: process.env.PATH,
       ...settings.env,

@@ -40,9 +40,9 @@ export interface Options {
   readonly password?: string | undefined;
   /** `"manual"` refuses a new device, or wider scopes, until `approvePairing`. Default: `"silent"`. */
   readonly pairing?: "silent" | "manual" | undefined;
-  /** Default: on over a WebSocket, off in memory. */
+  /** @internal Default: on over a WebSocket, off in memory. */
   readonly checkSignatures?: boolean | undefined;
-  /** Locks everyone out for a minute after this many wrong secrets. */
+  /** @internal Locks everyone out for a minute after this many wrong secrets. */
   readonly maxAuthAttempts?: number | undefined;
   /** Browser origins to accept besides those on loopback. */
   readonly allowedOrigins?: ReadonlyArray<string> | undefined;
@@ -68,7 +68,7 @@ export interface Options {
   readonly allowAlways?: boolean | undefined;
   /** `false` acts as a later Gateway, with no `tasks.*` methods and no `task` events. */
   readonly tasks?: boolean | undefined;
-  /** `"first-frame"` acts as a later Gateway, whose other frames of a message carry only the delta. */
+  /** @internal `"first-frame"` acts as a later Gateway, whose other frames of a message carry only the delta. */
   readonly cumulativeText?: "always" | "first-frame" | undefined;
 }
 
