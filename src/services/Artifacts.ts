@@ -69,7 +69,7 @@ const make = Effect.gen(function* () {
  * @example
  * import { Artifacts } from "@openclaw/sdk";
  * import { Effect } from "effect";
- * const program = Effect.flatMap(Artifacts, (artifacts) => artifacts.list({ sessionKey: "agent:main:notes" }));
+ * const program = Effect.flatMap(Artifacts, (artifacts) => artifacts.list({ runId: "run-1" }));
  */
 export class Artifacts extends Context.Tag("@openclaw/sdk/Artifacts")<Artifacts, ArtifactsService>() {
   static readonly layer: Layer.Layer<Artifacts, never, OpenClawCore> = Layer.effect(Artifacts, make);

@@ -112,7 +112,17 @@ export interface RunFilter {
 
 /** Starts and watches runs. Starting, attaching and cancelling need `agent.run`; looking needs that or `session.read`. */
 export interface RunsService {
-  /** Runs to a completed result; any other ending is a typed error. Interruption stops the run. */
+  /**
+   * Runs to a completed result; any other ending is a typed error. Interruption stops the run.
+   *
+   * @example
+   * import { isRetryable, Runs } from "@openclaw/sdk";
+   * import { Effect } from "effect";
+   * const answer = Effect.flatMap(Runs, (runs) => runs.run("Sum up CHANGELOG.md")).pipe(
+   *   Effect.timeout("2 minutes"),
+   *   Effect.retry({ times: 2, while: isRetryable }),
+   * );
+   */
   run<A = undefined>(
     params: RunInput<A>,
   ): Effect.Effect<CompletedRun<A>, StartError | RunError, ApprovalHandler>;

@@ -1,4 +1,5 @@
 // `npm run bench` prints the table of docs/performance.md. `npm run bench -- burst call` prints only those rows.
+
 import { execFileSync } from "node:child_process";
 import { cpus } from "node:os";
 import { findNode } from "../rig/install.js";
@@ -7,12 +8,14 @@ import { bundle, imports, types } from "./loading.js";
 import { firstText, paced, shared, stopGateway } from "./onGateway.js";
 import { burst, call, interleaved, memory, scaling } from "./onReplay.js";
 import { buildPackage, type Stage } from "./processes.js";
+import { sizes } from "./sizes.js";
 
 const rows: Record<string, (stage: Stage) => Promise<Figure[]>> = {
   burst,
   interleaved,
   call,
   scaling,
+  sizes,
   memory,
   import: imports,
   bundle,

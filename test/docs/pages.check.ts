@@ -5,11 +5,12 @@ import { launch, root } from "../support/program.js";
 
 const pages = [
   "README.md",
+  "CHANGELOG.md",
   ...readdirSync(join(root, "docs")).flatMap((name) => (name.endsWith(".md") ? `docs/${name}` : [])),
 ];
 const textOf = (page: string) => readFileSync(join(root, page), "utf8");
 
-it("type-checks every code block by itself", async () => {
+it("type-checks every code block and @example by itself", async () => {
   const folder = join(root, ".cache", "doc-blocks");
   rmSync(folder, { recursive: true, force: true });
   mkdirSync(folder, { recursive: true });
@@ -18,6 +19,11 @@ it("type-checks every code block by itself", async () => {
       const line = textOf(page).slice(0, index).split("\n").length;
       writeFileSync(join(folder, `${page.replace("/", "-")}-${line}.${extension}`), `${code}export {};\n`);
     }
+  }
+  for (const file of readdirSync(join(root, "src"), { recursive: true, encoding: "utf8" })) {
+    if (!file.endsWith(".ts")) continue;
+    for (const { 1: code, index } of textOf(`src/${file}`).matchAll(/@example\n([\s\S]*?)\*\//g))
+      writeFileSync(join(folder, `${file.replaceAll("/", "-")}-${index}.ts`), code!.replace(/^ *\* ?/gm, ""));
   }
   expect(readdirSync(folder).length).toBeGreaterThan(pages.length / 2);
   writeFileSync(

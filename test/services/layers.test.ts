@@ -22,7 +22,7 @@ const core = (script: Step[] = []) => Layer.provide(Layer.service(OpenClawCore),
 
 it.effect("builds every namespace from the core alone", () =>
   Effect.gen(function* () {
-    const { sessionKey, output } = yield* (yield* Runs)
+    const { runId, sessionKey, output } = yield* (yield* Runs)
       .run("Hello")
       .pipe(Effect.provide(ApprovalHandler.denyAll));
     expect(output.text).toBe("Hi.");
@@ -34,7 +34,7 @@ it.effect("builds every namespace from the core alone", () =>
     expect(yield* (yield* Tasks).list()).toEqual([]);
     expect(yield* (yield* Approvals).list()).toEqual([]);
     expect(yield* (yield* Questions).list()).toEqual([]);
-    expect(yield* (yield* Artifacts).list({ sessionKey })).toEqual([]);
+    expect(yield* (yield* Artifacts).list({ runId })).toEqual([]);
     expect((yield* (yield* Gateway).hello).type).toBe("hello-ok");
   }).pipe(
     Effect.provide(
