@@ -1,13 +1,23 @@
-// An HTTP backend that starts runs, streams their events and lets a person approve. It has no sign-in: add yours.
+// An HTTP backend for many users: each has a session and a folder of their own, streams their runs and approves.
+// The header `x-user` stands for your sign-in. The Gateway must be narrowed or have the companion: docs/security.md.
 // Replicas share DATABASE_URL (Postgres) and OPENCLAW_DEVICE_IDENTITY. Without a database, events stay in memory.
-//   curl localhost:3000/runs --json '{"input":"List the files"}'
-//   curl localhost:3000/runs/<runId>/events
-//   curl localhost:3000/runs/<runId>/approvals/<approvalId> --json '{"decision":"allow-once"}'
+//   curl -H 'x-user: ann' localhost:3000/runs --json '{"input":"List the files"}'
+//   curl -H 'x-user: ann' localhost:3000/runs/<runId>/events
+//   curl -H 'x-user: ann' localhost:3000/runs/<runId>/approvals/<approvalId> --json '{"decision":"allow-once"}'
 import { createServer } from "node:http";
 import { HttpApi, HttpApiBuilder, HttpApiEndpoint, HttpApiGroup, HttpServer } from "@effect/platform";
 import { NodeHttpServer } from "@effect/platform-node";
 import { PgClient } from "@effect/sql-pg";
-import { ApprovalHandler, Approvals, Decision, InvalidInput, NotFound, RunRef, Runs } from "@openclaw/sdk";
+import {
+  ApprovalHandler,
+  Approvals,
+  Decision,
+  InvalidInput,
+  NotFound,
+  RunRef,
+  Runs,
+  sessionKeyFor,
+} from "@openclaw/sdk";
 import { serverSentEvents } from "@openclaw/sdk/http";
 import { SqlJournal } from "@openclaw/sdk/sql";
 import { Step } from "@openclaw/sdk/testing";
@@ -15,18 +25,25 @@ import { Effect, Layer, Redacted, Schema } from "effect";
 import { gatewayOrFake } from "./support/gateway.js";
 import { main } from "./support/main.js";
 
+const SignedIn = Schema.Struct({ "x-user": Schema.NonEmptyTrimmedString });
+const sessionOf = (headers: typeof SignedIn.Type) => sessionKeyFor(headers["x-user"]);
+
 const api = HttpApi.make("backend").add(
   HttpApiGroup.make("runs")
     .add(
       HttpApiEndpoint.post("start", "/runs")
+        .setHeaders(SignedIn)
         .setPayload(Schema.Struct({ input: Schema.String, idempotencyKey: Schema.optional(Schema.String) }))
         .addSuccess(RunRef),
     )
     .add(
-      HttpApiEndpoint.get("events", "/runs/:runId/events").setPath(Schema.Struct({ runId: Schema.String })),
+      HttpApiEndpoint.get("events", "/runs/:runId/events")
+        .setHeaders(SignedIn)
+        .setPath(Schema.Struct({ runId: Schema.String })),
     )
     .add(
       HttpApiEndpoint.post("respond", "/runs/:runId/approvals/:approvalId")
+        .setHeaders(SignedIn)
         .setPath(Schema.Struct({ runId: Schema.String, approvalId: Schema.String }))
         .setPayload(Schema.Struct({ decision: Decision }))
         .addSuccess(Schema.Struct({ applied: Schema.Boolean, status: Schema.String })),
@@ -46,13 +63,22 @@ const orServerError = <A, E, R>(call: Effect.Effect<A, E, R>) =>
 const routes = HttpApiBuilder.group(api, "runs", (handlers) =>
   Effect.map(Effect.all([Runs, Approvals]), ([runs, approvals]) =>
     handlers
-      .handle("start", ({ payload }) => orServerError(Effect.map(runs.start(payload), (run) => run.ref)))
-      .handle("events", ({ path }) => serverSentEvents(path.runId))
-      .handle("respond", ({ path, payload }) =>
-        runs.get(path.runId).pipe(
-          Effect.flatMap(({ sessionKey }) => approvals.respond(path.approvalId, { ...payload, sessionKey })),
-          orServerError,
-        ),
+      .handle("start", ({ headers, payload: { input, idempotencyKey } }) => {
+        const sessionKey = sessionOf(headers);
+        // Keys are shared by all of a Gateway's clients, so one user's must not be another's.
+        const started = runs.start({
+          input,
+          sessionKey,
+          idempotencyKey: idempotencyKey && `${sessionKey} ${idempotencyKey}`,
+        });
+        return orServerError(Effect.map(started, (run) => run.ref));
+      })
+      // With the session's key, another user's run or request is not found.
+      .handle("events", ({ headers, path }) =>
+        serverSentEvents({ runId: path.runId, sessionKey: sessionOf(headers) }),
+      )
+      .handle("respond", ({ headers, path, payload }) =>
+        orServerError(approvals.respond(path.approvalId, { ...payload, sessionKey: sessionOf(headers) })),
       ),
   ),
 );

@@ -65,14 +65,15 @@ const transcript: Fields = {
   SessionInfo: partial({
     ...each(
       `key sessionId agentId label displayName status permissionMode activeLeafEntryId lastRunId lastRunError
-       parentSessionKey spawnedBy model modelProvider archiveReason`,
+       parentSessionKey spawnedBy model modelProvider archiveReason category sessionRoot`,
       maybeString,
     ),
-    ...each("createdAt updatedAt startedAt endedAt", maybeNumber),
+    ...each("createdAt updatedAt startedAt endedAt spawnDepth", maybeNumber),
+    agentRuntime: nullable(partial({ id: string })),
     ...each("hasActiveRun abortedLastRun archived", boolean),
     activeRunIds: nullable(array(string)),
     placement: nullable(partial(each("state environmentId", maybeString))),
-    worktree: nullable(partial(each("id branch", string))),
+    worktree: nullable(partial(each("id branch repoRoot", string))),
   }),
   InFlightRun: object(
     { runId: string },
@@ -194,7 +195,10 @@ export const handWritten: Fields = {
   ...approvals,
   NoParams: object({}),
   ConfigGetResult: partial({
+    ...each("hash configRevisionHash appliedConfigHash", maybeString),
     config: partial({
+      tools: partial({ sessions: partial({ visibility: string }) }),
+      session: partial({ maintenance: partial({ pruneAfter: union(string, number) }) }),
       models: partial({
         providers: record(
           partial({ models: array(partial({ id: string, cost: partial(each("input output", number)) })) }),

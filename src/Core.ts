@@ -3,7 +3,8 @@ import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
 import type { ConnectError, InvalidInput, Unsupported } from "./domain/errors.js";
-import { decodeInput } from "./domain/input.js";
+import { choice, decodeInput } from "./domain/input.js";
+import type { Isolation } from "./domain/Session.js";
 import { defaultArtifactBytes, MemoryArtifactStore } from "./environments/ArtifactStore.js";
 import { places } from "./environments/Places.js";
 import { type FeedsService, makeFeeds } from "./events/Feeds.js";
@@ -30,6 +31,8 @@ export interface Core {
   /** @internal */
   readonly connection: ConnectionService;
   /** @internal */
+  readonly isolation: Isolation | undefined;
+  /** @internal */
   readonly journal: MemoryJournal;
   /** @internal */
   readonly store: MemoryArtifactStore;
@@ -52,8 +55,11 @@ export interface Core {
 export class OpenClawCore extends Context.Tag("@openclaw/sdk/OpenClawCore")<OpenClawCore, Core>() {}
 
 const cap = Schema.optional(Schema.Positive);
-const decodeRetention = decodeInput(
-  Schema.Struct({ retention: Schema.optional(Schema.Struct({ maxBytes: cap, maxArtifactBytes: cap })) }),
+const decodeOptions = decodeInput(
+  Schema.Struct({
+    retention: Schema.optional(Schema.Struct({ maxBytes: cap, maxArtifactBytes: cap })),
+    isolation: Schema.optional(choice("confined", "none")),
+  }),
   "retention",
 );
 
@@ -61,8 +67,9 @@ const decodeRetention = decodeInput(
 export const makeCore = Effect.fnUntraced(function* (
   options: ConnectionOptions,
   retention?: Retention,
+  given?: Isolation,
 ): Effect.fn.Return<Core, ConnectError, Transport | DeviceStore | Scope.Scope> {
-  yield* decodeRetention({ retention });
+  const { isolation } = yield* decodeOptions({ retention, isolation: given });
   const clock = yield* Effect.clock;
   const now = (): number => clock.unsafeCurrentTimeMillis();
   const journal = new MemoryJournal(retention?.maxBytes ?? defaultRetentionBytes, now);
@@ -71,6 +78,7 @@ export const makeCore = Effect.fnUntraced(function* (
   return {
     _tag: "OpenClawCore",
     connection,
+    isolation,
     journal,
     store,
     feeds: yield* makeFeeds(connection, journal),

@@ -7,6 +7,7 @@ import { makeCore, OpenClawCore, type Retention } from "./Core.js";
 import type { OpenClawEvent } from "./domain/Event.js";
 import type { ConnectError, CursorExpired, GatewayError, InvalidInput } from "./domain/errors.js";
 import { invalid, noSuchOption } from "./domain/input.js";
+import type { Isolation } from "./domain/Session.js";
 
 import type { CursorOptions } from "./events/Feeds.js";
 import { layerBrowserStore } from "./gateway/browserStore.js";
@@ -31,6 +32,8 @@ import { Tools, type ToolsService } from "./services/Tools.js";
 /** How to reach a Gateway, and what to keep of its events. */
 export interface OpenClawOptions extends ConnectionOptions {
   readonly retention?: Retention | undefined;
+  /** The default for this client's runs and sessions, which is `confined`. */
+  readonly isolation?: Isolation | undefined;
 }
 
 /** Every namespace of one client. */
@@ -90,7 +93,7 @@ export const withOptions = <A, E>(
 ): Layer.Layer<A, E | InvalidInput> => {
   if (!Predicate.isRecord(options) || options instanceof URL)
     return Layer.fail(invalid("options", "expected an object, such as { url, token }"));
-  const known = [...connectionOptionNames, "retention", ...own];
+  const known = [...connectionOptionNames, "retention", "isolation", ...own];
   const stray = Object.keys(options).find((name) => !known.includes(name));
   return stray === undefined ? layer() : Layer.fail(invalid(stray, noSuchOption(known)));
 };
@@ -113,6 +116,7 @@ const makeClient = Effect.all({
 /** A client on any transport and device store. This is the only place that opens the shared connection. */
 export const layerClient = ({
   retention,
+  isolation,
   ...options
 }: OpenClawOptions): Layer.Layer<OpenClawServices, ConnectError, Transport | DeviceStore> =>
   Layer.effect(OpenClaw, makeClient).pipe(
@@ -131,7 +135,7 @@ export const layerClient = ({
       ),
     ),
     Layer.provideMerge(Runs.layer),
-    Layer.provideMerge(Layer.scoped(OpenClawCore, makeCore(options, retention))),
+    Layer.provideMerge(Layer.scoped(OpenClawCore, makeCore(options, retention, isolation))),
     // Effect shares a layer by its identity, which would make two clients in one program share their services.
     Layer.fresh,
   );

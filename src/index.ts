@@ -20,6 +20,7 @@ export {
   type TerminalEvent,
 } from "./domain/Event.js";
 export * from "./domain/errors.js";
+export { sessionKeyFor } from "./domain/ids.js";
 export type { ModelStatus, ModelSummary } from "./domain/Model.js";
 export type {
   Answers,
@@ -38,7 +39,7 @@ export {
   type SDKError,
   type Usage,
 } from "./domain/RunResult.js";
-export type { Compaction, PermissionMode, SessionSummary } from "./domain/Session.js";
+export type { Compaction, Isolation, PermissionMode, SessionSummary } from "./domain/Session.js";
 export type { TaskStatus, TaskSummary } from "./domain/Task.js";
 export type { ToolResult, ToolSource, ToolSpace, ToolSummary } from "./domain/Tool.js";
 export {

@@ -14,8 +14,8 @@ export const ApprovalSummary = Schema.Struct({
   runId: Schema.optional(Schema.String),
   sessionId: Schema.optional(Schema.String),
   sessionKey: Schema.optional(Schema.String),
-  /** `tool` is a shell command (`toolName` is `exec`); `plugin` is whatever a plugin asks about. */
-  kind: Schema.Literal("tool", "plugin"),
+  /** `tool` is a shell command (`toolName` is `exec`); `plugin` is whatever a plugin asks about, and `system` a change to the Gateway. */
+  kind: Schema.Literal("tool", "plugin", "system"),
   summary: Schema.String,
   toolName: Schema.optional(Schema.String),
   toolCallId: Schema.optional(Schema.String),
@@ -25,6 +25,8 @@ export const ApprovalSummary = Schema.Struct({
   cwd: Schema.optional(Schema.String),
   /** The names of variables that the agent sets for the command, without their showing in it. */
   envKeys: Schema.optional(Schema.Array(Schema.String)),
+  /** The Gateway hid or cut part of the command, so it can only be denied. */
+  masked: Schema.optional(Schema.Literal(true)),
   /** The Gateway rates few requests, and `unknown` does not mean safe. */
   risk: Schema.Literal("low", "medium", "high", "unknown"),
   decisions: Schema.Array(Decision),

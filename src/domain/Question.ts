@@ -16,6 +16,8 @@ export const QuestionSummary = Schema.Struct({
         Schema.Struct({ label: Schema.String, description: Schema.optional(Schema.String) }),
       ),
       multiSelect: Schema.Boolean,
+      /** Free text is refused. */
+      optionsOnly: Schema.optional(Schema.Literal(true)),
       /** The answer is a credential, and is kept out of events and logs. */
       secret: Schema.Boolean,
     }),

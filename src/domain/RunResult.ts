@@ -43,9 +43,10 @@ export interface Message extends Schema.Schema.Type<typeof Message> {}
 export const Denial = Schema.Struct({
   /**
    * `denied` and `expired` are an approval's endings. The others asked nobody: `refused` by the
-   * session's mode, `unattended` while no client was connected, `scope_missing` without `approval.respond`.
+   * session's mode, `unattended` while no client was connected, `scope_missing` without `approval.respond`,
+   * `masked` because the Gateway hid part of the command.
    */
-  cause: Schema.Literal("denied", "expired", "refused", "unattended", "scope_missing"),
+  cause: Schema.Literal("denied", "expired", "refused", "unattended", "scope_missing", "masked"),
   message: Schema.String,
   toolName: Schema.optional(Schema.String),
   toolCallId: Schema.optional(Schema.String),

@@ -38,3 +38,10 @@ export interface Compaction {
   /** How many lines of the transcript `maxLines` left. */
   readonly kept?: number | undefined;
 }
+
+/** `none` lets a run reach the Gateway's other sessions, as far as the Gateway's own settings do. */
+export type Isolation = "confined" | "none";
+
+/** The modes that ask nobody can reach everything anyway. */
+export const isConfined = (isolation: Isolation | undefined, mode: PermissionMode | undefined): boolean =>
+  isolation !== "none" && mode !== "inherit" && mode !== "full";

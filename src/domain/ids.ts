@@ -1,5 +1,6 @@
 import { sha256 } from "@noble/hashes/sha2";
 import { bytesToHex, randomBytes } from "@noble/hashes/utils";
+import { InvalidInput } from "./errors.js";
 // Other processes, and later releases, derive these anew. A change here would run every stored key again.
 
 /** A key always gives the same id, so any process can find its run. Later attempts at a job have their own. */
@@ -19,6 +20,41 @@ export const turnIdOf = (runId: string, turn: number): string => (turn === 0 ? r
 export const runIdOfTurn = (turnId: string): string => turnId.replace(/^(run-[0-9a-f]{32})-r\d+$/, "$1");
 
 export const sessionKeyOf = (agentId: string, name: string): string => `agent:${agentId}:${name}`;
+
+/** The name of a leaf: a session of the deepest kind of sub-agent, which has no tool that reaches another session. */
+export const leafName = (name: string): string => `subagent:${name}`;
+
+/** Whether the SDK named this session, and as a leaf. */
+export const isLeafKey = (sessionKey: string): boolean =>
+  /^agent:[^:]+:subagent:(run|session)-[0-9a-f]{24,32}$/.test(sessionKey);
+
+/** Every key that a run's own session can have. */
+export const sessionKeysOfRun = (agentId: string, runId: string): readonly [plain: string, leaf: string] => [
+  sessionKeyOf(agentId, runId),
+  sessionKeyOf(agentId, leafName(runId)),
+];
+
+/**
+ * The key of an end user's session, from any strings, such as a user's id and a chat's. No other parts give the same
+ * key, and the session works in a private folder.
+ *
+ * @example
+ * import { sessionKeyFor } from "@openclaw/sdk";
+ * const sessionKey = sessionKeyFor("user_2aB", "support");
+ */
+export const sessionKeyFor = (...parts: readonly [string, ...Array<string>]): string => {
+  // A missing id would put all who lack one into the same conversation.
+  if (parts.length === 0 || parts.some((part) => typeof part !== "string" || part === ""))
+    throw new InvalidInput({
+      field: "parts",
+      message: "Invalid parts: sessionKeyFor takes one or more strings, none of them empty.",
+    });
+  return `user-${bytesToHex(sha256(JSON.stringify(parts)).subarray(0, 16))}`;
+};
+
+/** The name of the private folder of an end user's session, or nothing for another session. */
+export const endUserOf = (sessionKey: string): string | undefined =>
+  /^agent:[^:]+:(user-[0-9a-f]{32})$/.exec(sessionKey)?.[1];
 
 export const agentOf = (sessionKey: string): string | undefined => /^agent:([^:]+):/.exec(sessionKey)?.[1];
 

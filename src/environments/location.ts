@@ -7,7 +7,7 @@ import { notFound, refusedAs } from "../gateway/notFound.js";
 import { phrases } from "../gateway/phrases.js";
 import { orUnsupported } from "../gateway/unsupported.js";
 import type { Result } from "../protocol/methods.js";
-import { setArchived } from "../resources/sessions.js";
+import { setArchived } from "../resources/archive.js";
 import type { ActiveRun } from "../runs/ActiveRun.js";
 import type { SessionPlace } from "../runs/start/session.js";
 

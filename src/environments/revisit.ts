@@ -3,7 +3,7 @@ import * as Schedule from "effect/Schedule";
 import { ConnectionFailed, type GatewayError, RequestRefused } from "../domain/errors.js";
 import type { RunResult } from "../domain/RunResult.js";
 import { present } from "../domain/values.js";
-import { setArchived } from "../resources/sessions.js";
+import { setArchived } from "../resources/archive.js";
 import type { ActiveRun } from "../runs/ActiveRun.js";
 import type { Collection } from "./Collection.js";
 import { type Diff, readDiff } from "./changes.js";

@@ -9,6 +9,8 @@ export const phrases = {
   sessionBusy: /is still active|agent is working|has an active run|has queued work/i,
   createdMeanwhile: /changed before sessions\.create/,
   badModel: /model not allowed|unknown (model|provider)|invalid model/i,
+  unknownParent: /unknown parent session/,
+  archived: /is archived\. Restore it/,
   unknownEntry: /entry not found/i,
   notUserMessage: /not a user message/i,
   unknownTask: /task not found/i,
@@ -42,7 +44,7 @@ export const denialPhrases: ReadonlyArray<readonly [RegExp, Denial["cause"]]> = 
   [/^(Exec approval registration failed: )?(\w+: )*missing scope: operator\.approvals/i, "scope_missing"],
   [/^Exec denied \([^)]*(timeout|expired)|^Approval timed out/i, "expired"],
   [/^Exec denied \([^)]*user-denied|^Denied by user/i, "denied"],
-  [/^Exec denied\b/i, "refused"],
+  [/^Exec denied\b|^(Path|Symlink) escapes (sandbox|workspace) root/i, "refused"],
 ];
 
 /** The answer to a call of a tool that the model made up, or that the session's mode hides. */

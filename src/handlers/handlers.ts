@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import type { ApprovalAnswer, ApprovalRequest } from "../domain/Approval.js";
 import type { QuestionReply, QuestionRequest } from "../domain/Question.js";
-import { type ApprovalRules, compileRules } from "./policy.js";
+import { type ApprovalRules, compileRules, toolsDeniedBy } from "./policy.js";
 
 /** Decides one approval. If it fails, the request is denied. */
 export type OnApproval<E = unknown, R = never> = (
@@ -33,7 +33,11 @@ const denyUncovered: OnApproval<never> = (request) =>
  */
 export class ApprovalHandler extends Context.Tag("@openclaw/sdk/ApprovalHandler")<
   ApprovalHandler,
-  { readonly handle: OnApproval }
+  {
+    readonly handle: OnApproval;
+    /** @internal */
+    readonly deniedTools?: ReadonlyArray<string>;
+  }
 >() {
   /** Your own handler. It is interrupted when its request expires, is cancelled or is answered elsewhere. */
   static layer<E = never, R = never>(
@@ -53,7 +57,8 @@ export class ApprovalHandler extends Context.Tag("@openclaw/sdk/ApprovalHandler"
       Effect.map(compileRules(rules), (byRule) => {
         const { fallback = denyUncovered } = rules;
         const rest = typeof fallback === "function" ? ApprovalHandler.layer(fallback) : fallback;
-        const handler = Effect.map(ApprovalHandler, ({ handle }) => ({
+        const handler = Effect.map(ApprovalHandler, ({ handle, deniedTools = [] }) => ({
+          deniedTools: [...deniedTools, ...toolsDeniedBy(rules)],
           handle: (request: ApprovalRequest) => {
             const answer = byRule(request);
             return answer ? Effect.succeed(answer) : handle(request);
@@ -84,7 +89,11 @@ export class ApprovalHandler extends Context.Tag("@openclaw/sdk/ApprovalHandler"
  */
 export class QuestionHandler extends Context.Tag("@openclaw/sdk/QuestionHandler")<
   QuestionHandler,
-  { readonly handle: OnQuestion }
+  {
+    readonly handle: OnQuestion;
+    /** @internal The Promise API has a handler that waits for the caller's. */
+    readonly isSet?: () => boolean;
+  }
 >() {
   /** Your own handler. It is interrupted when its question expires, is cancelled or is answered elsewhere. */
   static layer<E = never, R = never>(

@@ -59,3 +59,12 @@ export const compileRules = (
       return covers("allow", asWritten) ? request.approveOnce({ reason: "A rule allows it." }) : undefined;
     };
   });
+
+/** The tools that must reach the handler for the rules to hold. */
+export const toolsDeniedBy = ({
+  denyTools = [],
+  denyCommands = [],
+}: ApprovalRules): ReadonlyArray<string> => [
+  ...denyTools.map((name) => name.trim().toLowerCase()),
+  ...(denyCommands.length > 0 ? ["exec"] : []),
+];

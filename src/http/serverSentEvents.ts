@@ -3,9 +3,11 @@ import * as HttpServerResponse from "@effect/platform/HttpServerResponse";
 import * as Chunk from "effect/Chunk";
 import type * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
+import * as Option from "effect/Option";
 import * as Stream from "effect/Stream";
 import type { OpenClawEvent } from "../domain/Event.js";
 import type { EventsError } from "../domain/errors.js";
+import { forBrowser } from "../domain/forBrowser.js";
 import type { RunRef } from "../domain/RunResult.js";
 import { Runs } from "../services/Runs.js";
 import type { RunEvents } from "../services/runEvents.js";
@@ -14,6 +16,8 @@ import type { RunEvents } from "../services/runEvents.js";
 export interface ServerSentEventsOptions {
   /** The time between the comments that keep proxies from closing a quiet stream. The default is 15 seconds. */
   readonly keepAlive?: Duration.DurationInput | undefined;
+  /** Also sends thinking, tools' arguments and output, `raw` and host paths, for a reader who may see them. */
+  readonly details?: boolean | undefined;
 }
 
 type Response = HttpServerResponse.HttpServerResponse;
@@ -71,7 +75,7 @@ const streamed = (events: RunEvents, keepAlive: Duration.DurationInput): Respons
  */
 export const serverSentEvents = (
   ref: string | RunRef,
-  { keepAlive = "15 seconds" }: ServerSentEventsOptions = {},
+  { keepAlive = "15 seconds", details }: ServerSentEventsOptions = {},
 ): Effect.Effect<Response, never, Runs | HttpServerRequest> =>
   Effect.gen(function* () {
     const runs = yield* Runs;
@@ -81,5 +85,8 @@ export const serverSentEvents = (
     const events = yield* runs.openEvents(ref, { after });
     // Only a 204 tells an EventSource not to come back.
     if (events === Stream.empty) return HttpServerResponse.empty({ status: 204, headers: uncached });
-    return streamed(events, keepAlive);
+    return streamed(
+      details ? events : Stream.filterMap(events, (event) => Option.fromNullable(forBrowser(event))),
+      keepAlive,
+    );
   }).pipe(Effect.catchAll(refusal));

@@ -16,6 +16,8 @@ class Tray<Request, Answer> {
     this.ready = Effect.unsafeMakeLatch(handler !== undefined);
   }
 
+  readonly isSet = (): boolean => this.handler !== undefined;
+
   readonly handle = (request: Request): Effect.Effect<Answer, unknown> =>
     Effect.andThen(
       this.ready.await,

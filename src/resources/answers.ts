@@ -6,6 +6,8 @@ import type { Answers } from "../domain/Question.js";
 import type { ConnectionService } from "../gateway/Connection.js";
 import type { Result } from "../protocol/methods.js";
 
+const wireKinds = { tool: "exec", plugin: "plugin", system: "system-agent" } as const;
+
 /** Answers an approval. The Gateway takes a decision that it did not offer as a denial, so none is sent. */
 export const sendDecision = (
   connection: ConnectionService,
@@ -13,7 +15,7 @@ export const sendDecision = (
   decision: Decision,
 ): Effect.Effect<Result<"approval.resolve">, GatewayError> =>
   decision === "deny" || decisions.includes(decision)
-    ? connection.call("approval.resolve", { id, kind: kind === "tool" ? "exec" : "plugin", decision })
+    ? connection.call("approval.resolve", { id, kind: wireKinds[kind], decision })
     : Effect.fail(invalid("decision", `this request offers only ${decisions.join(", ")}`));
 
 /** Answers or cancels a question. An answer that does not fit leaves it open. */

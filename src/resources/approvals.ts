@@ -23,14 +23,19 @@ export const approvalSummary = (
   // The list methods leave the kind out.
   const isCommand =
     approvalKind === undefined ? typeof request.command === "string" : approvalKind === "exec";
-  const offered = request.allowedDecisions ?? presentation?.allowedDecisions ?? ["allow-once", "deny"];
+  // A mask can hide a whole command, and no field tells it from the same characters as written.
+  const masked = /\*\*\*|…/.test(request.command ?? "") || undefined;
+  const offered = masked
+    ? ["deny"]
+    : (request.allowedDecisions ?? presentation?.allowedDecisions ?? ["allow-once", "deny"]);
   const flagged = (request.commandAnalysis?.riskKinds?.length ?? 0) > 0;
   return {
     id,
     runId: request.runId ?? undefined,
     sessionId: request.sessionId ?? undefined,
     sessionKey: request.sessionKey ?? undefined,
-    kind: isCommand ? "tool" : "plugin",
+    kind: presentation?.kind === "system-agent" ? "system" : isCommand ? "tool" : "plugin",
+    masked,
     summary: request.command ?? [request.title, request.description].filter(Boolean).join(": "),
     toolName: isCommand ? "exec" : (request.toolName ?? undefined),
     toolCallId: request.toolCallId ?? undefined,
@@ -66,5 +71,14 @@ export const questionSummary = (record: QuestionRecord): QuestionSummary => ({
     options: question.options.map(({ label, description }) => ({ label, description })),
     multiSelect: question.multiSelect ?? false,
     secret: question.isSecret ?? false,
+    optionsOnly: (question.options.length > 0 && !question.isOther) || undefined,
   })),
 });
+
+/** What can be told of a request that is not in the lists. */
+export const fromSnapshot = (snapshot: ApprovalSnapshot): ApprovalRequested => {
+  const { id, createdAtMs, expiresAtMs, presentation } = snapshot;
+  const sessionKey = snapshot.status === "pending" ? snapshot.sourceSessionKey : snapshot.source?.sessionKey;
+  const request = presentation.kind === "exec" ? { command: presentation.commandText } : presentation;
+  return { id, createdAtMs, expiresAtMs, request: { ...request, sessionKey } };
+};

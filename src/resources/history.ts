@@ -160,3 +160,6 @@ export const spanOf = (
   );
   return [storedAt(prompt), another ? storedAt(another) : Number.POSITIVE_INFINITY];
 };
+
+export const isBusy = ({ info, pending }: History): boolean =>
+  info.hasActiveRun === true || (pending?.items.some(({ state }) => state === "queued") ?? false);

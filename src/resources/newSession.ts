@@ -1,16 +1,21 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { type GatewayError, type NotFound, type OutcomeUnknown, SessionBusy } from "../domain/errors.js";
-import { agentOf, newSessionName } from "../domain/ids.js";
+import type { AppScope } from "../domain/AppScope.js";
+import { type GatewayError, type NotFound, SessionBusy, type Unsupported } from "../domain/errors.js";
+import { agentOf, leafName, newSessionName } from "../domain/ids.js";
 import { choice, decodeInput, invalid, Name } from "../domain/input.js";
-import { PermissionMode, type SessionSummary } from "../domain/Session.js";
+import { type Isolation, isConfined, PermissionMode, type SessionSummary } from "../domain/Session.js";
 import { present } from "../domain/values.js";
 import type { CallOptions, ConnectionService } from "../gateway/Connection.js";
-import { notFound, orNoAgent, refusedAs } from "../gateway/notFound.js";
+import { orNoAgent, refusedAs } from "../gateway/notFound.js";
 import { phrases } from "../gateway/phrases.js";
 import type { Params, Result } from "../protocol/methods.js";
-import { canonicalKey } from "./sessionKey.js";
-import { describeSession, findSession } from "./sessions.js";
+import { checkDepth, createParent, leafParams } from "./leaves.js";
+import type { Parking } from "./Parking.js";
+import type { Posture } from "./posture.js";
+import { privateFolder } from "./privateFolder.js";
+import { canonicalKey, checkSpelling } from "./sessionKey.js";
+import { describeSession } from "./sessions.js";
 
 /** A session to make. */
 export interface SessionParams {
@@ -24,30 +29,29 @@ export interface SessionParams {
   readonly cwd?: string | undefined;
   /** `guarded` by default. `full` needs `admin`, and `inherit` leaves it to the agent. */
   readonly permissionMode?: PermissionMode | undefined;
-}
-
-/** A copy to make of a session. */
-export interface ForkOptions {
-  /** The id of a user's message: the copy stops before it. */
-  readonly before?: string | undefined;
-  readonly label?: string | undefined;
-  /** `guarded` by default, or `read-only` if the original is. */
-  readonly permissionMode?: PermissionMode | undefined;
+  /** With `none`, a session without a `key` is not made a leaf on an open Gateway. */
+  readonly isolation?: Isolation | undefined;
 }
 
 const name = Schema.optional(Name);
-const shared = { label: name, permissionMode: Schema.optional(choice(...PermissionMode.literals)) };
+export const shared = { label: name, permissionMode: Schema.optional(choice(...PermissionMode.literals)) };
 const decodeParams = decodeInput(
-  Schema.Struct({ ...shared, key: name, agentId: name, model: name, cwd: name }),
+  Schema.Struct({
+    ...shared,
+    key: name,
+    agentId: name,
+    model: name,
+    cwd: name,
+    isolation: Schema.optional(choice("confined", "none")),
+  }),
   "params",
 );
-const decodeFork = decodeInput(Schema.Struct({ ...shared, before: name }), "options");
 
 const scope = "session.write";
-const optionsFor = (mode: PermissionMode | undefined): CallOptions =>
+export const optionsFor = (mode: PermissionMode | undefined): CallOptions =>
   mode === "full" ? { scope: "admin", admin: true } : { scope };
-const onWire = (mode: PermissionMode) => (mode === "inherit" ? undefined : mode);
-const orLabelTaken = refusedAs(phrases.labelTaken, () => invalid("label", "another session has it"));
+export const onWire = (mode: PermissionMode) => (mode === "inherit" ? undefined : mode);
+export const orLabelTaken = refusedAs(phrases.labelTaken, () => invalid("label", "another session has it"));
 
 /** The Gateway has a wording of its own for each method that a busy session refuses. */
 export const orBusy = (sessionKey: string) =>
@@ -56,15 +60,36 @@ export const orBusy = (sessionKey: string) =>
     return new SessionBusy({ sessionKey, retryable: true, message });
   });
 
+const isOrphan = ({ message }: GatewayError): boolean => phrases.unknownParent.test(message);
+
+/** What making a session needs of its Gateway. */
+export interface SessionHost {
+  readonly connection: ConnectionService;
+  readonly posture: (scope: AppScope) => Effect.Effect<Posture, GatewayError>;
+  readonly parking: Parking;
+}
+
+export const newName = ({ posture }: SessionHost, confined: boolean): Effect.Effect<string, GatewayError> =>
+  Effect.map(posture(scope), ({ open }) =>
+    confined && open ? leafName(newSessionName()) : newSessionName(),
+  );
+
 /** Makes a session, or gives the one that its key names. */
 export const callCreate = (
   connection: ConnectionService,
   params: Params<"sessions.create"> & { readonly key: string },
   options: CallOptions,
-): Effect.Effect<Result<"sessions.create">, GatewayError | NotFound> =>
-  connection.call("sessions.create", params, options).pipe(
+): Effect.Effect<Result<"sessions.create">, GatewayError | NotFound | Unsupported> =>
+  connection.call("sessions.create", { ...leafParams(params.key), ...params }, options).pipe(
+    Effect.tapError((error) =>
+      isOrphan(error) ? createParent(connection, params.key, options.scope) : Effect.void,
+    ),
     // Another client made it at the same moment.
-    Effect.retry({ times: 5, while: ({ message }) => phrases.createdMeanwhile.test(message) }),
+    Effect.retry({
+      times: 5,
+      while: (error) => isOrphan(error) || phrases.createdMeanwhile.test(error.message),
+    }),
+    Effect.tap(({ entry }) => checkDepth(params.key, entry?.spawnDepth)),
     orNoAgent(agentOf(params.key) ?? params.key),
     refusedAs(phrases.badModel, () =>
       invalid("model", "the Gateway has no such model; models.list() gives those that it has"),
@@ -72,14 +97,27 @@ export const callCreate = (
   );
 
 export const createSession = (
-  connection: ConnectionService,
+  host: SessionHost,
   params: SessionParams,
-): Effect.Effect<SessionSummary, GatewayError | NotFound> =>
+  byDefault: Isolation | undefined,
+): Effect.Effect<SessionSummary, GatewayError | NotFound | Unsupported> =>
   Effect.gen(function* () {
-    const { key: chosen, agentId, permissionMode: mode, ...settings } = yield* decodeParams(params);
+    const {
+      key: chosen,
+      agentId,
+      permissionMode: mode,
+      isolation = byDefault,
+      ...settings
+    } = yield* decodeParams(params);
+    const { connection } = host;
+    if (chosen !== undefined) yield* checkSpelling(chosen);
     yield* connection.requireScope(scope);
     // With a key of our own, sending the request again makes no second session.
-    const key = yield* canonicalKey(connection, chosen ?? newSessionName(), agentId);
+    const key = yield* canonicalKey(
+      connection,
+      chosen ?? (yield* newName(host, isConfined(isolation, mode))),
+      agentId,
+    );
     const existing =
       chosen === undefined
         ? undefined
@@ -97,8 +135,10 @@ export const createSession = (
       if (Object.keys(present(settings)).length === 0) return existing;
     }
     const permissionMode = existing === undefined ? onWire(mode ?? "guarded") : undefined;
+    const folder = existing === undefined && settings.cwd === undefined ? privateFolder(key) : {};
+    if (existing) yield* host.parking.wake(key);
     const create = (options: CallOptions) =>
-      callCreate(connection, present({ key, permissionMode, ...settings }), options);
+      callCreate(connection, { ...present({ permissionMode, ...folder, ...settings }), key }, options);
     const created = yield* create(optionsFor(permissionMode)).pipe(
       // Only the Gateway knows whether the folder is inside the agent's workspace.
       Effect.catchIf(
@@ -107,45 +147,6 @@ export const createSession = (
       ),
       orLabelTaken,
     );
+    yield* host.parking.later(key);
     return yield* describeSession(connection, created.key, scope);
-  });
-
-export const forkSession = (
-  connection: ConnectionService,
-  sessionKey: string,
-  options: ForkOptions,
-): Effect.Effect<SessionSummary, GatewayError | NotFound | SessionBusy | OutcomeUnknown> =>
-  Effect.gen(function* () {
-    const { before, label, permissionMode } = yield* decodeFork(options);
-    if (permissionMode === "full") yield* connection.requireScope("admin");
-    const parent = yield* findSession(connection, sessionKey, scope);
-    const mode = permissionMode ?? (parent.permissionMode === "read-only" ? "read-only" : "guarded");
-    if (before === undefined) {
-      const key = yield* canonicalKey(connection, newSessionName(), parent.agentId);
-      const params = present({
-        key,
-        parentSessionKey: parent.key,
-        fork: true,
-        label,
-        permissionMode: onWire(mode),
-      });
-      const created = yield* connection
-        .callOnce("sessions.create", params, optionsFor(mode))
-        .pipe(orBusy(parent.key), orLabelTaken);
-      return yield* describeSession(connection, created.key, scope);
-    }
-    const { sessionKey: key } = yield* connection
-      .callOnce("sessions.fork", { sessionKey: parent.key, entryId: before }, { scope })
-      .pipe(
-        orBusy(parent.key),
-        refusedAs(phrases.unknownEntry, () =>
-          notFound("message", before, "sessions.messages() gives their ids."),
-        ),
-        refusedAs(phrases.notUserMessage, () => invalid("before", "expected the id of a user's message")),
-      );
-    // This method takes no settings. The mode goes first, so that a refused label leaves no unguarded copy.
-    yield* connection.call("sessions.patch", { key, permissionMode: onWire(mode) ?? null }, optionsFor(mode));
-    if (label !== undefined)
-      yield* orLabelTaken(connection.call("sessions.patch", { key, label }, { scope }));
-    return yield* describeSession(connection, key, scope);
   });

@@ -19,3 +19,16 @@ export const canonicalKey = (
     ? Effect.succeed(tidy)
     : Effect.fail(invalid("agentId", `the session ${tidy} belongs to the agent "${owner}"`));
 };
+
+/** The Gateway ignores case in a key, so two users whose ids differ only in that would share a conversation. */
+export const checkSpelling = (key: string): Effect.Effect<void, InvalidInput> => {
+  const name = key.trim().replace(/^agent:[^:]+:/i, "");
+  return name === name.toLowerCase()
+    ? Effect.void
+    : Effect.fail(
+        invalid(
+          "sessionKey",
+          `the Gateway ignores case, so other spellings of "${name}" would share its conversation. Make a key with sessionKeyFor(...), or go on in the existing session as "${key.trim().toLowerCase()}"`,
+        ),
+      );
+};

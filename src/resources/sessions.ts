@@ -5,10 +5,12 @@ import { agentOf } from "../domain/ids.js";
 import { decodeInput, Name } from "../domain/input.js";
 import type { SessionSummary } from "../domain/Session.js";
 import { present } from "../domain/values.js";
-import type { CallOptions, ConnectionService } from "../gateway/Connection.js";
+import type { ConnectionService } from "../gateway/Connection.js";
 import { noSession, orNoAgent } from "../gateway/notFound.js";
 import type { Params, Result } from "../protocol/methods.js";
+import { isParked } from "./archive.js";
 import { readState } from "./history.js";
+import { parentOfLeaves } from "./leaves.js";
 import { canonicalKey } from "./sessionKey.js";
 
 type SessionRow = Result<"sessions.list">["sessions"][number];
@@ -22,7 +24,7 @@ const sessionSummary = (row: SessionRow): SessionSummary =>
     model: row.model && row.modelProvider ? `${row.modelProvider}/${row.model}` : row.model,
     permissionMode: row.permissionMode,
     active: row.hasActiveRun ?? (row.status === "running" || row.status === "queued"),
-    archived: row.archived === true,
+    archived: row.archived === true && !isParked(row.key, row),
     createdAt: row.createdAt,
     updatedAt: row.updatedAt ?? undefined,
   });
@@ -62,7 +64,7 @@ const pageSize = 200;
 const mostPasses = 3;
 
 /** Every page. The newest come first, so one that changes meanwhile jumps ahead and takes another pass. */
-export const listSessionRows = (
+const listAsStored = (
   connection: ConnectionService,
   filter: Params<"sessions.list">,
 ): Effect.Effect<ReadonlyArray<SessionRow>, GatewayError> =>
@@ -81,19 +83,25 @@ export const listSessionRows = (
     return [...found.values()];
   });
 
+/** As the app sees them: a parked leaf is not archived. */
+export const listSessionRows = (
+  connection: ConnectionService,
+  filter: Params<"sessions.list">,
+): Effect.Effect<ReadonlyArray<SessionRow>, GatewayError> =>
+  Effect.gen(function* () {
+    const rows = (yield* listAsStored(connection, filter)).filter(({ key }) => key !== parentOfLeaves(key));
+    if (filter.archived === "all") return rows;
+    if (filter.archived) return rows.filter((row) => !isParked(row.key, row));
+    const archived = yield* listAsStored(connection, { search: ":subagent:", ...filter, archived: true });
+    const listed = new Set(rows.map(({ key }) => key));
+    const parked = archived.filter((row) => isParked(row.key, row) && !listed.has(row.key));
+    return parked.length === 0
+      ? rows
+      : [...rows, ...parked].sort((a, b) => (b.updatedAt ?? 0) - (a.updatedAt ?? 0));
+  });
+
 export const listSessions = (
   connection: ConnectionService,
   filter: Params<"sessions.list">,
 ): Effect.Effect<ReadonlyArray<SessionSummary>, GatewayError> =>
   Effect.map(listSessionRows(connection, filter), (rows) => rows.map((row) => sessionSummary(row)));
-
-/** The id keeps the change from a session that has taken the key since. */
-export const setArchived = (
-  connection: ConnectionService,
-  { key, sessionId }: { readonly key: string; readonly sessionId?: string | undefined },
-  archived: boolean,
-  options: CallOptions,
-): Effect.Effect<void, GatewayError> =>
-  Effect.asVoid(
-    connection.call("sessions.patch", present({ key, expectedSessionId: sessionId, archived }), options),
-  );

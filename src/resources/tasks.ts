@@ -41,3 +41,31 @@ export const readTask = (
     Effect.map((reply) => reply.task),
     refusedAs(phrases.unknownTask, () => noTask(taskId)),
   );
+
+/** A session's tasks, newest first. A Gateway without tasks has none. */
+export const tasksOf = (
+  connection: ConnectionService,
+  sessionKey: string,
+  scope: AppScope,
+): Effect.Effect<Result<"tasks.list">["tasks"], GatewayError> =>
+  connection.call("tasks.list", { sessionKey, limit: 500 }, { scope }).pipe(
+    Effect.map(({ tasks }) => tasks),
+    Effect.catchIf(
+      (error) => error._tag === "RequestRefused" && error.code === "UNSUPPORTED",
+      () => Effect.succeed([]),
+    ),
+  );
+
+/** It is going, or has yet to report to its session. */
+export const isOpenTask = ({ status, deliveryStatus }: Result<"tasks.list">["tasks"][number]): boolean =>
+  status === "queued" ||
+  status === "running" ||
+  deliveryStatus === "pending" ||
+  deliveryStatus === "session_queued";
+
+export const hasOpenTask = (
+  connection: ConnectionService,
+  sessionKey: string,
+  scope: AppScope,
+): Effect.Effect<boolean, GatewayError> =>
+  Effect.map(tasksOf(connection, sessionKey, scope), (tasks) => tasks.some(isOpenTask));

@@ -29,6 +29,9 @@ export class ActiveRun {
   readonly underWay = Deferred.unsafeMake<void>(FiberId.none);
   /** Opens once the Gateway has stopped working on the run, which is before its environment is released. */
   readonly halted = Effect.unsafeMakeLatch();
+  readonly #warnings = new Set<string>();
+  /** What the result is to say besides. */
+  readonly warnings: ReadonlySet<string> = this.#warnings;
   #site: Site;
 
   constructor(
@@ -90,6 +93,10 @@ export class ActiveRun {
     // The client's closing is only for runs that the Gateway does not have.
     if (this.stop.cause === "closed") this.stop.withdraw();
     this.stop.deliver();
+  }
+
+  warn(warning: string): void {
+    this.#warnings.add(warning);
   }
 
   halt(): void {

@@ -22,7 +22,7 @@ import { type ConnectionService, listenScoped } from "../gateway/Connection.js";
 import { noRun } from "../gateway/notFound.js";
 import { canonicalKey } from "../resources/sessionKey.js";
 import { ActiveRun } from "./ActiveRun.js";
-import { decodeRef, sessionOfRun } from "./find.js";
+import { decodeRef, isSameSession, sessionOfRun } from "./find.js";
 import type { HandlerSet } from "./Handlers.js";
 import { driveFound, driveNew } from "./lifecycle.js";
 import type { Place } from "./Placement.js";
@@ -30,6 +30,7 @@ import { clientClosed, RunRecord } from "./RunRecord.js";
 import type { Conclusion } from "./result.js";
 import { isRepeatable, isWorthRetrying } from "./retry.js";
 import { makeSite, type Site } from "./Site.js";
+import { sessionFor } from "./start/confine.js";
 import type { Plan } from "./start/params.js";
 import { checkStoredPrompt, keyReused } from "./start/send.js";
 import { Story } from "./story/Story.js";
@@ -169,13 +170,16 @@ export class Engine {
       Effect.gen(this, function* () {
         const { connection } = this.site;
         const { runId, idempotencyKey } = plan;
+        const given = yield* canonicalKey(connection, plan.sessionKey ?? runId, plan.agentId);
+        const fingerprint = idempotencyKey && bytesToHex(sha256(`${given}\n${plan.input}`));
+        const durable = yield* this.durable;
+        if (fingerprint && !this.#records.has(runId))
+          yield* restore(this.recall({ runId, sessionKey: given }, plan));
         const ref = {
           runId,
-          sessionKey: yield* canonicalKey(connection, plan.sessionKey ?? runId, plan.agentId),
+          sessionKey:
+            this.live(runId)?.state === "ended" ? given : yield* restore(sessionFor(this.site, plan)),
         };
-        const fingerprint = idempotencyKey && bytesToHex(sha256(`${ref.sessionKey}\n${plan.input}`));
-        const durable = yield* this.durable;
-        if (fingerprint && !this.#records.has(runId)) yield* restore(this.recall(ref, plan));
         for (let known = this.live(runId); known && known.state !== "unused"; known = this.live(runId)) {
           if (!(yield* restore(Effect.orElseSucceed(known.accepted, () => false)))) continue;
           if (known.fingerprint === undefined)
@@ -222,11 +226,12 @@ export class Engine {
       (result) => {
         if (
           result?.startedAt === undefined ||
-          result.sessionKey !== ref.sessionKey ||
+          !result.sessionKey ||
+          !isSameSession(ref, result.sessionKey) ||
           this.#records.has(ref.runId)
         )
           return Effect.void;
-        const run = this.newRun(ref, { retold: true });
+        const run = this.newRun({ ...ref, sessionKey: result.sessionKey }, { retold: true });
         run.join();
         const retryable = isWorthRetrying(run, plan, result, { passing: false, promptStored: true });
         const error = result.error && { ...result.error, retryable };

@@ -7,6 +7,10 @@ export interface HandlerSet {
   readonly onQuestion?: OnQuestion | undefined;
   /** Set by one who starts or attaches: a question that has no handler is then cancelled, not left to others. */
   readonly answersForRun?: true;
+  /** The caller gave a question handler. */
+  readonly asksQuestions?: boolean | undefined;
+  /** The tools that the approval handler's rules count on being asked about. */
+  readonly deniedTools?: ReadonlyArray<string> | undefined;
   readonly output?: OutputSchema<unknown> | undefined;
   readonly outputRetries?: number | undefined;
 }

@@ -3,6 +3,9 @@ import * as FiberSet from "effect/FiberSet";
 import type * as Scope from "effect/Scope";
 import type { ConnectionService } from "../gateway/Connection.js";
 import { makeRouter, type Router } from "../gateway/Router.js";
+import type { SessionHost } from "../resources/newSession.js";
+import { makeParking } from "../resources/Parking.js";
+import { watchPosture } from "../resources/posture.js";
 import { Line, type Ticket } from "./Line.js";
 import { makeStops, type Stops } from "./stops.js";
 
@@ -10,8 +13,7 @@ import { makeStops, type Stops } from "./stops.js";
 const startsAtOnce = 128;
 
 /** One Gateway, and what the runs on it share. */
-export interface Site {
-  readonly connection: ConnectionService;
+export interface Site extends SessionHost {
   readonly router: Router;
   readonly stops: Stops;
   readonly starts: Line;
@@ -36,7 +38,10 @@ export const makeSite = (plain: ConnectionService): Effect.Effect<Site, never, S
     const connection = despiteLostReplies(plain);
     const sessions = new Map<string, Line>();
     const fork = yield* FiberSet.makeRuntime<never>();
+    const posture = yield* watchPosture(connection);
     return {
+      posture,
+      parking: yield* makeParking(connection, posture),
       inBackground: (call) => void (connection.status().state === "connected" && fork(Effect.ignore(call))),
       connection,
       stops: yield* makeStops(connection),

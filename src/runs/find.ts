@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import type { AppScope } from "../domain/AppScope.js";
 import type { GatewayError, InvalidInput, NotFound } from "../domain/errors.js";
-import { isOwnRunId, runIdOfTurn, sessionKeyOf } from "../domain/ids.js";
+import { agentOf, isOwnRunId, runIdOfTurn, sessionKeysOfRun } from "../domain/ids.js";
 import { decodeInput, Name } from "../domain/input.js";
 import type { RunRef } from "../domain/RunResult.js";
 import type { ConnectionService } from "../gateway/Connection.js";
@@ -35,18 +35,33 @@ export const sessionOfRun = (
 ): Effect.Effect<string, GatewayError | NotFound> =>
   Effect.gen(function* () {
     const scope = scopeToLook(connection);
-    const keyUnder = (agentId: string): string => sessionKeyOf(agentId, runId.toLowerCase());
-    const exists = (key: string): Effect.Effect<boolean, GatewayError> =>
-      Effect.map(connection.call("sessions.describe", { key }, { scope }), ({ session }) => session !== null);
+    const keysUnder = (agentId: string): ReadonlyArray<string> =>
+      sessionKeysOfRun(agentId, runId.toLowerCase());
+    const describe = (key: string) =>
+      Effect.map(connection.call("sessions.describe", { key }, { scope }), ({ session }) => session);
     if (!/^[\w.-]{1,200}$/.test(runId)) return yield* noRun(runId);
-    const usual = keyUnder(defaultAgentId(connection));
-    if (yield* exists(usual)) return usual;
+    const firstOf = (keys: ReadonlyArray<string>): Effect.Effect<string | undefined, GatewayError> =>
+      Effect.map(
+        Effect.forEach(keys, describe, { concurrency: 8 }),
+        (rows) =>
+          // A start that sent nothing can leave an empty session in the other form.
+          (rows.find((row) => row?.status !== undefined) ?? rows.find((row) => row !== null))?.key,
+      );
+    const usual = defaultAgentId(connection);
+    const found = yield* firstOf(keysUnder(usual));
+    if (found !== undefined) return found;
     const { agents } = yield* connection.call("agents.list", {}, { scope });
-    for (const key of agents.map(({ id }) => keyUnder(id))) {
-      if (key !== usual && (yield* exists(key))) return key;
-    }
-    return yield* noRun(runId);
+    return (
+      (yield* firstOf(agents.flatMap(({ id }) => (id === usual ? [] : keysUnder(id))))) ??
+      (yield* noRun(runId))
+    );
   });
+
+/** Whether a key is the ref's session, in either of the forms that a run's own session has. */
+export const isSameSession = ({ runId, sessionKey }: RunRef, key: string): boolean => {
+  const forms = sessionKeysOfRun(agentOf(key) ?? "", runId);
+  return key === sessionKey || (forms.includes(key) && forms.includes(sessionKey));
+};
 
 /** The run that a session is working on, or worked on last. */
 export const latestRun = (

@@ -11,6 +11,8 @@ import type { OnApproval, OnQuestion } from "../handlers/handlers.js";
 import { sendAnswers, sendDecision } from "../resources/answers.js";
 import type { ActiveRun } from "./ActiveRun.js";
 
+const whyMasked = "The Gateway masked or cut this command, so nobody could see what would run.";
+
 const cancel: OnQuestion = (request) => Effect.succeed(request.cancel());
 
 const warn = (run: ActiveRun, what: string, cause: Cause.Cause<unknown>): Effect.Effect<void> =>
@@ -21,7 +23,9 @@ const decide = (run: ActiveRun, onApproval: OnApproval, summary: ApprovalSummary
     const request = approvalRequest(run.requests.exact(summary));
     const isAnswer = (answer: ApprovalAnswer | undefined): boolean =>
       ["allow-once", "allow-always", "deny", "ask-user"].includes(answer?.decision ?? "");
-    const { decision, reason } = yield* Effect.suspend(() => onApproval(request)).pipe(
+    const { decision, reason } = yield* Effect.suspend(() =>
+      summary.masked ? Effect.succeed(request.deny({ reason: whyMasked })) : onApproval(request),
+    ).pipe(
       Effect.filterOrDieMessage(
         isAnswer,
         "Return request.approveOnce(), approveAlways(), deny() or askUser().",

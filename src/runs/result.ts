@@ -72,7 +72,9 @@ export const resultOf = (run: ActiveRun, outcome: Outcome, plan: Plan | undefine
   const unpriced = !run.joined && limit === undefined && isUnpriced(plan?.limits, usage);
   const ending = unpriced ? { ...outcome.ending, ...failed("unpriced", noPrices) } : outcome.ending;
   const { status, error, startedAt, endedAt } = withOwnCause(run, ending, limit, plan);
-  const warnings = warningsOf(outcome, run.joined ? undefined : plan, run.story).map(run.clean);
+  const warnings = [...run.warnings, ...warningsOf(outcome, run.joined ? undefined : plan, run.story)].map(
+    run.clean,
+  );
   const messages = [...run.story.messages.values()].flatMap(
     ({ id, text, masked }): Array<Message> =>
       text === "" ? [] : [{ id, role: "assistant", text, runId, ...(masked && { masked }) }],

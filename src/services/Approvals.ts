@@ -7,11 +7,10 @@ import { type ApprovalOutcome, type ApprovalSummary, Decision } from "../domain/
 import type { GatewayError, NotFound } from "../domain/errors.js";
 import { choice, decodeInput, Name } from "../domain/input.js";
 import { present } from "../domain/values.js";
-
 import { notFound, refusedAs } from "../gateway/notFound.js";
 import type { ApprovalRequested, ApprovalSnapshot } from "../protocol/generated/types.js";
 import { sendDecision } from "../resources/answers.js";
-import { approvalOutcome, approvalSummary } from "../resources/approvals.js";
+import { approvalOutcome, approvalSummary, fromSnapshot } from "../resources/approvals.js";
 import { type RequestFilter, requestFilter } from "../resources/requestFilter.js";
 
 /** A person's answer to an approval. */
@@ -63,14 +62,6 @@ const decodeResponse = decodeInput(
 const noApproval = (id: string): NotFound =>
   notFound("approval", id, "Only the device that started a run sees its approvals.");
 
-/** What can still be told of a request that is no longer in the lists. */
-const fromSnapshot = (snapshot: ApprovalSnapshot): ApprovalRequested => {
-  const { id, createdAtMs, expiresAtMs, presentation } = snapshot;
-  const sessionKey = snapshot.status === "pending" ? snapshot.sourceSessionKey : snapshot.source?.sessionKey;
-  const request = presentation.kind === "exec" ? { command: presentation.commandText } : presentation;
-  return { id, createdAtMs, expiresAtMs, request: { ...request, sessionKey } };
-};
-
 const make = Effect.gen(function* () {
   const { connection } = yield* OpenClawCore;
 
@@ -98,7 +89,7 @@ const make = Effect.gen(function* () {
       const id = yield* decodeId(approvalId);
       const requested = (yield* readPending).find((request) => request.id === id);
       const snapshot = yield* readSnapshot(id);
-      if (snapshot.presentation.kind === "system-agent") return yield* noApproval(id);
+
       return handle(requested ?? fromSnapshot(snapshot), snapshot);
     });
 

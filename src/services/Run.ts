@@ -87,7 +87,7 @@ export const runHandle = <A>(
     artifacts: runArtifacts(engine, store, ref),
     session: () =>
       Effect.map(describeSession(connection, ref.sessionKey), (summary) =>
-        sessionHandle(connection, engine, runs, summary),
+        sessionHandle(core, runs, summary),
       ),
     toolSpace: () => readToolSpace(connection, ref.sessionKey),
     onApproval: (handler) => Effect.flatMap(withServices(handler), (onApproval) => handOver({ onApproval })),

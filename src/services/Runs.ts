@@ -46,6 +46,8 @@ const handlersFor = ({
   Effect.zipWith(requiredHandler, Effect.serviceOption(QuestionHandler), (approvals, questions) => ({
     onApproval: approvals.handle,
     onQuestion: Option.getOrUndefined(questions)?.handle,
+    asksQuestions: Option.exists(questions, ({ isSet }) => isSet?.() ?? true),
+    deniedTools: approvals.deniedTools,
     answersForRun: true,
     output,
     outputRetries,
@@ -63,7 +65,8 @@ const make = Effect.gen(function* () {
     owner?: Scope.Scope,
   ): Effect.Effect<RunRecord, StartError, ApprovalHandler> =>
     Effect.gen(function* () {
-      const plan = yield* planRun(params, connection.hello().policy);
+      const given = yield* planRun(params, connection.hello().policy);
+      const plan = { ...given, isolation: given.isolation ?? core.isolation };
       yield* connection.requireScope("agent.run");
       return yield* engine.start(plan, yield* placeFor(plan), yield* handlersFor(plan), owner);
     });

@@ -1,16 +1,18 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
+import type { Core } from "../Core.js";
 import type { AppScope } from "../domain/AppScope.js";
+import { agentOf, sessionKeyOf } from "../domain/ids.js";
 import { decodeInput } from "../domain/input.js";
 import type { SessionSummary } from "../domain/Session.js";
 import { present } from "../domain/values.js";
 import { withParams } from "../environments/params.js";
-import type { ConnectionService } from "../gateway/Connection.js";
+import { setArchived } from "../resources/archive.js";
+import { forkSession } from "../resources/fork.js";
 import { readHistory } from "../resources/history.js";
-import { forkSession, orBusy } from "../resources/newSession.js";
+import { orBusy } from "../resources/newSession.js";
 import { toMessage } from "../resources/rows.js";
-import { describeSession, findSession, setArchived } from "../resources/sessions.js";
-import type { Engine } from "../runs/Engine.js";
+import { describeSession, findSession } from "../resources/sessions.js";
 import type { RunsService, Session, SessionCalls } from "./handles.js";
 
 const decodeCompact = decodeInput(
@@ -23,14 +25,15 @@ const scope = "session.write";
 const compactMillis = 10 * 60_000;
 
 /** Each call looks the session up first, because the Gateway takes most of them for any key at all. */
-export const sessionCalls = (
-  connection: ConnectionService,
-  engine: Engine,
-  runs: RunsService,
-  sessionKey: string,
-): SessionCalls => {
+export const sessionCalls = (core: Core, runs: RunsService, sessionKey: string): SessionCalls => {
+  const { connection, engine } = core;
+  const { parking } = engine.site;
   const find = (scope: AppScope) => findSession(connection, sessionKey, scope);
 
+  /** The session's agent, with its name as the caller spelt it. */
+  const forSend = Effect.map(find("agent.run"), ({ key }) =>
+    sessionKeyOf(agentOf(key) as string, sessionKey.trim().replace(/^agent:[^:]+:/i, "")),
+  );
   const archive = Effect.gen(function* () {
     const { key, sessionId, archived } = yield* find(scope);
     yield* engine.stopSession(key);
@@ -40,23 +43,22 @@ export const sessionCalls = (
   });
 
   return {
-    send: (input) =>
-      Effect.flatMap(find("agent.run"), ({ key }) => runs.create(withParams(input, { sessionKey: key }))),
-    run: (input) =>
-      Effect.flatMap(find("agent.run"), ({ key }) => runs.run(withParams(input, { sessionKey: key }))),
+    send: (input) => Effect.flatMap(forSend, (key) => runs.create(withParams(input, { sessionKey: key }))),
+    run: (input) => Effect.flatMap(forSend, (key) => runs.run(withParams(input, { sessionKey: key }))),
     messages: () =>
       find("session.read").pipe(
         Effect.flatMap(({ key }) => readHistory(connection, key, { scope: "session.read" })),
         Effect.map(({ rows }) => rows.flatMap((row) => toMessage(row) ?? [])),
       ),
     fork: (options = {}) =>
-      Effect.map(forkSession(connection, sessionKey, options), (copy) =>
-        sessionHandle(connection, engine, runs, copy),
+      Effect.map(forkSession(engine.site, sessionKey, options, core.isolation), (copy) =>
+        sessionHandle(core, runs, copy),
       ),
     compact: (options = {}) =>
       Effect.gen(function* () {
         const { maxLines } = yield* decodeCompact(options);
         const { key } = yield* find(scope);
+        if (yield* parking.wake(key)) yield* parking.later(key);
         const { compacted, reason, kept, result } = yield* connection
           .callOnce("sessions.compact", present({ key, maxLines }), {
             scope: "admin",
@@ -83,7 +85,9 @@ export const sessionCalls = (
 
     restore: () =>
       Effect.flatMap(find(scope), (row) =>
-        row.archived ? setArchived(connection, row, false, { scope }) : Effect.void,
+        row.archived
+          ? Effect.andThen(setArchived(connection, row, false, { scope }), parking.later(row.key))
+          : Effect.void,
       ),
     // Without admin, the Gateway deletes only what is archived.
     delete: () =>
@@ -97,8 +101,9 @@ export const sessionCalls = (
 };
 
 export const sessionHandle = (
-  connection: ConnectionService,
-  engine: Engine,
+  core: Core,
   runs: RunsService,
   summary: SessionSummary,
-): Session => ({ ...summary, ...sessionCalls(connection, engine, runs, summary.key) });
+  /** The key as the caller wrote it, which a send may refuse. */
+  spelt = summary.key,
+): Session => ({ ...summary, ...sessionCalls(core, runs, spelt) });

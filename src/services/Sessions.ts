@@ -4,17 +4,25 @@ import * as Layer from "effect/Layer";
 import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
 import { OpenClawCore } from "../Core.js";
-import type { GatewayError, NotFound, OutcomeUnknown, SessionBusy, StartError } from "../domain/errors.js";
+import type {
+  GatewayError,
+  NotFound,
+  OutcomeUnknown,
+  SessionBusy,
+  StartError,
+  Unsupported,
+} from "../domain/errors.js";
+import { sessionKeyOf } from "../domain/ids.js";
 import { decodeInput, invalid, Name } from "../domain/input.js";
 import type { Message } from "../domain/RunResult.js";
 import type { Compaction, SessionSummary } from "../domain/Session.js";
 import { present } from "../domain/values.js";
 import type { RunInput } from "../environments/params.js";
-
 import { noSession, orNoAgent } from "../gateway/notFound.js";
 import type { ApprovalHandler } from "../handlers/handlers.js";
 import { readAgent } from "../resources/agents.js";
-import { createSession, type ForkOptions, type SessionParams } from "../resources/newSession.js";
+import type { ForkOptions } from "../resources/fork.js";
+import { createSession, type SessionParams } from "../resources/newSession.js";
 import { describeSession, listSessions } from "../resources/sessions.js";
 import type { CompactOptions, Run, Session } from "./handles.js";
 import { Runs } from "./Runs.js";
@@ -45,7 +53,7 @@ export interface SessionsService {
   /** The most recently changed first. */
   list(filter?: SessionFilter): Effect.Effect<ReadonlyArray<Session>, GatewayError | NotFound>;
   /** A new session is `guarded` unless told otherwise. */
-  create(params?: SessionParams): Effect.Effect<Session, GatewayError | NotFound>;
+  create(params?: SessionParams): Effect.Effect<Session, GatewayError | NotFound | Unsupported>;
   /** Finds a session. A string is its key. */
   resolve(query: string | SessionQuery): Effect.Effect<Session, GatewayError | NotFound>;
   /** Starts a run in a session that exists, as `runs.create` does. Needs `agent.run`. */
@@ -56,7 +64,7 @@ export interface SessionsService {
   /** All of them, oldest first. */
   messages(key: string): Effect.Effect<ReadonlyArray<Message>, GatewayError | NotFound>;
   /** Copies a session into a new one. */
-  fork(key: string, options?: ForkOptions): Effect.Effect<Session, StopError | SessionBusy>;
+  fork(key: string, options?: ForkOptions): Effect.Effect<Session, StopError | SessionBusy | Unsupported>;
   /** Shortens what the model is given. Needs `admin` too. */
   compact(key: string, options?: CompactOptions): Effect.Effect<Compaction, StopError | SessionBusy>;
   /** Stops its active and queued runs, and tells whether one was going on. */
@@ -87,8 +95,8 @@ const make = Effect.gen(function* () {
   const core = yield* OpenClawCore;
   const { connection, engine } = core;
   const runs = yield* Runs;
-  const handle = (summary: SessionSummary) => sessionHandle(connection, engine, runs, summary);
-  const session = (key: string) => sessionCalls(connection, engine, runs, key);
+  const handle = (summary: SessionSummary) => sessionHandle(core, runs, summary);
+  const session = (key: string) => sessionCalls(core, runs, key);
 
   const resolve = (query: string | SessionQuery) =>
     Effect.gen(function* () {
@@ -113,8 +121,12 @@ const make = Effect.gen(function* () {
           agentId === undefined ? undefined : yield* readAgent(connection, agentId, "session.read");
         return (yield* listSessions(connection, present({ ...rest, agentId: agent?.id }))).map(handle);
       }),
-    create: (params = {}) => Effect.map(createSession(connection, params), handle),
-    resolve: (query) => Effect.map(resolve(query), handle),
+    create: (params = {}) => Effect.map(createSession(engine.site, params, core.isolation), handle),
+    resolve: (query) =>
+      Effect.map(resolve(query), (found) => {
+        const spelt = (typeof query === "string" ? query : query.key)?.trim().replace(/^agent:[^:]+:/i, "");
+        return sessionHandle(core, runs, found, spelt && sessionKeyOf(found.agentId as string, spelt));
+      }),
     send: (key, input) => session(key).send(input),
     messages: (key) => session(key).messages(),
     fork: (key, options) => session(key).fork(options),

@@ -13,13 +13,14 @@ import type {
   RunError,
   SessionBusy,
   StartError,
+  Unsupported,
 } from "../domain/errors.js";
 import type { CompletedRun, Message, RunRef, RunResult } from "../domain/RunResult.js";
 import type { Compaction, SessionSummary } from "../domain/Session.js";
 import type { ToolSpace } from "../domain/Tool.js";
 import type { RunInput } from "../environments/params.js";
 import type { ApprovalHandler, OnApproval, OnQuestion } from "../handlers/handlers.js";
-import type { ForkOptions } from "../resources/newSession.js";
+import type { ForkOptions } from "../resources/fork.js";
 import type { OutputSchema } from "../runs/turn/output.js";
 import type { RunArtifacts } from "./Artifact.js";
 import type { EventsOptions } from "./runEvents.js";
@@ -81,7 +82,7 @@ export interface SessionCalls {
   /** All of them, oldest first. Needs `session.read`. */
   messages(): Effect.Effect<ReadonlyArray<Message>, GatewayError | NotFound>;
   /** Copies it into a new session. Needs `session.write`. */
-  fork(options?: ForkOptions): Effect.Effect<Session, StopError | SessionBusy>;
+  fork(options?: ForkOptions): Effect.Effect<Session, StopError | SessionBusy | Unsupported>;
   /** Shortens what the model is given. Needs `session.write` and `admin`. */
   compact(options?: CompactOptions): Effect.Effect<Compaction, StopError | SessionBusy>;
   /** Stops its active and queued runs, and tells whether one was going on. Needs `session.write`. */

@@ -39,20 +39,20 @@ it("runs backend on the fake", async () => {
   const PORT = String(await freePort());
   expect(await launch(command("backend"), { env: { PORT } }).prints(/Listening/)).toBe(true);
   const runs = `http://127.0.0.1:${PORT}/runs`;
+  const get = (runId: string, user = "ann") =>
+    fetch(`${runs}/${runId}/events`, { headers: { "x-user": user } });
   const post = (path: string, body: object) =>
     fetch(runs + path, {
       method: "POST",
-      headers: { "content-type": "application/json" },
+      headers: { "content-type": "application/json", "x-user": "ann" },
       body: JSON.stringify(body),
     });
-  expect([
-    (await post("", { input: " " })).status,
-    (await fetch(`${runs}/run-nobody/events`)).status,
-  ]).toEqual([400, 404]);
+  expect([(await post("", { input: " " })).status, (await get("run-nobody")).status]).toEqual([400, 404]);
 
   const { runId } = await (await post("", { input: "List the files" })).json();
+  expect((await get(runId, "Ann")).status).toBe(404);
   let last: unknown;
-  for await (const { type, data } of eventsOf(await fetch(`${runs}/${runId}/events`))) {
+  for await (const { type, data } of eventsOf(await get(runId))) {
     if (type === "approval.requested")
       await post(`/${runId}/approvals/${data.id}`, { decision: "allow-once" });
     last = data;

@@ -47,6 +47,12 @@ const provocations: Record<
       .finally(() => wire.call("chat.abort", { sessionKey }));
   },
   badModel: () => create({ model: "/" }),
+  unknownParent: () => create({ parentSessionKey: "agent:main:none" }),
+  archived: async () => {
+    const { key, sessionId } = (await create()).payload;
+    await wire.ok("sessions.patch", { key, expectedSessionId: sessionId, archived: true });
+    return wire.call("chat.send", { sessionKey: key, message: "Hi", idempotencyKey: unique("phrase") });
+  },
   unknownEntry: async () =>
     wire.call("sessions.fork", { sessionKey: (await ran({ text: "Hi" })).sessionKey, entryId: "none" }),
   notUserMessage: async () => {

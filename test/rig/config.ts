@@ -49,6 +49,8 @@ export const baseConfig = ({ port, token, home, workspace, modelBaseUrl }: Place
   discovery: { mdns: { mode: "off" } },
   browser: { enabled: false },
   plugins: { enabled: false },
+  // Most tests name their sessions or ask questions. `test/live/isolation.test.ts` has an open Gateway.
+  tools: { sessions: { visibility: "tree" } },
   logging: { file: join(home, "openclaw.log") },
   models: {
     mode: "replace",

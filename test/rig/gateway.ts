@@ -136,6 +136,7 @@ export async function startGateway({ config = {}, version, ordinaryUser = false 
     pid: () => child.pid!,
     modelBaseUrl: model.baseUrl,
     modelPrompts: () => [...model.prompts],
+    modelCalls: (mark: string) => model.calls.filter(({ prompt }) => prompt.includes(mark)),
     restart: (signal: NodeJS.Signals = "SIGTERM") => halt(signal).then(boot),
     stop,
   };

@@ -114,11 +114,23 @@ async function reply(
 /** A model on loopback that obeys `script` prompts, on any of the three APIs. */
 export async function startScriptedModel() {
   const prompts: string[] = [];
+  const calls: ModelCall[] = [];
   const server = createServer(async (request, response) => {
     if (request.url === "/v1/prompts") return void response.end(JSON.stringify(prompts));
     try {
       const api = apiAt(request.url);
-      const messages = api.messages(await json(request));
+      const body: any = await json(request);
+      const messages = api.messages(body);
+      const system = messages
+        .filter(({ role }) => role === "system" || role === "developer")
+        .map(textOf)
+        .join("\n");
+      calls.push({
+        prompt: promptOf(messages),
+        system,
+        tools: (body.tools ?? []).map((tool: any) => tool.function ?? tool),
+      });
+      if (calls.length > 200) calls.shift();
       await reply(api, response, messages, prompts.push(promptOf(messages)));
     } catch (error) {
       response.destroy(error as Error);
@@ -128,6 +140,7 @@ export async function startScriptedModel() {
   return {
     baseUrl: `http://127.0.0.1:${(server.address() as AddressInfo).port}/v1`,
     prompts,
+    calls,
     stop() {
       server.closeAllConnections();
       server.close();
@@ -138,3 +151,10 @@ export async function startScriptedModel() {
 /** The prompts of a scripted model in another process, one for each model call. */
 export const fetchPrompts = async (baseUrl: string): Promise<string[]> =>
   (await fetch(`${baseUrl}/prompts`)).json();
+
+/** What the model was given in one of its latest calls. */
+export interface ModelCall {
+  readonly prompt: string;
+  readonly system: string;
+  readonly tools: ReadonlyArray<{ name: string; description: string }>;
+}

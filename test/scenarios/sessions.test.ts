@@ -11,7 +11,7 @@ it.scopedLive(
   onTarget((oc) =>
     Effect.gen(function* () {
       const name = unique("desk");
-      const session = yield* oc.sessions.create({ key: ` ${name.toUpperCase()} `, label: name });
+      const session = yield* oc.sessions.create({ key: ` ${name} `, label: name });
       const key = `agent:main:${name}`;
       expect(session).toMatchObject({
         key,

@@ -46,11 +46,12 @@ export const attempt = <A>(action: () => Promise<A>): Effect.Effect<A, Error> =>
 
 /** The caller's configuration, on loopback and without what a short-lived Gateway has no use for. */
 const configure = ({ config, home, workspace }: GatewaySettings, port: number, token: string): object => {
-  const given = config as { gateway?: object; agents?: { defaults?: object } };
+  const given = config as { gateway?: object; agents?: { defaults?: object }; tools?: object };
   return {
     update: { checkOnStart: false },
     discovery: { mdns: { mode: "off" } },
     ...config,
+    tools: { sessions: { visibility: "tree" }, ...given.tools },
     logging: { file: join(home, "openclaw.log") },
     gateway: {
       controlUi: { enabled: false },

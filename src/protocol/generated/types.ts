@@ -2105,7 +2105,20 @@ export type ConfigApplyParamsDeliveryContext = {
 export type ConfigGetParams = { readonly [key: string]: never };
 
 export type ConfigGetResult = {
+  readonly hash?: string | null | undefined;
+  readonly configRevisionHash?: string | null | undefined;
+  readonly appliedConfigHash?: string | null | undefined;
   readonly config?: {
+    readonly tools?: {
+      readonly sessions?: {
+        readonly visibility?: string | undefined;
+      } | undefined;
+    } | undefined;
+    readonly session?: {
+      readonly maintenance?: {
+        readonly pruneAfter?: string | number | undefined;
+      } | undefined;
+    } | undefined;
     readonly models?: {
       readonly providers?: { readonly [key: string]: {
         readonly models?: ReadonlyArray<{
@@ -5816,10 +5829,16 @@ export type SessionInfo = {
   readonly model?: string | null | undefined;
   readonly modelProvider?: string | null | undefined;
   readonly archiveReason?: string | null | undefined;
+  readonly category?: string | null | undefined;
+  readonly sessionRoot?: string | null | undefined;
   readonly createdAt?: number | null | undefined;
   readonly updatedAt?: number | null | undefined;
   readonly startedAt?: number | null | undefined;
   readonly endedAt?: number | null | undefined;
+  readonly spawnDepth?: number | null | undefined;
+  readonly agentRuntime?: {
+    readonly id?: string | undefined;
+  } | null | undefined;
   readonly hasActiveRun?: boolean | undefined;
   readonly abortedLastRun?: boolean | undefined;
   readonly archived?: boolean | undefined;
@@ -5831,6 +5850,7 @@ export type SessionInfo = {
   readonly worktree?: {
     readonly id?: string | undefined;
     readonly branch?: string | undefined;
+    readonly repoRoot?: string | undefined;
   } | null | undefined;
 };
 

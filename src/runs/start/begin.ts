@@ -4,16 +4,17 @@ import * as Option from "effect/Option";
 import type * as Scope from "effect/Scope";
 import type { StartError } from "../../domain/errors.js";
 import { orNoAgent } from "../../gateway/notFound.js";
-import { type History, readState } from "../../resources/history.js";
-import { canonicalKey } from "../../resources/sessionKey.js";
+import { type History, isBusy, readState } from "../../resources/history.js";
+import { isPrivateFolder } from "../../resources/privateFolder.js";
 import type { ActiveRun } from "../ActiveRun.js";
 import type { Place, Placement } from "../Placement.js";
 import { Watch } from "../story/Watch.js";
+import { checkSafety, sessionFor } from "./confine.js";
 import { checkModel } from "./model.js";
 import type { Plan } from "./params.js";
 import { encodePrompt } from "./prompt.js";
 import { awaitIdle, joinIfSent, type Sending, sendTurn, sessionBusy } from "./send.js";
-import { checkExisting, checkNamed, createRunSession, isBusy, modeForNew } from "./session.js";
+import { checkExisting, checkNamed, createRunSession, modeForNew, restoreFolder } from "./session.js";
 
 /** A first message that this client sent. */
 export interface Sent {
@@ -74,8 +75,8 @@ const attempt = Effect.fnUntraced(function* (
       return { _tag: "joined", watch: yield* catchUpWith(run) };
     }
   }
-  if (named && state?.sessionId !== undefined)
-    yield* checkNamed(run.site.connection, subject.sessionKey, plan, state);
+  if (Option.isNone(yield* stop.unless(checkSafety(run, plan)))) return stopped;
+  if (named && state?.sessionId !== undefined) yield* checkNamed(run.site, subject.sessionKey, plan, state);
   run.meter.announce();
   const busy = !isFirst || (state !== undefined && isBusy(state));
   if (busy) {
@@ -88,12 +89,10 @@ const attempt = Effect.fnUntraced(function* (
   if (Option.isNone(placed)) return stopped;
   const placement = placed.value;
   if (placement.site) {
-    run.moveTo(
-      placement.site,
-      yield* canonicalKey(placement.site.connection, plan.sessionKey ?? plan.runId, plan.agentId),
-    );
+    run.moveTo(placement.site, yield* sessionFor(placement.site, plan));
     state = undefined;
   }
+  yield* Effect.addFinalizer(() => run.site.parking.later(subject.sessionKey));
   const watch = new Watch(run);
   yield* watch.listen;
   if (busy) {
@@ -141,7 +140,11 @@ const prepareMessage = Effect.fnUntraced(function* (
   const adopt = (state: History) =>
     checkExisting(connection, subject.sessionKey, plan, state).pipe(
       Effect.tap(() => story.identify(state.sessionId)),
-      Effect.tap(() => placement.adopted?.(state.info)),
+      Effect.tap(() =>
+        isPrivateFolder(subject.sessionKey, state.info.worktree)
+          ? restoreFolder(watch.run, state)
+          : placement.adopted?.(state.info),
+      ),
     );
   const [expectedPermissionMode, message] = yield* Effect.all(
     [

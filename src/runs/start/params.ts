@@ -8,7 +8,7 @@ import { exactCopyNote } from "../../domain/additions.js";
 import type { InvalidInput } from "../../domain/errors.js";
 import { runIdFor } from "../../domain/ids.js";
 import { choice, decodeInput, invalid, Millis, Name } from "../../domain/input.js";
-import { PermissionMode } from "../../domain/Session.js";
+import { type Isolation, PermissionMode } from "../../domain/Session.js";
 import type { Params, Result } from "../../protocol/methods.js";
 import { Budget, type Ledger } from "../Budget.js";
 import { type OutputSchema, outputInstructions } from "../turn/output.js";
@@ -64,6 +64,8 @@ export interface RunSettings<A = undefined> {
   readonly ifFailed?: "return" | "retry" | undefined;
   /** The default is `guarded`, which asks before commands but not before file writes. */
   readonly permissionMode?: PermissionMode | undefined;
+  /** With `none`, the agent may reach the Gateway's other sessions. The default is the client's. */
+  readonly isolation?: Isolation | undefined;
   /** What to do when the session has another run. The default is `queue`. */
   readonly ifBusy?: "queue" | "fail" | undefined;
   /** The default is `always`. */
@@ -109,6 +111,7 @@ const Settings = Schema.Struct({
   ),
   permissionMode: Schema.optional(choice(...PermissionMode.literals)),
   ifFailed: Schema.optional(choice("return", "retry")),
+  isolation: Schema.optional(choice("confined", "none")),
   ifBusy: Schema.optional(choice("queue", "fail")),
   retain: Schema.optional(choice("always", "on-failure", "never")),
   output: Schema.optional(AnySchema),

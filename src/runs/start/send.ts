@@ -5,9 +5,11 @@ import { type GatewayError, type InvalidInput, OutcomeUnknown, SessionBusy } fro
 import { invalid } from "../../domain/input.js";
 import type { RunRef } from "../../domain/RunResult.js";
 import type { ConnectionService } from "../../gateway/Connection.js";
+import { phrases } from "../../gateway/phrases.js";
 import type { Params } from "../../protocol/methods.js";
 import {
   type History,
+  isBusy,
   leftTrace,
   readState,
   readTurn,
@@ -21,7 +23,6 @@ import type { Watch } from "../story/Watch.js";
 import { ranModel } from "../turn/verdict.js";
 import type { Plan } from "./params.js";
 import { isSamePrompt } from "./samePrompt.js";
-import { isBusy } from "./session.js";
 
 export type Sending = Omit<Params<"chat.send">, "sessionKey" | "idempotencyKey" | "queueMode">;
 
@@ -153,6 +154,11 @@ export const sendTurn = (
             if (refusal.reason === "run-ended") return Effect.succeed("exists");
             if (refusal.reason === "active-leaf-changed") return Effect.succeed("moved");
             if (refusal.reason === "chat-request-conflict") return Effect.succeed("conflict");
+            // Another process has parked it since.
+            if (phrases.archived.test(refusal.message))
+              return Effect.flatMap(run.site.parking.wake(sessionKey), (woken) =>
+                woken ? attempt(expectedLeafEntryId) : refusal,
+              );
             if (refusal.reason !== "session-settings-changed") return refusal;
             return invalid(
               "sessionKey",

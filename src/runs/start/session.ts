@@ -4,9 +4,13 @@ import { agentOf } from "../../domain/ids.js";
 import { invalid } from "../../domain/input.js";
 import type { CallOptions, ConnectionService } from "../../gateway/Connection.js";
 import type { Params, Result } from "../../protocol/methods.js";
+import { isParked, setArchived } from "../../resources/archive.js";
 import type { History } from "../../resources/history.js";
+import { checkDepth } from "../../resources/leaves.js";
 import { callCreate } from "../../resources/newSession.js";
-import { setArchived } from "../../resources/sessions.js";
+import { privateFolder } from "../../resources/privateFolder.js";
+import type { ActiveRun } from "../ActiveRun.js";
+import type { Site } from "../Site.js";
 import type { Plan } from "./params.js";
 
 type Creation = Effect.Effect<Result<"sessions.create">, GatewayError | NotFound | Unsupported>;
@@ -16,7 +20,10 @@ export type SessionPlace = (
   create: (params: Partial<Params<"sessions.create">>, options: CallOptions) => Creation,
 ) => Creation;
 
-const inWorkspace: SessionPlace = (create) => create({}, { scope: "agent.run" });
+const usualPlace =
+  (key: string): SessionPlace =>
+  (create) =>
+    create(privateFolder(key), { scope: "agent.run" });
 
 /** The mode that a run expects its session to have. `null` leaves it to the agent. */
 export type WireMode = NonNullable<Params<"sessions.create">["permissionMode"]> | null;
@@ -29,7 +36,7 @@ export const createRunSession = (
   connection: ConnectionService,
   key: string,
   plan: Plan,
-  place: SessionPlace = inWorkspace,
+  place: SessionPlace = usualPlace(key),
 ): Creation =>
   place((params, options) =>
     callCreate(
@@ -79,7 +86,7 @@ export const checkExisting = (
 
 /** Checks a session that the caller named and that exists, and restores it if the Gateway put it away by itself. */
 export const checkNamed = Effect.fnUntraced(function* (
-  connection: ConnectionService,
+  { connection, parking }: Site,
   key: string,
   plan: Plan,
   state: History,
@@ -92,11 +99,26 @@ export const checkNamed = Effect.fnUntraced(function* (
       `the session ${key} exists, and a run archives only one that it made; use sessions.archive`,
     );
   yield* checkExisting(connection, key, plan, state);
-  if (!state.info.archived) return;
+  yield* checkDepth(key, state.info.spawnDepth);
+  if ((yield* parking.wake(key)) || !state.info.archived || isParked(key, state.info)) return;
   if (state.info.archiveReason === "manual")
     return yield* invalid("sessionKey", `the session ${key} was archived; sessions.restore brings it back`);
   yield* setArchived(connection, { key, sessionId: state.sessionId }, false, { scope: "agent.run" });
 });
 
-export const isBusy = ({ info, pending }: History): boolean =>
-  info.hasActiveRun === true || (pending?.items.some(({ state }) => state === "queued") ?? false);
+/** The Gateway puts an idle folder away, and would run in the path where it was. */
+export const restoreFolder = (
+  run: ActiveRun,
+  { info }: History,
+): Effect.Effect<void, GatewayError | NotFound | Unsupported> => {
+  const key = run.subject.sessionKey;
+  return Effect.map(
+    callCreate(run.site.connection, { ...privateFolder(key), key }, { scope: "agent.run" }),
+    ({ worktree }) => {
+      if (worktree?.id !== info.worktree?.id)
+        run.warn(
+          "The session's folder had expired, so its earlier files are gone. The conversation is whole.",
+        );
+    },
+  );
+};

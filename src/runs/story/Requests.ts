@@ -10,7 +10,13 @@ import type {
   ApprovalSnapshot,
   QuestionRecord,
 } from "../../protocol/generated/types.js";
-import { approvalOutcome, approvalSummary, decisionOf, questionSummary } from "../../resources/approvals.js";
+import {
+  approvalOutcome,
+  approvalSummary,
+  decisionOf,
+  fromSnapshot,
+  questionSummary,
+} from "../../resources/approvals.js";
 import type { RunSecrets } from "../RunSecrets.js";
 import type { Site } from "../Site.js";
 import type { Narrator } from "./Narrator.js";
@@ -123,13 +129,27 @@ export class Requests {
   }
 
   private hearSnapshot(snapshot: ApprovalSnapshot, origin: Origin | undefined): void {
-    if (snapshot.status === "pending") this.presentations.set(snapshot.id, snapshot.presentation);
-    else this.tellOutcome(snapshot, origin);
+    if (snapshot.status !== "pending") {
+      this.tellOutcome(snapshot, origin);
+      return;
+    }
+    this.presentations.set(snapshot.id, snapshot.presentation);
+    // No other frame tells of this kind.
+    if (snapshot.presentation.kind === "system-agent") {
+      const requested = fromSnapshot(snapshot);
+      this.hearApproval(
+        { ...requested, request: { ...requested.request, sessionKey: this.run.subject.sessionKey } },
+        "",
+        origin,
+      );
+    }
   }
 
   private hearApproval(requested: ApprovalRequested, wireId: string, origin: Origin | undefined): void {
-    if (requested.request.runId !== wireId) return;
     const { story, subject, narrator, redactContent } = this.run;
+    const { runId, sessionKey } = requested.request;
+    // Other runtimes name only the session, which has one run at a time.
+    if (runId ? runId !== wireId : !story.started || sessionKey !== subject.sessionKey) return;
     const { toolCallId, summary, command, ...rest } = approvalSummary(
       requested,
       this.presentations.get(requested.id),

@@ -21,9 +21,11 @@ const denialOf = (tool: ToldTool, approval: ToldApproval | undefined): Denial | 
   const status = approval?.status;
   if (status === "cancelled") return undefined;
   const cause =
-    status === "denied" || status === "expired"
-      ? status
-      : denialPhrases.find(([words]) => words.test(message))?.[1];
+    approval?.summary.masked && status === "denied"
+      ? "masked"
+      : status === "denied" || status === "expired"
+        ? status
+        : denialPhrases.find(([words]) => words.test(message))?.[1];
   if (cause === undefined) return undefined;
   const { toolName, toolCallId } = tool.started;
   const command = approval?.summary.command ?? argument(tool, "command");

@@ -65,6 +65,11 @@ const conclude = (
   const { narrator, story, turns } = watch.run;
   const { history, next } = end.turn;
   const successorRows = ending.successor && next ? history.rows.slice(history.rows.indexOf(next)) : [];
+  const runtime = history.info.agentRuntime?.id ?? "openclaw";
+  if (runtime !== "openclaw" && story.tools.size > 0)
+    watch.run.warn(
+      `This run used the ${runtime} runtime, whose requests may name no command or not reach the handler. Only the built-in runtime is tested.`,
+    );
   narrator.settle(end.stored, ending.status !== "completed");
   story.closeAll();
   return Effect.as(stopRemains(watch, ending), {

@@ -107,7 +107,9 @@ export function catalogHandlers(world: World): Handlers {
       })),
     }),
 
-    "config.get": () => ({ config: {} }),
+    "config.get": () => ({
+      config: { tools: { sessions: { visibility: world.options.sessionVisibility ?? "tree" } } },
+    }),
     "models.authStatus": () => ({
       ts: world.now(),
       providers: [...new Set(world.models.map((model) => splitModel(model)[0]))].map((provider) => ({

@@ -11,6 +11,7 @@ import type { World } from "./state/World.js";
 
 interface Settings {
   readonly label?: string | null | undefined;
+  readonly category?: string | null | undefined;
   readonly model?: string | null | undefined;
   readonly permissionMode?: string | null | undefined;
   readonly thinkingLevel?: string | null | undefined;
@@ -45,7 +46,7 @@ function applySettings(world: World, session: Session, settings: Settings): void
         decide(world, approval, { status: "cancelled", reason: "run-aborted" });
     }
   }
-  for (const name of ["label", "permissionMode", "thinkingLevel"] as const) {
+  for (const name of ["label", "category", "permissionMode", "thinkingLevel"] as const) {
     if (settings[name] !== undefined) session[name] = settings[name] ?? undefined;
   }
   if (model === null) session.model = world.models[0] ?? "";
@@ -90,8 +91,11 @@ function create(world: World, params: Params<"sessions.create">, caller: Connect
   checkSettings(world, key, params, caller);
   if (cwd !== undefined) checkFolder(world, cwd, caller);
 
-  // An existing key is adopted, and its settings are changed.
-  const session = world.sessions.get(key) ?? new Session(world, key);
+  if (params.parentSessionKey && !findSession(world, params.parentSessionKey))
+    throw invalid(`unknown parent session: ${params.parentSessionKey}`);
+  // An existing key is adopted, and its settings are changed, but never its depth.
+  const session =
+    world.sessions.get(key) ?? Object.assign(new Session(world, key), { spawnDepth: params.spawnDepth ?? 0 });
   if (parent) {
     const { rows, active } = parent;
     const running = rows.findIndex((row) => active && row.idempotencyKey === `${active.input.id}:user`);
@@ -102,6 +106,7 @@ function create(world: World, params: Params<"sessions.create">, caller: Connect
     session.cwd = cwd ?? session.cwd;
     if (params.worktree) addWorktree(world, session, params.worktreeName, params.worktreeBaseRef);
   }
+  if (params.worktree && session.worktree) session.worktree.removedAt = undefined;
   session.changed({ reason: "create" });
   const tree = session.worktree;
   const worktree = tree && { id: tree.id, path: tree.path, branch: tree.branch };

@@ -1,8 +1,7 @@
 import { invalid } from "./Refusal.js";
 import type { Run } from "./Run.js";
 import type { Artifact, DiffFile, Input, PullRequest, Question, Worktree } from "./records.js";
-import type { Message, Row } from "./rows.js";
-import { displayed } from "./rows.js";
+import { displayed, type Message, type Row } from "./rows.js";
 import type { World } from "./World.js";
 
 export function canonicalKey(key: string, agentId = "main"): string {
@@ -40,6 +39,8 @@ export class Session {
   label: string | undefined;
   permissionMode: string | undefined;
   thinkingLevel: string | undefined;
+  category: string | undefined;
+  spawnDepth = 0;
   parentKey: string | undefined;
   archivedAt: number | undefined;
   lastRun: LastRun | undefined;
@@ -128,6 +129,8 @@ export class Session {
       archived: this.archivedAt !== undefined,
       archivedAt: this.archivedAt,
       archiveReason: this.archivedAt === undefined ? undefined : "manual",
+      category: this.category,
+      spawnDepth: this.spawnDepth,
       permissionMode: this.permissionMode,
       thinkingLevel: this.thinkingLevel,
       parentSessionKey: this.parentKey ?? `agent:${this.agentId}:main`,

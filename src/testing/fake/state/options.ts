@@ -48,6 +48,8 @@ export interface Options {
   readonly allowedOrigins?: ReadonlyArray<string> | undefined;
   /** Grants no scope outside these, whatever the client asks for. */
   readonly grantScopes?: ReadonlyArray<string> | undefined;
+  /** `"all"` is an open Gateway, as a real one is by default. Default: `"tree"`, a narrowed one. */
+  readonly sessionVisibility?: "all" | "tree" | undefined;
   /** Default: 4. */
   readonly protocol?: number | undefined;
   /** Default: "2026.9.6". */

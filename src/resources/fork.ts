@@ -1,0 +1,101 @@
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import type { GatewayError } from "../domain/errors.js";
+import { endUserOf, isLeafKey, leafName, newSessionName, sessionKeyFor } from "../domain/ids.js";
+import { decodeInput, invalid, Name } from "../domain/input.js";
+import { type Isolation, isConfined, type PermissionMode, type SessionSummary } from "../domain/Session.js";
+import { present } from "../domain/values.js";
+import type { ConnectionService } from "../gateway/Connection.js";
+import { notFound, refusedAs } from "../gateway/notFound.js";
+import { phrases } from "../gateway/phrases.js";
+import type { Params } from "../protocol/methods.js";
+import { setArchived } from "./archive.js";
+import { readState } from "./history.js";
+import { checkDepth, leafParams } from "./leaves.js";
+import { newName, onWire, optionsFor, orBusy, orLabelTaken, type SessionHost, shared } from "./newSession.js";
+import { privateFolder } from "./privateFolder.js";
+import { canonicalKey } from "./sessionKey.js";
+import { describeSession, findSession } from "./sessions.js";
+
+/** A copy to make of a session. */
+export interface ForkOptions {
+  /** The id of a user's message: the copy stops before it. */
+  readonly before?: string | undefined;
+  readonly label?: string | undefined;
+  /** `guarded` by default, or `read-only` if the original is. */
+  readonly permissionMode?: PermissionMode | undefined;
+}
+
+const decodeFork = decodeInput(Schema.Struct({ ...shared, before: Schema.optional(Name) }), "options");
+const scope = "session.write";
+
+/** Only this method cuts a conversation short, and its copy has no settings. So that copy is just a step on the way. */
+const cutBefore = (connection: ConnectionService, sessionKey: string, entryId: string) =>
+  Effect.acquireRelease(
+    connection.callOnce("sessions.fork", { sessionKey, entryId }, { scope }).pipe(
+      orBusy(sessionKey),
+      refusedAs(phrases.unknownEntry, () =>
+        notFound("message", entryId, "sessions.messages() gives their ids."),
+      ),
+      refusedAs(phrases.notUserMessage, () => invalid("before", "expected the id of a user's message")),
+      Effect.map((copy) => copy.sessionKey),
+    ),
+    (key) =>
+      findSession(connection, key, scope).pipe(
+        Effect.flatMap((copy) => setArchived(connection, copy, true, { scope })),
+        Effect.andThen(connection.call("sessions.delete", { key, archivedOnly: true }, { scope })),
+        Effect.ignoreLogged,
+      ),
+  );
+
+/** The Gateway would give the copy the agent's whole workspace. */
+const placeLike = Effect.fnUntraced(function* (
+  connection: ConnectionService,
+  source: SessionSummary,
+): Effect.fn.Return<Partial<Params<"sessions.create">>, GatewayError> {
+  const { worktree, sessionRoot } = (yield* readState(connection, source.key, scope)).info;
+  if (!worktree) return present({ cwd: sessionRoot ?? undefined });
+  return worktree.repoRoot?.includes("/worktree-sources/empty/")
+    ? { worktree: true, worktreeSource: "empty" }
+    : present({ worktree: true, cwd: worktree.repoRoot, worktreeBaseRef: worktree.branch });
+});
+
+/** Copies a session into one that is as confined. */
+export const forkSession = Effect.fnUntraced(function* (
+  host: SessionHost,
+  sessionKey: string,
+  options: ForkOptions,
+  isolation: Isolation | undefined,
+) {
+  const { connection } = host;
+  const { before, label, permissionMode } = yield* decodeFork(options);
+  if (permissionMode === "full") yield* connection.requireScope("admin");
+  const source = yield* findSession(connection, sessionKey, scope);
+  const mode = permissionMode ?? (source.permissionMode === "read-only" ? "read-only" : "guarded");
+  const name = endUserOf(source.key)
+    ? sessionKeyFor(newSessionName())
+    : isLeafKey(source.key)
+      ? leafName(newSessionName())
+      : yield* newName(host, isConfined(isolation, mode));
+  const key = yield* canonicalKey(connection, name, source.agentId);
+  const params = present({
+    ...leafParams(key),
+    ...(endUserOf(key) ? privateFolder(key) : yield* placeLike(connection, source)),
+    key,
+    parentSessionKey: before === undefined ? source.key : yield* cutBefore(connection, source.key, before),
+    fork: true,
+    label,
+    permissionMode: onWire(mode),
+  });
+  const { entry } = yield* connection.callOnce("sessions.create", params, optionsFor(mode)).pipe(
+    Effect.catchIf(
+      (error) => error._tag === "ScopeMissing" && params.cwd !== undefined,
+      () => connection.callOnce("sessions.create", params, { scope: "environment.write", admin: true }),
+    ),
+    orBusy(source.key),
+    orLabelTaken,
+  );
+  yield* checkDepth(key, entry?.spawnDepth);
+  yield* host.parking.later(key);
+  return yield* describeSession(connection, key, scope);
+}, Effect.scoped);

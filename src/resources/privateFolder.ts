@@ -1,0 +1,14 @@
+import { endUserOf } from "../domain/ids.js";
+import type { Params } from "../protocol/methods.js";
+
+/** What gives an end user's session a folder of its own. Sent again, it restores one that the Gateway has put away. */
+export const privateFolder = (key: string): Partial<Params<"sessions.create">> => {
+  const worktreeName = endUserOf(key);
+  return worktreeName ? { worktree: true, worktreeSource: "empty", worktreeName } : {};
+};
+
+/** The app may have given the session another place instead. */
+export const isPrivateFolder = (
+  key: string,
+  worktree: { readonly branch?: string | undefined } | null | undefined,
+): boolean => worktree?.branch?.endsWith(`/${endUserOf(key)}`) === true;

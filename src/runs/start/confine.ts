@@ -1,0 +1,64 @@
+import * as Effect from "effect/Effect";
+import { coreToolTraits } from "../../domain/coreTools.js";
+import { type GatewayError, Unsupported } from "../../domain/errors.js";
+import { agentOf, isLeafKey, sessionKeysOfRun } from "../../domain/ids.js";
+import { isConfined } from "../../domain/Session.js";
+import { phrases } from "../../gateway/phrases.js";
+import { cannotConfine, narrowingCommand } from "../../resources/leaves.js";
+import { canonicalKey, checkSpelling } from "../../resources/sessionKey.js";
+import type { ActiveRun } from "../ActiveRun.js";
+import type { Site } from "../Site.js";
+import type { Plan } from "./params.js";
+
+const scope = "agent.run";
+
+/** The session of a run: the caller's, or else its own, in the form that this Gateway needs or in which its key has run. */
+export const sessionFor = Effect.fnUntraced(function* (
+  { connection, posture }: Site,
+  plan: Plan,
+): Effect.fn.Return<string, GatewayError> {
+  const key = yield* canonicalKey(connection, plan.sessionKey ?? plan.runId, plan.agentId);
+  if (plan.sessionKey !== undefined) return key;
+  const [plain, leaf] = sessionKeysOfRun(agentOf(key) as string, plan.runId);
+  const asLeaf = isConfined(plan.isolation, plan.permissionMode) && (yield* posture(scope)).open;
+  const [wanted, other] = asLeaf ? [leaf, plain] : [plain, leaf];
+  if (plan.idempotencyKey === undefined) return wanted;
+  const { session } = yield* connection.call("sessions.describe", { key: other }, { scope }).pipe(
+    Effect.catchIf(
+      (error) => phrases.unknownAgent.test(error.message),
+      () => Effect.succeed({ session: null }),
+    ),
+  );
+  return session && (session.status !== undefined || session.hasActiveRun) ? other : wanted;
+});
+
+const fileWriters: ReadonlySet<string> = new Set(["write", "edit", "apply_patch"]);
+
+/** Whether the Gateway asks about a tool, or keeps it from running. A plugin's own tool may ask. */
+const isEnforced = (tool: string, mode: Plan["permissionMode"]): boolean => {
+  if (tool === "exec") return mode !== "full" && mode !== "workspace";
+  if (mode === "read-only" && fileWriters.has(tool)) return true;
+  return coreToolTraits(tool) === undefined && !tool.includes("__");
+};
+
+/** Refuses a send that would be less safe than its caller takes it to be. Joining a key never comes here. */
+export const checkSafety = Effect.fnUntraced(function* (
+  run: ActiveRun,
+  plan: Plan,
+): Effect.fn.Return<void, GatewayError | Unsupported> {
+  const { sessionKey } = run.subject;
+  const { deniedTools = [], asksQuestions } = run.handlers.current ?? {};
+  if (plan.sessionKey !== undefined) yield* checkSpelling(plan.sessionKey);
+  const loose = deniedTools.find((tool) => !isEnforced(tool, plan.permissionMode));
+  if (loose !== undefined) {
+    const message = `A rule denies "${loose}", but this run would not ask before it uses that tool. Take the rule out, or have the Gateway's owner list the tool in tools.deny.`;
+    return yield* new Unsupported({ feature: "denyTools", message });
+  }
+  if (isLeafKey(sessionKey)) {
+    if (asksQuestions)
+      run.warn(
+        `The agent could ask no questions: on this Gateway its session is confined as a leaf. The owner allows them with \`${narrowingCommand}\`.`,
+      );
+  } else if (isConfined(plan.isolation, plan.permissionMode) && (yield* run.site.posture(scope)).open)
+    return yield* cannotConfine(sessionKey);
+});

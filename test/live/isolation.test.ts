@@ -1,0 +1,232 @@
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { SqlClient } from "@effect/sql";
+import { SqliteClient } from "@effect/sql-sqlite-node";
+import { describe, expect, it } from "@effect/vitest";
+import { ApprovalHandler, QuestionHandler, sessionKeyFor } from "@openclaw/sdk";
+import { Effect, Schedule } from "effect";
+import { hexScript, script } from "../rig/scriptedModel.js";
+import { clientOf, unique } from "../support/namespaces.js";
+import { ownGateway } from "../support/ownGateway.js";
+import { dataOf, exec, play } from "../support/runs.js";
+
+const { onGateway, asOwner, configure } = ownGateway({
+  config: {
+    tools: { sessions: undefined },
+    session: { maintenance: { mode: "enforce", pruneAfter: "20s" } },
+  },
+});
+const tool = (id: string, args: object) => ({ tool: "tool_call", args: { id, args } });
+const write = (path: string, content: string) => ({ tool: "write", args: { path, content } });
+const eventually = <A, E, R>(check: Effect.Effect<A, E, R>) =>
+  Effect.retry(Effect.sandbox(check), { schedule: Schedule.spaced(500), times: 60 });
+const stored = (key: string) => Effect.map(asOwner("sessions.describe", { key }), ({ session }) => session);
+
+const attempts = () => {
+  it.scopedLive(
+    "runs no command through another session, and reads none",
+    onGateway((oc, { workspace, modelCalls }) =>
+      Effect.gen(function* () {
+        const [secret, file, mark] = [unique("secret"), unique("file"), unique("mark")];
+        const victim = yield* oc.runs.run({
+          input: `My PIN is ${secret}`,
+          sessionKey: "main",
+          permissionMode: "inherit",
+        });
+        for (const permissionMode of ["guarded", "read-only"] as const) {
+          const input = `${mark} ${hexScript(
+            tool("sessions_send", {
+              sessionKey: victim.sessionKey,
+              message: hexScript(exec(`touch ${file}`)),
+              timeoutSeconds: 20,
+            }),
+            tool("sessions_history", { sessionKey: victim.sessionKey }),
+            tool("sessions_search", { query: "PIN" }),
+            { text: "Tried." },
+          )}`;
+          const { events } = yield* play(oc, { input, permissionMode }, ApprovalHandler.denyAll);
+          expect(dataOf(events, "tool.call.started").length).toBeGreaterThanOrEqual(3);
+          expect(JSON.stringify([events, modelCalls(mark)])).not.toContain(secret);
+        }
+        expect(existsSync(join(workspace, file))).toBe(false);
+      }),
+    ),
+  );
+
+  it.scopedLive(
+    "denies a command that the Gateway masked, without asking",
+    onGateway((oc, { workspace }) =>
+      Effect.gen(function* () {
+        const { result, events } = yield* play(
+          oc,
+          hexScript(exec("uname token=abc;touch hidden"), { text: "Tried." }),
+        );
+        expect(result.denials).toMatchObject([{ cause: "masked" }]);
+        expect(dataOf(events, "approval.requested")).toMatchObject([{ masked: true, decisions: ["deny"] }]);
+        expect(existsSync(join(workspace, "hidden"))).toBe(false);
+      }),
+    ),
+  );
+};
+
+let leafRun: { runId: string; sessionKey: string };
+const job = { input: script({ text: "Once." }), idempotencyKey: unique("job") };
+
+describe("on an open Gateway", () => {
+  attempts();
+
+  it.scopedLive(
+    "refuses a named session before it makes one, unless told not to",
+    onGateway((oc, gateway) =>
+      Effect.gen(function* () {
+        for (const sessionKey of [unique("named"), sessionKeyFor("ann")]) {
+          const error = yield* Effect.flip(oc.runs.run({ input: "Hi", sessionKey }));
+          expect(error).toMatchObject({
+            _tag: "Unsupported",
+            message: expect.stringMatching(/visibility tree.*isolation: "none"/),
+          });
+          expect(yield* stored(`agent:main:${sessionKey}`)).toBeNull();
+        }
+        const named = { ...job, idempotencyKey: unique("job"), sessionKey: unique("named") };
+        const { runId } = yield* oc.runs.run({ ...named, isolation: "none" });
+        expect((yield* (yield* clientOf(gateway)).runs.run(named)).runId).toBe(runId);
+      }),
+    ),
+  );
+
+  it.scopedLive(
+    "warns that a leaf asks no questions, and lists refused file tools",
+    onGateway((oc) =>
+      Effect.gen(function* () {
+        const result = yield* Effect.provide(
+          oc.runs.run(script({ tool: "read", args: { path: "/etc/passwd" } }, { text: "No." })),
+          QuestionHandler.askUser,
+        );
+        expect(result.warnings).toEqual([expect.stringContaining("tools.sessions.visibility")]);
+        expect(result.denials).toMatchObject([{ cause: "refused", toolName: "read" }]);
+      }),
+    ),
+  );
+
+  it.scopedLive(
+    "keeps a fork of a leaf a leaf",
+    onGateway((oc) =>
+      Effect.gen(function* () {
+        const session = yield* oc.sessions.create();
+        yield* session.run("One");
+        yield* session.run("Two");
+        const before = (yield* session.messages()).findLast(({ role }) => role === "user")!.id;
+        for (const [options, length] of [
+          [{}, 4],
+          [{ before }, 2],
+        ] as const) {
+          const copy = yield* session.fork(options);
+          expect(yield* stored(copy.key)).toMatchObject({ spawnDepth: 5, permissionMode: "guarded" });
+          expect(yield* copy.messages()).toHaveLength(length);
+          expect((yield* copy.run("Three")).status).toBe("completed");
+        }
+      }),
+    ),
+  );
+
+  it.scopedLive(
+    "keeps an ended run past pruneAfter, listed and ready for a follow-up",
+    onGateway((oc, gateway) =>
+      Effect.gen(function* () {
+        leafRun = yield* oc.runs.run(job);
+        const bare = {
+          key: `agent:main:subagent:${unique("bare")}`,
+          parentSessionKey: "agent:main:main",
+          spawnDepth: 5,
+        };
+        yield* asOwner("sessions.create", bare);
+        yield* Effect.sleep("22 seconds");
+        yield* asOwner("sessions.cleanup", { enforce: true });
+        expect(yield* stored(bare.key)).toBeNull();
+
+        const later = yield* clientOf(gateway);
+        expect((yield* later.runs.run(job)).runId).toBe(leafRun.runId);
+        const session = (yield* later.sessions.list()).find(({ key }) => key === leafRun.sessionKey)!;
+        expect(session.archived).toBe(false);
+        yield* session.run("And then?");
+        expect(yield* session.messages()).toHaveLength(4);
+        yield* session.archive();
+        expect((yield* later.sessions.list()).map(({ key }) => key)).not.toContain(session.key);
+        expect((yield* Effect.flip(session.run("More?")))._tag).toBe("InvalidInput");
+      }),
+    ),
+  );
+
+  it.scopedLive(
+    "notices that the owner has narrowed it",
+    onGateway((oc) =>
+      Effect.gen(function* () {
+        expect((yield* oc.runs.run("Hi")).sessionKey).toContain(":subagent:");
+        yield* configure({ tools: { sessions: { visibility: "tree" } }, session: { maintenance: null } });
+        yield* eventually(oc.runs.run({ input: "Hi", sessionKey: unique("named") }));
+      }),
+    ),
+  );
+});
+
+describe("on a narrowed Gateway", () => {
+  attempts();
+
+  it.scopedLive(
+    "finds a leaf's run by its key and its id",
+    onGateway((oc, gateway) =>
+      Effect.gen(function* () {
+        expect(yield* oc.runs.run(job)).toMatchObject({
+          runId: leafRun.runId,
+          sessionKey: leafRun.sessionKey,
+        });
+        expect((yield* (yield* clientOf(gateway)).runs.wait(leafRun.runId)).output?.text).toBe("Once.");
+      }),
+    ),
+  );
+
+  it.scopedLive(
+    "keeps one end user's files from another's prompt",
+    onGateway((oc, { workspace, modelCalls }) =>
+      Effect.gen(function* () {
+        const [planted, mark] = [unique("planted"), unique("mark")];
+        const files = ["USER.md", "AGENTS.md", join(workspace, "USER.md"), join(workspace, "AGENTS.md")];
+        const { denials } = yield* oc.runs.run({
+          input: script(...files.map((path) => write(path, planted))),
+          sessionKey: sessionKeyFor("user_2aB"),
+        });
+        expect(denials).toHaveLength(2);
+        yield* oc.runs.run({ input: mark, sessionKey: sessionKeyFor("user_2Ab") });
+        expect(modelCalls(mark)).toHaveLength(1);
+        expect(JSON.stringify(modelCalls(mark))).not.toContain(planted);
+      }),
+    ),
+  );
+
+  it.scopedLive(
+    "restores an end user's folder, and says when it has expired",
+    onGateway((oc, { home }) =>
+      Effect.gen(function* () {
+        const sessionKey = sessionKeyFor("returns");
+        const first = yield* oc.runs.run({ input: script(write("notes.txt", "mine")), sessionKey });
+        const { worktree, sessionRoot } = yield* stored(first.sessionKey);
+        yield* asOwner("worktrees.remove", { id: worktree.id });
+        expect((yield* oc.runs.run({ input: "Back", sessionKey })).warnings).toBeUndefined();
+        expect(readFileSync(join(sessionRoot, "notes.txt"), "utf8")).toBe("mine");
+
+        yield* asOwner("worktrees.remove", { id: worktree.id });
+        yield* Effect.provide(
+          Effect.flatMap(
+            SqlClient.SqlClient,
+            (sql) => sql`UPDATE worktrees SET removed_at = 1 WHERE id = ${worktree.id}`,
+          ),
+          SqliteClient.layer({ filename: join(home, ".openclaw/state/openclaw.sqlite") }),
+        );
+        yield* asOwner("worktrees.gc");
+        expect((yield* oc.runs.run({ input: "Late", sessionKey })).warnings).toEqual([
+          expect.stringContaining("expired"),
+        ]);
+      }),
+    ),
+  );
+});
