@@ -1,20 +1,28 @@
 // Has an agent fix something in a fresh worktree, prints the patch, and leaves nothing behind.
-// Usage: ci-job.ts <repository on the Gateway's host> > fix.patch
+// Each decision goes to the audit trail. The Gateway needs the companion: `npx openclaw-sdk setup`.
+// Usage: ci-job.ts <repository on the Gateway's host> [task] > fix.patch 2> audit.log
 import { ApprovalHandler, Environment, Runs } from "@openclaw/sdk";
 import { Step } from "@openclaw/sdk/testing";
-import { Console, Effect } from "effect";
+import { Console, Effect, Stream } from "effect";
 import { gatewayOrFake } from "./support/gateway.js";
 import { main } from "./support/main.js";
 
-const [cwd = "/home/openclaw/workspace/app"] = process.argv.slice(2);
+const [
+  cwd = "/home/openclaw/workspace/app",
+  input = "Make `npm test` pass, and change as little as you can.",
+] = process.argv.slice(2);
 
 const program = Effect.gen(function* () {
   const runs = yield* Runs;
   const run = yield* runs.create({
-    input: "Make `npm test` pass, and change as little as you can.",
+    input,
     environment: Environment.worktree({ cwd }),
     retain: "never",
     timeout: "20 minutes",
+  });
+  yield* Stream.runForEach(run.events(), ({ type, data }) => {
+    if (type === "approval.requested") return Console.error(`asked: ${data.summary}`);
+    return type === "approval.resolved" ? Console.error(`${data.status}: ${data.reason ?? ""}`) : Effect.void;
   });
   const { output, warnings = [] } = yield* run.result();
   yield* Console.error([output.text, ...warnings].join("\n"));
@@ -28,12 +36,26 @@ const agent = [
     before: "export const sum = (a, b) => a - b;\n",
     after: "export const sum = (a, b) => a + b;\n",
   }),
-  Step.exec("npm test"),
+  Step.exec("npm test 2>&1 | tail -20"),
   Step.say("The sum subtracted. It adds now, and the tests pass."),
 ];
 
+const policy = ApprovalHandler.policy({
+  allowCommandPrefixes: [
+    "npm test",
+    "node --test",
+    "git status",
+    "git diff",
+    "ls",
+    "cat",
+    "grep",
+    "head",
+    "tail",
+  ],
+});
+
 program.pipe(
   Effect.scoped,
-  Effect.provide([ApprovalHandler.policy({ allowCommands: ["npm test"] }), gatewayOrFake(agent)]),
+  Effect.provide([policy, gatewayOrFake({ respond: () => agent, companion: true })]),
   main,
 );

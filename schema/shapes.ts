@@ -195,8 +195,14 @@ export const handWritten: Fields = {
   ...approvals,
   NoParams: object({}),
   ConfigGetResult: partial({
-    ...each("hash configRevisionHash appliedConfigHash", maybeString),
+    ...each("path hash configRevisionHash appliedConfigHash", maybeString),
     config: partial({
+      plugins: partial({
+        enabled: boolean,
+        ...each("allow deny", array(string)),
+        load: partial({ paths: array(string) }),
+        entries: record(partial({ enabled: boolean })),
+      }),
       tools: partial({ sessions: partial({ visibility: string }) }),
       session: partial({ maintenance: partial({ pruneAfter: union(string, number) }) }),
       models: partial({

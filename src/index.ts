@@ -40,6 +40,7 @@ export {
   type Usage,
 } from "./domain/RunResult.js";
 export type { Compaction, Isolation, PermissionMode, SessionSummary } from "./domain/Session.js";
+export type { OutputSchema } from "./domain/shape.js";
 export type { TaskStatus, TaskSummary } from "./domain/Task.js";
 export type { ToolResult, ToolSource, ToolSpace, ToolSummary } from "./domain/Tool.js";
 export {
@@ -55,6 +56,15 @@ export type { CursorOptions } from "./events/Feeds.js";
 export type { ConnectionStatus } from "./gateway/Connection.js";
 export { generateIdentity } from "./gateway/identity.js";
 export {
+  type AnyAppTool,
+  AppTool,
+  type AppToolOptions,
+  type ServicesOf,
+  type ToolContext,
+  ToolFailure,
+  ToolImage,
+} from "./handlers/AppTool.js";
+export {
   ApprovalHandler,
   type ApprovalPolicy,
   type OnApproval,
@@ -68,7 +78,6 @@ export type { SessionParams } from "./resources/newSession.js";
 export type { RequestFilter } from "./resources/requestFilter.js";
 export { Budget, type BudgetLimits, type BudgetService, type Spending } from "./runs/Budget.js";
 export type { Attachment, Retain, RunLimits } from "./runs/start/params.js";
-export type { OutputSchema } from "./runs/turn/output.js";
 export { type Agent, type AgentSettings, Agents, type AgentsService } from "./services/Agents.js";
 export {
   type Approval,

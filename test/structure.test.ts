@@ -5,6 +5,7 @@ import { expect, it } from "vitest";
 
 /** From the ground up: a file imports only from its own floor and those before it. Entry points stand above all. */
 const floors = [
+  "companion",
   "domain",
   "protocol",
   "gateway",
@@ -46,9 +47,10 @@ it("has imports that point down", () => {
 });
 
 it("touches Node, React, a database or a workflow engine only in entry points", () => {
-  const special =
+  const runsInGateway = /^companion\/(gatewayHost|records)/;
+const special =
     /^(node:|(ws|react|react-dom|@effect\/(platform-node|sql[\w-]*|workflow|cluster|schema))($|\/))/;
-  expect(edges.filter(([file, target]) => floorOf(file) < floors.length && special.test(target))).toEqual([]);
+  expect(edges.filter(([file, target]) => floorOf(file) < floors.length && special.test(target) && !runsInGateway.test(file))).toEqual([]);
 });
 
 // A run, its session and their world point at each other, so their types do too.
@@ -74,4 +76,10 @@ it("has no other circle of imports, not even of types", () => {
   };
   for (const file of imports.keys()) visit(file, []);
   expect(circles.join("\n")).toBe("");
+});
+
+it("keeps the companion to its own folder and Node", () => {
+  expect(
+    edges.filter(([file, target]) => file.startsWith("companion/") && !/^(companion\/|node:)/.test(target)),
+  ).toEqual([]);
 });

@@ -14,7 +14,7 @@ export const ApprovalSummary = Schema.Struct({
   runId: Schema.optional(Schema.String),
   sessionId: Schema.optional(Schema.String),
   sessionKey: Schema.optional(Schema.String),
-  /** `tool` is a shell command (`toolName` is `exec`); `plugin` is whatever a plugin asks about, and `system` a change to the Gateway. */
+  /** `tool` is a tool's call, such as `exec` for a shell command; `plugin` is whatever a plugin asks about, and `system` a change to the Gateway. */
   kind: Schema.Literal("tool", "plugin", "system"),
   summary: Schema.String,
   toolName: Schema.optional(Schema.String),
@@ -25,6 +25,14 @@ export const ApprovalSummary = Schema.Struct({
   cwd: Schema.optional(Schema.String),
   /** The names of variables that the agent sets for the command, without their showing in it. */
   envKeys: Schema.optional(Schema.Array(Schema.String)),
+  /** With the companion: the call's exact arguments. */
+  args: Schema.optional(Schema.Record({ key: Schema.String, value: Schema.Unknown })),
+  /** With the companion: the real paths of the files that it names, of the run's folder and of the agent's workspace. */
+  paths: Schema.optional(Schema.Array(Schema.String)),
+  folder: Schema.optional(Schema.String),
+  workspace: Schema.optional(Schema.String),
+  /** Set when a sub-agent asks. */
+  childSessionKey: Schema.optional(Schema.String),
   /** The Gateway hid or cut part of the command, so it can only be denied. */
   masked: Schema.optional(Schema.Literal(true)),
   /** The Gateway rates few requests, and `unknown` does not mean safe. */
@@ -40,8 +48,10 @@ export interface ApprovalSummary extends Schema.Schema.Type<typeof ApprovalSumma
 /** What an approval handler decides. `ask-user` leaves the request open for a person. */
 export interface ApprovalAnswer {
   readonly decision: Decision | "ask-user";
-  /** Kept in the local event and span. The Gateway takes no reason. */
+  /** Kept in the event and span. The model reads that of a denial. */
   readonly reason?: string | undefined;
+  /** @internal The paths that a rule took to be in the run's folder. */
+  readonly inside?: ReadonlyArray<string> | undefined;
 }
 
 /** The optional note on an answer. */

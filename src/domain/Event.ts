@@ -52,6 +52,9 @@ const dataByType = {
     args: Schema.optional(Schema.Unknown),
     /** Set on a tool that the agent called through another one. */
     parentToolCallId: optionalString,
+    /** Set on a tool of the app's own. */
+    source: Schema.optional(Schema.Literal("app")),
+    readOnly: Schema.optional(Schema.Boolean),
   }),
   /** More output, or with `replace`, all of it anew. */
   "tool.call.delta": Schema.Struct({

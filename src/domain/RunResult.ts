@@ -71,6 +71,7 @@ export const SDKError = Schema.Struct({
     "output_invalid",
     "limit_exceeded",
     "unpriced",
+    "companion_lost",
   ),
   message: Schema.String,
   /** Which limit, for `limit_exceeded`. */

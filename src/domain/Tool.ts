@@ -16,7 +16,10 @@ export const ToolSummary = Schema.Struct({
   pluginId: Schema.optional(Schema.String),
   mcpServer: Schema.optional(Schema.String),
   /** A summary of its parameters. No Gateway gives one yet. */
-  schema: Schema.Literal("unknown"),
+  schema: Schema.Union(
+    Schema.Literal("unknown"),
+    Schema.Record({ key: Schema.String, value: Schema.Unknown }),
+  ),
   /** `ask` a handler, `review` by a model that may then ask, `deny` or `allow` without asking. */
   approvalPolicy: Schema.Literal("ask", "review", "deny", "allow", "unknown"),
   /** Commands on the Gateway's own allowlist run unasked even so. */

@@ -2,6 +2,18 @@
 
 export const askForJson = "\n\nMake your last message one fenced ```json block that fits this JSON Schema:\n";
 
+/** Said once in a guarded session, where the Gateway refuses these forms without asking anybody. */
+export const shellHint =
+  "\n\n(Note on exec, from the app: redirections such as 2>&1, heredocs, $VAR, $(...), loops, cd, export, source and python -m are refused. Use plain commands, pipes, && and the workdir and env arguments, or write a script file and run it.)";
+
+// As below, its first word may be masked.
+const hint = /\s+\S+ on exec, from the app: [^\n]*run it\.\)/;
+
+export const withoutShellHint = (stored: string): string =>
+  stored.includes(" on exec, from the app: ")
+    ? stored.slice(0, -300) + stored.slice(-300).replace(hint, "")
+    : stored;
+
 /** The digest tells apart two prompts that differ only where the Gateway masks them. */
 export const exactCopyNote = (digest: string): string =>
   `\n\n(Parts of this message may be masked. The attached exact-${digest} files are its sender's own text, as written: where they differ, go by them.)`;
@@ -11,10 +23,10 @@ const note = /\s+\S+ of this message may be masked\. The attached exact-([0-9a-f
 const jsonRequest =
   /\n\n\S+ your last message one (?:JSON value|fenced ```json block) that fits this JSON Schema:\n[^\n]*$/;
 
-export const exactCopyDigest = (stored: string): string | undefined => note.exec(stored.slice(-400))?.[1];
+export const exactCopyDigest = (stored: string): string | undefined =>
+  note.exec(withoutShellHint(stored).slice(-400))?.[1];
 
-export const withoutAdditions = (stored: string): string =>
-  (exactCopyDigest(stored) ? stored.slice(0, -400) + stored.slice(-400).replace(note, "") : stored).replace(
-    jsonRequest,
-    "",
-  );
+export const withoutAdditions = (stored: string): string => {
+  const text = withoutShellHint(stored);
+  return (text.slice(0, -400) + text.slice(-400).replace(note, "")).replace(jsonRequest, "");
+};

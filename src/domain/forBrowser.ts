@@ -33,7 +33,16 @@ export const forBrowser = ({ raw: _, ...event }: OpenClawEvent): OpenClawEvent |
     case "tool.call.failed":
       return { ...event, data: { ...event.data, error: "The tool failed." } };
     case "approval.requested":
-      return { ...event, data: present({ ...event.data, cwd: undefined }) };
+      return {
+        ...event,
+        data: present({
+          ...event.data,
+          cwd: undefined,
+          paths: undefined,
+          folder: undefined,
+          workspace: undefined,
+        }),
+      };
     case "task.updated": {
       const { id, kind, status } = event.data;
       return { ...event, data: present({ id, kind, status }) };

@@ -90,6 +90,7 @@ export const places = (store: MemoryArtifactStore, transport: Transport["Type"])
         return {
           site,
           session: lease.session && sessionPlace(run, lease.session),
+          remote: lease.session?.nodeId !== undefined,
           opened: tenancy.opened,
           finish: (result) => tenancy.finish(result, plan.retain ?? "always"),
         } satisfies Placement;

@@ -69,6 +69,8 @@ export interface ConnectionService {
   /** The Gateway's `ws:` or `wss:` address, and the headers that its origin is sent. */
   readonly url: string;
   readonly headers: () => Readonly<Record<string, string>>;
+  /** How to download from the Gateway's own origin, if its certificate is pinned. */
+  readonly fetchPinned?: ((url: URL, signal: AbortSignal) => Promise<Response>) | undefined;
   readonly hasScope: (scope: AppScope) => boolean;
   readonly requireScope: (scope: AppScope) => Effect.Effect<void, ScopeMissing>;
   /** Makes an event's `raw` from a payload. Absent unless the client asked for `raw`. */

@@ -4,6 +4,7 @@ import * as Context from "effect/Context";
 export interface DialTarget {
   readonly url: string;
   readonly headers: Readonly<Record<string, string>>;
+  readonly tlsFingerprint?: string | undefined;
 }
 
 /** Hears one socket. It is never called before `dial` returns, nor after `close` on either side. */
@@ -24,8 +25,16 @@ export interface Link {
 
 export type Dial = (target: DialTarget, listener: LinkListener) => Link;
 
+export interface Pinned {
+  readonly tlsFingerprint: string;
+  readonly headers: Readonly<Record<string, string>>;
+  readonly signal: AbortSignal;
+}
+
 export interface TransportService {
   readonly dial: Dial;
+  /** A GET that trusts only the certificate with this fingerprint, and follows no redirect. */
+  readonly fetchPinned?: ((url: URL, init: Pinned) => Promise<Response>) | undefined;
   /** Set by a transport that has no way to send `headers`. */
   readonly lacksHeaders?: boolean | undefined;
 }

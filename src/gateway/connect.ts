@@ -24,7 +24,13 @@ export const connect = (
     const settings = yield* resolveOptions(options);
     const hasScope = (scope: AppScope) => settings.scopes.has(scope) || settings.scopes.has("admin");
     if (settings.raw === "full" && !hasScope("admin")) return yield* scopeMissing("admin", 'raw: "full"');
-    const { dial, lacksHeaders } = yield* Transport;
+    const { dial, lacksHeaders, fetchPinned } = yield* Transport;
+    const { tlsFingerprint, headers } = settings;
+    if (lacksHeaders && settings.tlsFingerprint)
+      return yield* invalid(
+        "tlsFingerprint",
+        "the standard WebSocket cannot pin a certificate. On Node, use @openclaw/sdk/node",
+      );
     if (lacksHeaders && Object.keys(settings.headers).length > 0) {
       return yield* invalid(
         "headers",
@@ -58,7 +64,11 @@ export const connect = (
       status: main.status,
       hello: main.hello,
       url: settings.url,
-      headers: () => settings.headers,
+      headers: () => headers,
+      fetchPinned:
+        tlsFingerprint === undefined
+          ? undefined
+          : fetchPinned && ((url, signal) => fetchPinned(url, { tlsFingerprint, headers, signal })),
       hasScope,
       requireScope: (scope) => (hasScope(scope) ? Effect.void : Effect.fail(scopeMissing(scope))),
       raw: settings.raw && rawMaker(settings.raw, secrets),

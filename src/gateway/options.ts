@@ -38,6 +38,8 @@ export interface ConnectionOptions {
   readonly appName?: string | undefined;
   /** How long to wait for the Gateway's owner to approve this device, before `PairingRequired`. */
   readonly waitForPairing?: Duration.DurationInput | undefined;
+  /** The SHA-256 fingerprint of the Gateway's certificate, which is then trusted even if self-signed. Node only. */
+  readonly tlsFingerprint?: string | undefined;
   /** Allows plain `ws://` to a public address, where anyone on the path can read the credentials. */
   readonly allowInsecure?: boolean | undefined;
 }
@@ -57,6 +59,8 @@ export interface Settings {
   readonly raw: "redacted" | "full" | undefined;
   readonly reconnect: ReconnectSchedule;
   readonly appName: string;
+  /** In lower-case hexadecimal. */
+  readonly tlsFingerprint: string | undefined;
   readonly waitForPairingMs: number;
 }
 
@@ -76,6 +80,7 @@ const Options = Schema.Struct({
     identifier: "a string or a URL",
   }),
   token: Schema.optional(SecretInput),
+  tlsFingerprint: Schema.optional(Schema.String),
   password: Schema.optional(SecretInput),
   scopes: Schema.optional(
     Schema.Array(choice(...AppScope.literals)).pipe(
@@ -137,6 +142,14 @@ export const resolveOptions = (input: ConnectionOptions): Effect.Effect<Settings
         `plain ws:// would show your credentials to anyone on the way to ${url.hostname}. Use wss://, or set allowInsecure`,
       );
     }
+    const tlsFingerprint = options.tlsFingerprint
+      ?.toLowerCase()
+      .replace(/^\s*sha-?256( fingerprint)?|[\s:=]/g, "");
+    if (tlsFingerprint !== undefined && (!/^[0-9a-f]{64}$/.test(tlsFingerprint) || url.protocol !== "wss:"))
+      return yield* invalid(
+        "tlsFingerprint",
+        "expected the 64 hexadecimal digits of a SHA-256 fingerprint, and a wss:// url",
+      );
     const headers = yield* headersOf(options.headers ?? {}, url);
     const [token, password, identity] = [options.token, options.password, options.identity].map(reveal);
     const passedOn = [...Object.values(headers), ...url.searchParams.values(), unescaped(url.username)];
@@ -155,6 +168,7 @@ export const resolveOptions = (input: ConnectionOptions): Effect.Effect<Settings
         ...passedOn.flatMap(secretPartsOf),
       ].filter((secret) => secret !== undefined),
       scopes: new Set(options.scopes ?? defaultScopes),
+      tlsFingerprint,
       raw: options.raw,
       reconnect: options.reconnect ?? defaultReconnect,
       appName: options.appName ?? "OpenClaw App SDK",

@@ -1,4 +1,5 @@
 // The Gateway's English, where it gives no code. Check these first when a new version changes its wording.
+import { wording } from "../companion/protocol.js";
 import type { Denial } from "../domain/RunResult.js";
 
 /** In the message of a refused call. */
@@ -40,6 +41,9 @@ export const endings = {
  * and printed such words does not pass for one that did not run.
  */
 export const denialPhrases: ReadonlyArray<readonly [RegExp, Denial["cause"]]> = [
+  [new RegExp(`^${wording.denied}`), "denied"],
+  [new RegExp(`^${wording.expired}`), "expired"],
+  [new RegExp(`^${wording.blocked}`), "refused"],
   [/^exec denied: Headless runs|^Plugin approval unavailable|^Exec approval is required, but/i, "unattended"],
   [/^(Exec approval registration failed: )?(\w+: )*missing scope: operator\.approvals/i, "scope_missing"],
   [/^Exec denied \([^)]*(timeout|expired)|^Approval timed out/i, "expired"],
@@ -50,3 +54,10 @@ export const denialPhrases: ReadonlyArray<readonly [RegExp, Denial["cause"]]> = 
 /** The answer to a call of a tool that the model made up, or that the session's mode hides. */
 export const isNoSuchTool = (toolName: string, error: string | undefined): boolean =>
   error === `Tool ${toolName} not found`;
+
+/** Some failures come wrapped as `{ status, tool, error }`. */
+export const unwrapError = (error: string): string => {
+  const wrapped = /^\{\s*"status": "error",\s*"tool": "[^"]*",\s*"error": ("(?:[^"\\]|\\.)*")/.exec(error);
+  const inner: string = wrapped ? JSON.parse(wrapped[1] as string) : error;
+  return inner.replace(/^Tool "[^"]*" was blocked before execution: /, "");
+};

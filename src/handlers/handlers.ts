@@ -21,9 +21,6 @@ export const withServices = <Request, Answer, E, R>(
 ): Effect.Effect<(request: Request) => Effect.Effect<Answer, E>, never, R> =>
   Effect.map(Effect.context<R>(), (services) => (request) => Effect.provide(handle(request), services));
 
-const denyUncovered: OnApproval<never> = (request) =>
-  Effect.succeed(request.deny({ reason: "No rule allows it." }));
-
 /**
  * Decides what a run may do. Whatever starts or attaches to a run needs one.
  *
@@ -55,14 +52,26 @@ export class ApprovalHandler extends Context.Tag("@openclaw/sdk/ApprovalHandler"
   ): Layer.Layer<ApprovalHandler, never, NoInfer<R>> {
     return Layer.unwrapEffect(
       Effect.map(compileRules(rules), (byRule) => {
-        const { fallback = denyUncovered } = rules;
-        const rest = typeof fallback === "function" ? ApprovalHandler.layer(fallback) : fallback;
+        const { fallback } = rules;
+        const rest =
+          typeof fallback === "function"
+            ? ApprovalHandler.layer(fallback)
+            : (fallback ?? ApprovalHandler.denyAll);
         const handler = Effect.map(ApprovalHandler, ({ handle, deniedTools = [] }) => ({
           deniedTools: [...deniedTools, ...toolsDeniedBy(rules)],
-          handle: (request: ApprovalRequest) => {
-            const answer = byRule(request);
-            return answer ? Effect.succeed(answer) : handle(request);
-          },
+          handle: (request: ApprovalRequest) =>
+            Effect.flatMap(byRule(request), (verdict) => {
+              if (verdict._tag === "allow")
+                return Effect.succeed({
+                  ...request.approveOnce({ reason: "A rule allows it." }),
+                  ...(verdict.inside && { inside: verdict.inside }),
+                });
+              if (verdict._tag === "open" && fallback) return handle(request);
+              const why = verdict._tag === "deny" ? "a rule denies" : "no rule allows";
+              return Effect.succeed(
+                request.deny({ reason: `The policy refused it: ${why} ${verdict.part.slice(0, 200)}` }),
+              );
+            }),
         }));
         return Layer.provide(Layer.effect(ApprovalHandler, handler), rest);
       }),

@@ -1,14 +1,19 @@
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Schema from "effect/Schema";
-import { type ApprovalAnswer, type ApprovalRequest, ApprovalSummary } from "../domain/Approval.js";
+import { type ApprovalRequest, ApprovalSummary } from "../domain/Approval.js";
 import { choice, decodeInput, Name } from "../domain/input.js";
+import { readShell } from "./shell.js";
+import { allowedParts, deniedPart, mayWrite, type Prefix, type Verdict } from "./shellRules.js";
 
 /** Rules for approvals. A rule that denies wins over one that allows. */
 export interface ApprovalRules {
   /** Whole commands. `npm test` allows neither `npm test; ls` nor `npm test --watch`, nor itself with a variable set. */
   readonly allowCommands?: ReadonlyArray<string> | undefined;
   readonly denyCommands?: ReadonlyArray<string> | undefined;
+  /** The first words of a simple command. A command line is allowed only if every command in it is. */
+  readonly allowCommandPrefixes?: ReadonlyArray<string> | undefined;
+  readonly denyCommandPrefixes?: ReadonlyArray<string> | undefined;
   /** Tool names. `exec` stands for every shell command. */
   readonly allowTools?: ReadonlyArray<string> | undefined;
   readonly denyTools?: ReadonlyArray<string> | undefined;
@@ -17,12 +22,21 @@ export interface ApprovalRules {
 }
 
 const names = Schema.optional(Schema.Array(Name));
+const prefixes = Schema.optional(
+  Schema.Array(
+    Name.pipe(
+      Schema.pattern(/^[^"'`$;&|<>*()\\]+$/, { message: () => 'expected plain words, such as "git commit"' }),
+    ),
+  ),
+);
 const kinds = Schema.optional(Schema.Array(choice(...ApprovalSummary.fields.kind.literals)));
 
 const decodeRules = decodeInput(
   Schema.Struct({
     allowCommands: names,
     denyCommands: names,
+    allowCommandPrefixes: prefixes,
+    denyCommandPrefixes: prefixes,
     allowTools: names,
     denyTools: names,
     allowKinds: kinds,
@@ -38,33 +52,64 @@ const decodeRules = decodeInput(
 const evenSpaces = (command: string): string =>
   /["'\\`$<]/.test(command) ? command : command.replace(/[ \t]+/g, " ").replace(/^[ \n]+|[ \n]+$/g, "");
 
-/** Gives a rule's answer, if one covers the request. Misspelt rules are a fault in the program, and so a defect. */
+const fileWriters: ReadonlySet<string | undefined> = new Set(["write", "edit", "apply_patch"]);
+const wordsOf = (prefixes: ReadonlyArray<string> = []): ReadonlyArray<Prefix> =>
+  prefixes.map((prefix) => prefix.split(/\s+/));
+
+/** Variables, another host or more privilege change what a command does, so no command rule vouches for it. */
+const isAltered = ({ envKeys, args }: ApprovalRequest): boolean =>
+  envKeys !== undefined ||
+  !!args?.elevated ||
+  !!args?.node ||
+  !["gateway", "auto", undefined].includes(args?.host as string);
+
+/** Gives the rules' verdict on a request. Misspelt rules are a fault in the program, and so a defect. */
 export const compileRules = (
   policy: ApprovalRules,
-): Effect.Effect<(request: ApprovalRequest) => ApprovalAnswer | undefined> =>
+): Effect.Effect<(request: ApprovalRequest) => Effect.Effect<Verdict>> =>
   Effect.map(Effect.orDie(decodeRules(policy)), (rules) => {
+    const [allowed, denied] = [wordsOf(rules.allowCommandPrefixes), wordsOf(rules.denyCommandPrefixes)];
+    const names = (verb: "allow" | "deny", tool: string | undefined): boolean | undefined =>
+      rules[`${verb}Tools`]?.some((rule) => rule.toLowerCase() === tool?.toLowerCase());
     const covers = (
       verb: "allow" | "deny",
-      { command, toolName, kind }: ApprovalRequest,
+      { toolName, kind }: ApprovalRequest,
+      command: string | undefined,
     ): boolean | undefined =>
       rules[`${verb}Commands`]?.some(
         (rule) => command !== undefined && evenSpaces(rule) === evenSpaces(command),
       ) ||
-      rules[`${verb}Tools`]?.some((rule) => rule.toLowerCase() === toolName?.toLowerCase()) ||
+      names(verb, toolName) ||
       rules[`${verb}Kinds`]?.includes(kind);
-    return (request) => {
-      if (covers("deny", request)) return request.deny({ reason: "A rule denies it." });
-      // A variable can change what a command does, so no command rule vouches for a request that sets one.
-      const asWritten = request.envKeys ? { ...request, command: undefined } : request;
-      return covers("allow", asWritten) ? request.approveOnce({ reason: "A rule allows it." }) : undefined;
-    };
+
+    return Effect.fnUntraced(function* (request): Effect.fn.Return<Verdict> {
+      const { command, toolName, paths, summary } = request;
+      if (covers("deny", request, command)) return { _tag: "deny", part: summary };
+      const reading =
+        command !== undefined && allowed.length + denied.length > 0
+          ? readShell(yield* Effect.promise(() => import("unbash")), command)
+          : undefined;
+      const doubt = reading && deniedPart(reading, denied);
+      if (doubt?._tag === "deny") return doubt;
+      const altered = isAltered(request);
+      if (!altered && rules.allowCommands?.some((rule) => evenSpaces(rule) === evenSpaces(command ?? "")))
+        return { _tag: "allow" };
+      if (doubt) return doubt;
+      if (covers("allow", request, undefined)) return { _tag: "allow" };
+      if (reading && allowed.length > 0 && !altered)
+        return allowedParts(reading, allowed, request, !names("deny", "write"));
+      return fileWriters.has(toolName) && paths?.every((path) => mayWrite(request, path))
+        ? { _tag: "allow" }
+        : { _tag: "open", part: summary };
+    });
   });
 
 /** The tools that must reach the handler for the rules to hold. */
 export const toolsDeniedBy = ({
   denyTools = [],
   denyCommands = [],
+  denyCommandPrefixes = [],
 }: ApprovalRules): ReadonlyArray<string> => [
   ...denyTools.map((name) => name.trim().toLowerCase()),
-  ...(denyCommands.length > 0 ? ["exec"] : []),
+  ...(denyCommands.length + denyCommandPrefixes.length > 0 ? ["exec"] : []),
 ];

@@ -39,6 +39,7 @@ const fromEnvironment: Effect.Effect<NodeOpenClawOptions, ConnectError> = Effect
   token: secret("OPENCLAW_GATEWAY_TOKEN"),
   password: secret("OPENCLAW_GATEWAY_PASSWORD"),
   identity: secret("OPENCLAW_DEVICE_IDENTITY"),
+  tlsFingerprint: variable("OPENCLAW_GATEWAY_TLS_FINGERPRINT"),
 });
 
 const layerConfigWith = (

@@ -13,10 +13,11 @@ const visible = (text: string): string =>
     character === "\n" ? "\\n" : `\\u{${character.codePointAt(0)?.toString(16)}}`,
   );
 
-const describe = ({ command, summary, toolName, cwd, envKeys, risk }: ApprovalRequest): string =>
+const describe = ({ command, summary, toolName, cwd, envKeys, args, risk }: ApprovalRequest): string =>
   [
     `\nThe agent wants to ${command === undefined ? `use ${visible(toolName ?? "a plugin")}` : "run"}:`,
     `  ${visible(command ?? summary)}`,
+    ...(command === undefined && args ? [`  ${visible(JSON.stringify(args))}`] : []),
     ...(cwd === undefined ? [] : [`in ${visible(cwd)}`]),
     ...(envKeys === undefined ? [] : [`with its own values for ${visible(envKeys.join(", "))}`]),
     ...(risk === "unknown" ? [] : [`Risk: ${risk}`]),

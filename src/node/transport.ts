@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import type * as Ws from "ws";
 import { type Dial, type LinkListener, Transport } from "../gateway/Transport.js";
+import { endIfPinned, fetchPinned } from "./pinning.js";
 
 /** How long a peer that may be dead gets to take our last frames. */
 const closeGraceMs = 500;
@@ -17,10 +18,17 @@ const describe = ({ code = "", message }: NodeJS.ErrnoException): string => {
 
 const dialWith =
   ({ WebSocket }: typeof Ws): Dial =>
-  ({ url, headers }, listener) => {
+  ({ url, headers, tlsFingerprint }, listener) => {
     let active: LinkListener | undefined = listener;
     let failure: string | undefined;
-    const socket = new WebSocket(url, { headers: { ...headers }, perMessageDeflate: false });
+    const socket = new WebSocket(url, {
+      headers: { ...headers },
+      perMessageDeflate: false,
+      ...(tlsFingerprint && {
+        rejectUnauthorized: false,
+        finishRequest: (request) => endIfPinned(request, tlsFingerprint),
+      }),
+    });
     socket.on("message", (data) => active?.message(data.toString()));
     socket.on("unexpected-response", (_, response) => {
       failure = `HTTP ${response.statusCode}`;
@@ -52,5 +60,5 @@ const dialWith =
 export const layerNodeTransport: Layer.Layer<Transport> = Layer.effect(
   Transport,
   // `ws` brings Node's HTTP, TLS and zlib with it, which a program that never connects need not load.
-  Effect.promise(async () => ({ dial: dialWith(await import("ws")) })),
+  Effect.promise(async () => ({ dial: dialWith(await import("ws")), fetchPinned })),
 );

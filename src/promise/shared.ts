@@ -1,9 +1,12 @@
 export type { ApprovalAnswer, ApprovalRequest } from "../domain/Approval.js";
 export { isTerminal, type OpenClawEvent } from "../domain/Event.js";
 export * from "../domain/errors.js";
+export { sessionKeyFor } from "../domain/ids.js";
 export type { QuestionReply, QuestionRequest } from "../domain/Question.js";
 export type { CompletedRun, RunRef, RunResult } from "../domain/RunResult.js";
 export { Transcript } from "../domain/Transcript.js";
+export { ToolFailure, ToolImage } from "../handlers/AppTool.js";
+export { AppTool } from "./AppTool.js";
 export type {
   Abortable,
   Agent,
@@ -19,5 +22,4 @@ export type {
   Session,
   Task,
 } from "./types.js";
-
 export { Environment } from "./types.js";

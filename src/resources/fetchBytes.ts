@@ -3,7 +3,7 @@ import * as Stream from "effect/Stream";
 import { ConnectionFailed, InvalidReply, RequestRefused } from "../domain/errors.js";
 import type { ConnectionService } from "../gateway/Connection.js";
 
-type Origin = Pick<ConnectionService, "url" | "headers">;
+type Origin = Pick<ConnectionService, "url" | "headers" | "fetchPinned">;
 type FetchError = ConnectionFailed | InvalidReply | RequestRefused;
 
 const method = "artifacts.download";
@@ -51,7 +51,9 @@ export const fetchBytes = (gateway: Origin, url: URL): Stream.Stream<Uint8Array,
       // `fetch` would carry custom headers along a redirect, so those are followed by hand.
       const redirect = Object.keys(headers).length > 0 ? "manual" : "follow";
       const response = yield* Effect.tryPromise({
-        try: () => fetch(url, { headers, redirect, signal }),
+        try: () =>
+          (url.origin === home ? gateway.fetchPinned?.(url, signal) : undefined) ??
+          fetch(url, { headers, redirect, signal }),
         catch: lost(url, "unreachable"),
       });
       if (response.ok) return response;

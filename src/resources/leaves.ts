@@ -1,4 +1,5 @@
 // On an open Gateway, only a leaf keeps an agent from the other sessions.
+
 import * as Effect from "effect/Effect";
 import type { AppScope } from "../domain/AppScope.js";
 import { type GatewayError, Unsupported } from "../domain/errors.js";
@@ -6,6 +7,7 @@ import { agentOf, isLeafKey, sessionKeyOf } from "../domain/ids.js";
 import type { ConnectionService } from "../gateway/Connection.js";
 import type { Params } from "../protocol/methods.js";
 import { setArchived } from "./archive.js";
+import { setupCommand } from "./companion.js";
 
 /** The greatest depth that a Gateway can allow its sub-agents. */
 const leafDepth = 5;
@@ -35,7 +37,7 @@ export const createParent = (
 export const cannotConfine = (sessionKey: string): Unsupported =>
   new Unsupported({
     feature: "isolation",
-    message: `On this Gateway, an agent in ${sessionKey} could read other sessions and run commands through them. Its owner prevents that with \`${narrowingCommand}\`. To accept the risk, pass isolation: "none".`,
+    message: `On this Gateway, an agent in ${sessionKey} could read other sessions and run commands through them. Its owner prevents that with \`${narrowingCommand}\` or \`${setupCommand}\`. To accept the risk, pass isolation: "none".`,
   });
 
 /** The Gateway silently ignores a depth for a session that exists. */

@@ -70,8 +70,8 @@ export interface SessionHost {
 }
 
 export const newName = ({ posture }: SessionHost, confined: boolean): Effect.Effect<string, GatewayError> =>
-  Effect.map(posture(scope), ({ open }) =>
-    confined && open ? leafName(newSessionName()) : newSessionName(),
+  Effect.map(posture(scope), ({ open, companion }) =>
+    confined && open && !companion ? leafName(newSessionName()) : newSessionName(),
   );
 
 /** Makes a session, or gives the one that its key names. */

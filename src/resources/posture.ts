@@ -1,15 +1,20 @@
 import * as Effect from "effect/Effect";
 import * as Schedule from "effect/Schedule";
 import type * as Scope from "effect/Scope";
+import { pluginId } from "../companion/protocol.js";
 import type { AppScope } from "../domain/AppScope.js";
 import type { GatewayError } from "../domain/errors.js";
 import { type ConnectionService, listenScoped } from "../gateway/Connection.js";
 import type { Result } from "../protocol/methods.js";
+import { hasCompanion } from "./companion.js";
 
 /** How far a Gateway lets its agents reach. */
 export interface Posture {
   /** An ordinary session can read and instruct the others. */
   readonly open: boolean;
+  readonly companion: boolean;
+  /** The runtime of each agent and model that has been seen. */
+  readonly runtimes: Map<string, string>;
   /** How long an idle leaf lasts. */
   readonly pruneAfterMs: number;
 }
@@ -38,7 +43,7 @@ export const watchPosture = Effect.fnUntraced(function* (
   let known: { readonly posture: Posture; readonly asOf: number } | undefined;
   const changed = (): void => void changes++;
   yield* listenScoped(connection, {
-    event: (name) => name === "config.changed" && changed(),
+    event: (name) => (name === "config.changed" || name === "plugins.changed") && changed(),
     status: changed,
     gap: changed,
   });
@@ -62,11 +67,17 @@ export const watchPosture = Effect.fnUntraced(function* (
         () => Effect.succeed<Result<"config.get">>({}),
       ),
     );
+    const isListed = reply.config?.plugins?.entries?.[pluginId]?.enabled === true;
+    const mayHaveIt = isListed || connection.hello().features.methods.includes(`${pluginId}.status`);
+    const companion = mayHaveIt && (yield* hasCompanion(connection));
     const posture = {
+      companion,
+      runtimes: new Map<string, string>(),
       open: !isNarrowed(reply) || !isCertain(reply),
       pruneAfterMs: pruneAfterMs(reply.config?.session?.maintenance?.pruneAfter),
     };
-    if (isCertain(reply)) known = { posture, asOf };
+    // A plugin comes and goes a moment after its setting.
+    if (isCertain(reply)) known = { posture, asOf: isListed === companion || isInForce(reply) ? asOf : -1 };
     return posture;
   });
   const knownOr = (otherwise: Effect.Effect<Posture, GatewayError>) =>

@@ -1,5 +1,5 @@
 import * as Predicate from "effect/Predicate";
-import { withoutAdditions } from "../domain/additions.js";
+import { withoutAdditions, withoutShellHint } from "../domain/additions.js";
 import { stripMarks } from "../domain/marks.js";
 import { countMasks } from "../domain/masks.js";
 import type { Message, Usage } from "../domain/RunResult.js";
@@ -59,7 +59,10 @@ const roles: Readonly<Record<string, Message["role"]>> = {
 
 /** A row as a message, unless it has no text. */
 export const toMessage = (row: HistoryRow): Message | undefined => {
-  const text = row.role === "user" ? withoutAdditions(stripMarks(textOf(row))) : stripMarks(textOf(row));
+  const text =
+    row.role === "user"
+      ? withoutAdditions(stripMarks(withoutShellHint(textOf(row))))
+      : stripMarks(textOf(row));
   if (text === "" || isMarker(row)) return undefined;
   return {
     id: row.__openclaw?.id ?? String(row.__openclaw?.seq),

@@ -1,10 +1,12 @@
 import * as Effect from "effect/Effect";
+import { pluginId } from "../companion/protocol.js";
 import { coreToolTraits } from "../domain/coreTools.js";
 import type { GatewayError, NotFound } from "../domain/errors.js";
 import { ToolSource, type ToolSpace, type ToolSummary } from "../domain/Tool.js";
 import { knownOr, present } from "../domain/values.js";
 import type { ConnectionService } from "../gateway/Connection.js";
 import { readAgent } from "./agents.js";
+import { appToolsOf } from "./companion.js";
 import { findSession } from "./sessions.js";
 
 /** What the catalog and a session's effective tools both tell. */
@@ -85,6 +87,23 @@ export const readToolSpace = (
       tools.set(row.id, toolSummary(row, row.deniedBySession === true, mode));
     }
     for (const row of catalog) if (!tools.has(row.id)) tools.set(row.id, toolSummary(row, true, mode));
+    const app = [...tools.values()].some((tool) => tool.pluginId === pluginId)
+      ? yield* appToolsOf(connection, session.key)
+      : { tools: [], latest: [] as ReadonlyArray<string> };
+    for (const tool of tools.values()) if (tool.pluginId === pluginId) tools.delete(tool.name);
+    for (const { name, description, parameters, readOnly, shownAs } of app.tools) {
+      const row = toolSummary(
+        { id: name, label: name, description, source: "app" },
+        !app.latest.includes(shownAs),
+      );
+      tools.set(name, {
+        ...row,
+        schema: parameters as Record<string, unknown>,
+        readOnly,
+        canWrite: !readOnly,
+        actsOnHost: false,
+      });
+    }
     return {
       list: () => [...tools.values()],
       get: (name) => tools.get(name),

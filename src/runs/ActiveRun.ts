@@ -32,6 +32,7 @@ export class ActiveRun {
   readonly #warnings = new Set<string>();
   /** What the result is to say besides. */
   readonly warnings: ReadonlySet<string> = this.#warnings;
+  #binding: "gated" | "bound" | undefined;
   #site: Site;
 
   constructor(
@@ -93,6 +94,20 @@ export class ActiveRun {
     // The client's closing is only for runs that the Gateway does not have.
     if (this.stop.cause === "closed") this.stop.withdraw();
     this.stop.deliver();
+  }
+
+  /** This client has bound the run to the companion. */
+  get bound(): boolean {
+    return this.#binding !== undefined;
+  }
+
+  /** The companion holds its calls, in place of the session's mode. */
+  get gated(): boolean {
+    return this.#binding === "gated";
+  }
+
+  markBound(gated: boolean): void {
+    this.#binding = gated ? "gated" : "bound";
   }
 
   warn(warning: string): void {

@@ -1,6 +1,8 @@
+import type * as Context from "effect/Context";
+import type { OutputSchema } from "../domain/shape.js";
 import { present } from "../domain/values.js";
+import type { AnyAppTool } from "../handlers/AppTool.js";
 import type { OnApproval, OnQuestion } from "../handlers/handlers.js";
-import type { OutputSchema } from "./turn/output.js";
 /** What a caller who answers for a run brings to it. */
 export interface HandlerSet {
   readonly onApproval?: OnApproval | undefined;
@@ -11,6 +13,11 @@ export interface HandlerSet {
   readonly asksQuestions?: boolean | undefined;
   /** The tools that the approval handler's rules count on being asked about. */
   readonly deniedTools?: ReadonlyArray<string> | undefined;
+  readonly tools?: ReadonlyArray<AnyAppTool> | undefined;
+  /** What the tools need. */
+  readonly services?: Context.Context<never> | undefined;
+  /** Set by one who attaches with tools: calls come here even while the starter lives. */
+  readonly takesOver?: true | undefined;
   readonly output?: OutputSchema<unknown> | undefined;
   readonly outputRetries?: number | undefined;
 }
@@ -18,7 +25,7 @@ export interface HandlerSet {
 /** Who answers for a run in this client. */
 export class Handlers {
   #current: HandlerSet | undefined;
-  #onChange = (): void => {};
+  readonly #listeners = new Set<() => void>();
 
   /** Absent for a run that this client only looks at. */
   get current(): HandlerSet | undefined {
@@ -28,7 +35,7 @@ export class Handlers {
   /** Replaces what is given, and keeps the rest. */
   replace(given: HandlerSet): void {
     this.#current = { ...this.#current, ...present(given) };
-    this.#onChange();
+    for (const listener of this.#listeners) listener();
   }
 
   /** One who joins by a key takes over only from nobody. */
@@ -37,6 +44,6 @@ export class Handlers {
   }
 
   onChange(listener: () => void): void {
-    this.#onChange = listener;
+    this.#listeners.add(listener);
   }
 }

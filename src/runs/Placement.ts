@@ -13,6 +13,8 @@ export interface Placement {
   /** A Gateway of the run's own. */
   readonly site?: Site | undefined;
   readonly session?: SessionPlace | undefined;
+  /** The agent works on a node. */
+  readonly remote?: boolean | undefined;
   /** Called if the run made its session, before anything is sent to it. It must tell no event yet. */
   readonly opened?: (created: Result<"sessions.create">) => Effect.Effect<void, StartError>;
   /** Called instead if the session was there before. */

@@ -6,6 +6,7 @@ import { makeRouter, type Router } from "../gateway/Router.js";
 import type { SessionHost } from "../resources/newSession.js";
 import { makeParking } from "../resources/Parking.js";
 import { watchPosture } from "../resources/posture.js";
+import { type Link, makeLink } from "./companion/Link.js";
 import { Line, type Ticket } from "./Line.js";
 import { makeStops, type Stops } from "./stops.js";
 
@@ -15,6 +16,7 @@ const startsAtOnce = 128;
 /** One Gateway, and what the runs on it share. */
 export interface Site extends SessionHost {
   readonly router: Router;
+  readonly link: Link;
   readonly stops: Stops;
   readonly starts: Line;
   /** This client's runs take a session one after another. */
@@ -45,6 +47,7 @@ export const makeSite = (plain: ConnectionService): Effect.Effect<Site, never, S
       inBackground: (call) => void (connection.status().state === "connected" && fork(Effect.ignore(call))),
       connection,
       stops: yield* makeStops(connection),
+      link: yield* makeLink(connection),
       router: yield* makeRouter(connection),
       starts: new Line(startsAtOnce),
       joinSession: (sessionKey) => {

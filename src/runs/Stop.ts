@@ -6,9 +6,9 @@ import * as Option from "effect/Option";
 import type { GatewayError } from "../domain/errors.js";
 /**
  * `abandoned`: whoever owned the run was interrupted. `closed`: the client closed while the run waited its turn.
- * `limit` and `budget`: the run passed its own limits, or a budget ran out.
+ * `limit` and `budget`: the run passed its own limits, or a budget ran out. `unbound`: the companion lost it.
  */
-export type StopCause = "cancelled" | "abandoned" | "closed" | "timeout" | "limit" | "budget";
+export type StopCause = "cancelled" | "abandoned" | "closed" | "timeout" | "limit" | "budget" | "unbound";
 
 /** Whether a run has been asked to stop, and why. */
 export class Stop {

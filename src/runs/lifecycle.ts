@@ -1,13 +1,13 @@
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import type * as Scope from "effect/Scope";
-import type { StartError } from "../domain/errors.js";
-import { NotFound } from "../domain/errors.js";
+import { NotFound, type StartError } from "../domain/errors.js";
 import type { RunResult } from "../domain/RunResult.js";
 import { listArtifacts } from "../resources/artifacts.js";
 import { readState } from "../resources/history.js";
 import { deliversFiles } from "../resources/rows.js";
 import type { ActiveRun } from "./ActiveRun.js";
+import { followBound } from "./companion/bind.js";
 import { enforceBudget, enforceLimits, enforceTimeout } from "./limits.js";
 import type { Place } from "./Placement.js";
 import { respondToRequests } from "./respond.js";
@@ -52,8 +52,9 @@ const follow = Effect.fnUntraced(function* (
   watch: Watch,
   plan?: Plan,
   sent?: Sent,
-): Effect.fn.Return<Conclusion, StartError> {
+): Effect.fn.Return<Conclusion, StartError, Scope.Scope> {
   const { run } = watch;
+  if (run.joined) yield* followBound(run);
   const outcome = yield* followTurns(watch, plan, sent);
   run.halt();
   const result = yield* withArtifacts(run, outcome, resultOf(run, outcome, plan));

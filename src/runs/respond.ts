@@ -5,10 +5,12 @@ import * as FiberMap from "effect/FiberMap";
 import * as Option from "effect/Option";
 import * as Runtime from "effect/Runtime";
 import type * as Scope from "effect/Scope";
+import { isHeldId } from "../companion/protocol.js";
 import { type ApprovalAnswer, type ApprovalSummary, approvalRequest } from "../domain/Approval.js";
 import { type QuestionSummary, questionRequest } from "../domain/Question.js";
 import type { OnApproval, OnQuestion } from "../handlers/handlers.js";
 import { sendAnswers, sendDecision } from "../resources/answers.js";
+import { callCompanion } from "../resources/companion.js";
 import type { ActiveRun } from "./ActiveRun.js";
 
 const whyMasked = "The Gateway masked or cut this command, so nobody could see what would run.";
@@ -23,7 +25,7 @@ const decide = (run: ActiveRun, onApproval: OnApproval, summary: ApprovalSummary
     const request = approvalRequest(run.requests.exact(summary));
     const isAnswer = (answer: ApprovalAnswer | undefined): boolean =>
       ["allow-once", "allow-always", "deny", "ask-user"].includes(answer?.decision ?? "");
-    const { decision, reason } = yield* Effect.suspend(() =>
+    const { decision, reason, inside } = yield* Effect.suspend(() =>
       summary.masked ? Effect.succeed(request.deny({ reason: whyMasked })) : onApproval(request),
     ).pipe(
       Effect.filterOrDieMessage(
@@ -44,6 +46,17 @@ const decide = (run: ActiveRun, onApproval: OnApproval, summary: ApprovalSummary
     const sent = offered.find((one) => summary.decisions.includes(one)) ?? "deny";
     if (sent !== decision)
       yield* Effect.logWarning(`This request does not offer ${decision}, so it gets ${sent}.`);
+    if (isHeldId(summary.id)) {
+      const params = {
+        id: summary.id,
+        allow: sent !== "deny",
+        reason: reason === undefined ? reason : String(reason).slice(0, 10_000),
+        inside,
+      };
+      return run.requests.tellEnding(
+        (yield* callCompanion(run.site.connection, "decide", params, "approval.respond")).ending,
+      );
+    }
     if (reason !== undefined) run.requests.noteReason(summary.id, String(reason));
     const { approval } = yield* sendDecision(run.site.connection, summary, sent);
     run.requests.tellOutcome(approval);

@@ -10,6 +10,7 @@ import {
   RunTimedOut,
 } from "../domain/errors.js";
 import type { CompletedRun, Message, RunResult } from "../domain/RunResult.js";
+import type { OutputSchema } from "../domain/shape.js";
 import { present } from "../domain/values.js";
 import { usageOf } from "../resources/rows.js";
 import type { ActiveRun } from "./ActiveRun.js";
@@ -19,7 +20,7 @@ import { noPrices } from "./start/model.js";
 import type { Plan, RunLimits } from "./start/params.js";
 import { effectsOf } from "./story/effects.js";
 import type { Outcome } from "./turn/followTurns.js";
-import { type OutputSchema, readAnswer } from "./turn/output.js";
+import { readAnswer } from "./turn/output.js";
 import { type Ending, failed, timedOut } from "./turn/verdict.js";
 import { warningsOf } from "./warnings.js";
 
@@ -53,6 +54,11 @@ const withOwnCause = (
   const spent = stopped && run.stop.cause === "budget" ? plan?.ledger?.exhausted : undefined;
   if (spent)
     return { ...ending, status: "failed", error: { code: "limit_exceeded", ...spent, retryable: false } };
+  if (run.stop.cause === "unbound" && stopped)
+    return {
+      ...ending,
+      ...failed("companion_lost", "The Gateway's companion plugin went away, so the run was stopped.", true),
+    };
   if (run.stop.cause === "closed" && !run.turns.everSent)
     return failed(
       "not_started",

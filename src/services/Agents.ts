@@ -12,6 +12,7 @@ import { present } from "../domain/values.js";
 import { type RunInput, withParams } from "../environments/params.js";
 import { orNoAgent, refusedAs } from "../gateway/notFound.js";
 import { phrases } from "../gateway/phrases.js";
+import type { AnyAppTool, ServicesOf } from "../handlers/AppTool.js";
 import type { ApprovalHandler } from "../handlers/handlers.js";
 import { readAgent, readAgents } from "../resources/agents.js";
 import type { Run } from "./handles.js";
@@ -29,7 +30,9 @@ export interface AgentSettings {
 /** An agent, as it stood when it was read. */
 export interface Agent extends AgentSummary {
   /** Starts a run of this agent, as `runs.create` does. Needs `agent.run`. */
-  run<A = undefined>(input: RunInput<A>): Effect.Effect<Run<A>, StartError, Scope.Scope | ApprovalHandler>;
+  run<A = undefined, T extends AnyAppTool = never>(
+    input: RunInput<A, T>,
+  ): Effect.Effect<Run<A>, StartError, Scope.Scope | ApprovalHandler | ServicesOf<T>>;
   /** Needs `admin`. */
   update(settings: AgentSettings): Effect.Effect<Agent, GatewayError | NotFound | OutcomeUnknown>;
 }

@@ -3,14 +3,16 @@ import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Schema from "effect/Schema";
 import { OpenClawCore } from "../Core.js";
+import { isHeldId } from "../companion/protocol.js";
 import { type ApprovalOutcome, type ApprovalSummary, Decision } from "../domain/Approval.js";
 import type { GatewayError, NotFound } from "../domain/errors.js";
-import { choice, decodeInput, Name } from "../domain/input.js";
+import { choice, decodeInput, invalid, Name } from "../domain/input.js";
 import { present } from "../domain/values.js";
 import { notFound, refusedAs } from "../gateway/notFound.js";
 import type { ApprovalRequested, ApprovalSnapshot } from "../protocol/generated/types.js";
 import { sendDecision } from "../resources/answers.js";
 import { approvalOutcome, approvalSummary, fromSnapshot } from "../resources/approvals.js";
+import { callCompanion, heldApproval } from "../resources/companion.js";
 import { type RequestFilter, requestFilter } from "../resources/requestFilter.js";
 
 /** A person's answer to an approval. */
@@ -19,7 +21,7 @@ export interface ApprovalResponse {
   readonly decision: Decision;
   /** The session that this person may answer for. Another session's request is `NotFound`. */
   readonly sessionKey?: string | undefined;
-  /** Kept in the span. The Gateway takes no reason. */
+  /** Kept in the span. With the companion, the model reads that of a denial. */
   readonly reason?: string | undefined;
 }
 
@@ -64,6 +66,23 @@ const noApproval = (id: string): NotFound =>
 
 const make = Effect.gen(function* () {
   const { connection } = yield* OpenClawCore;
+  /** The calls that the companion holds. A Gateway without it refuses the method. */
+  const readHeld = (id?: string): Effect.Effect<ReadonlyArray<Approval>, GatewayError> =>
+    callCompanion(connection, "approvals", { id }, "approval.respond").pipe(
+      Effect.map(({ approvals }) =>
+        approvals.map(
+          ({ call, ending }): Approval => ({
+            ...heldApproval(call),
+            status: ending?.status ?? "pending",
+            respond: (response) => respond(call.id, response),
+          }),
+        ),
+      ),
+      Effect.catchIf(
+        (error) => error._tag !== "ConnectionFailed",
+        () => Effect.succeed([]),
+      ),
+    );
 
   const readPending = Effect.map(
     Effect.all([connection.call("exec.approval.list", {}), connection.call("plugin.approval.list", {})], {
@@ -87,6 +106,7 @@ const make = Effect.gen(function* () {
   const get: ApprovalsService["get"] = (approvalId) =>
     Effect.gen(function* () {
       const id = yield* decodeId(approvalId);
+      if (isHeldId(id)) return (yield* readHeld(id))[0] ?? (yield* noApproval(id));
       const requested = (yield* readPending).find((request) => request.id === id);
       const snapshot = yield* readSnapshot(id);
 
@@ -107,6 +127,17 @@ const make = Effect.gen(function* () {
           "openclaw.approval.reason": reason && connection.redact(reason),
         }),
       );
+      if (isHeldId(request.id)) {
+        if (decision === "allow-always")
+          return yield* invalid("decision", "this request offers only allow-once, deny");
+        const { applied, ending } = yield* callCompanion(
+          connection,
+          "decide",
+          { id: request.id, allow: decision !== "deny", reason },
+          "approval.respond",
+        );
+        return { applied, status: ending.status };
+      }
       const { applied, approval } = yield* sendDecision(connection, request, decision).pipe(
         refusedAs(/^APPROVAL_NOT_FOUND$/, () => noApproval(request.id)),
       );
@@ -128,7 +159,10 @@ const make = Effect.gen(function* () {
                 Effect.catchTag("NotFound", () => Effect.succeed(undefined)),
               ),
         );
-        return approvals.filter((approval): approval is Approval => approval?.status === "pending");
+        const held = (yield* readHeld()).filter(matches);
+        return [...approvals, ...held].filter(
+          (approval): approval is Approval => approval?.status === "pending",
+        );
       }),
     get,
     respond,

@@ -5,26 +5,29 @@ import * as Option from "effect/Option";
 import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
 import * as Stream from "effect/Stream";
+import * as Tracer from "effect/Tracer";
 import { OpenClawCore } from "../Core.js";
 import type { GatewayError, RunError, StartError } from "../domain/errors.js";
 import { decodeInput } from "../domain/input.js";
 import type { CompletedRun } from "../domain/RunResult.js";
+import { AnySchema, type OutputSchema } from "../domain/shape.js";
 import type { RunInput } from "../environments/params.js";
 import { unwrap, unwrapScopedWith } from "../events/unwrap.js";
+import { type AnyAppTool, AppTools } from "../handlers/AppTool.js";
 import { ApprovalHandler, QuestionHandler } from "../handlers/handlers.js";
 import { listSessionRows } from "../resources/sessions.js";
 import { latestRun } from "../runs/find.js";
 import type { HandlerSet } from "../runs/Handlers.js";
 import type { RunRecord } from "../runs/RunRecord.js";
 import { orRunError } from "../runs/result.js";
-import { AnySchema, planRun } from "../runs/start/params.js";
-import type { OutputSchema } from "../runs/turn/output.js";
+import { planRun } from "../runs/start/params.js";
 import type { AttachOptions, Run, RunsService } from "./handles.js";
 import { cancelRun, runHandle, waitFor } from "./Run.js";
 import { openRunEvents } from "./runEvents.js";
 
 const decodeAttach = decodeInput(
   Schema.Struct({
+    tools: Schema.optional(AppTools),
     output: Schema.optional(AnySchema),
     outputRetries: Schema.optional(Schema.NonNegativeInt),
   }),
@@ -42,18 +45,25 @@ const requiredHandler = Effect.catchAllDefect(ApprovalHandler, () =>
 const handlersFor = ({
   output,
   outputRetries,
-}: AttachOptions<unknown>): Effect.Effect<HandlerSet, never, ApprovalHandler> =>
-  Effect.zipWith(requiredHandler, Effect.serviceOption(QuestionHandler), (approvals, questions) => ({
-    onApproval: approvals.handle,
-    onQuestion: Option.getOrUndefined(questions)?.handle,
-    asksQuestions: Option.exists(questions, ({ isSet }) => isSet?.() ?? true),
-    deniedTools: approvals.deniedTools,
-    answersForRun: true,
-    output,
-    outputRetries,
-  }));
+  tools,
+}: AttachOptions<unknown, AnyAppTool>): Effect.Effect<HandlerSet, never, ApprovalHandler> =>
+  Effect.zipWith(requiredHandler, Effect.context<never>(), (approvals, services) => {
+    const questions = Option.getOrUndefined(Context.getOption(services, QuestionHandler));
+    return {
+      onApproval: approvals.handle,
+      onQuestion: questions?.handle,
+      asksQuestions: questions && (questions.isSet?.() ?? true),
+      deniedTools: approvals.deniedTools,
+      answersForRun: true,
+      output,
+      outputRetries,
+      tools,
+      // A tool's span belongs under the run's.
+      services: tools && Context.omit(Tracer.ParentSpan)(services as Context.Context<Tracer.ParentSpan>),
+    };
+  });
 
-const schemaOf = <A>(params: RunInput<A>): OutputSchema<A> | undefined =>
+const schemaOf = <A>(params: RunInput<A, AnyAppTool>): OutputSchema<A> | undefined =>
   typeof params === "string" ? undefined : params.output;
 
 const make = Effect.gen(function* () {
@@ -61,7 +71,7 @@ const make = Effect.gen(function* () {
   const { connection, engine, placeFor } = core;
 
   const begin = <A>(
-    params: RunInput<A>,
+    params: RunInput<A, AnyAppTool>,
     owner?: Scope.Scope,
   ): Effect.Effect<RunRecord, StartError, ApprovalHandler> =>
     Effect.gen(function* () {
@@ -74,7 +84,7 @@ const make = Effect.gen(function* () {
     runHandle(core, runs, record.ref, record, output);
   const resultOf = <A>(
     record: RunRecord,
-    params: RunInput<A>,
+    params: RunInput<A, AnyAppTool>,
   ): Effect.Effect<CompletedRun<A>, GatewayError | RunError> =>
     record.wait(undefined).pipe(Effect.flatMap((result) => orRunError(result, schemaOf(params))));
 
@@ -99,7 +109,10 @@ const make = Effect.gen(function* () {
       Effect.gen(function* () {
         const handlers = yield* handlersFor(yield* decodeAttach(options));
         yield* connection.requireScope("agent.run");
-        return handle(yield* engine.find(ref, handlers), options.output);
+        return handle(
+          yield* engine.find(ref, { ...handlers, takesOver: handlers.tools && true }),
+          options.output,
+        );
       }),
     get: (ref) => Effect.map(engine.find(ref), (record) => handle(record)),
     list: (filter = {}) =>

@@ -19,6 +19,7 @@ import type { Compaction, SessionSummary } from "../domain/Session.js";
 import { present } from "../domain/values.js";
 import type { RunInput } from "../environments/params.js";
 import { noSession, orNoAgent } from "../gateway/notFound.js";
+import type { AnyAppTool, ServicesOf } from "../handlers/AppTool.js";
 import type { ApprovalHandler } from "../handlers/handlers.js";
 import { readAgent } from "../resources/agents.js";
 import type { ForkOptions } from "../resources/fork.js";
@@ -57,10 +58,10 @@ export interface SessionsService {
   /** Finds a session. A string is its key. */
   resolve(query: string | SessionQuery): Effect.Effect<Session, GatewayError | NotFound>;
   /** Starts a run in a session that exists, as `runs.create` does. Needs `agent.run`. */
-  send<A = undefined>(
+  send<A = undefined, T extends AnyAppTool = never>(
     key: string,
-    input: RunInput<A>,
-  ): Effect.Effect<Run<A>, StartError, Scope.Scope | ApprovalHandler>;
+    input: RunInput<A, T>,
+  ): Effect.Effect<Run<A>, StartError, Scope.Scope | ApprovalHandler | ServicesOf<T>>;
   /** All of them, oldest first. */
   messages(key: string): Effect.Effect<ReadonlyArray<Message>, GatewayError | NotFound>;
   /** Copies a session into a new one. */

@@ -17,11 +17,12 @@ import type {
 } from "../domain/errors.js";
 import type { CompletedRun, Message, RunRef, RunResult } from "../domain/RunResult.js";
 import type { Compaction, SessionSummary } from "../domain/Session.js";
+import type { OutputSchema } from "../domain/shape.js";
 import type { ToolSpace } from "../domain/Tool.js";
 import type { RunInput } from "../environments/params.js";
+import type { AnyAppTool, AppTool, ServicesOf } from "../handlers/AppTool.js";
 import type { ApprovalHandler, OnApproval, OnQuestion } from "../handlers/handlers.js";
 import type { ForkOptions } from "../resources/fork.js";
-import type { OutputSchema } from "../runs/turn/output.js";
 import type { RunArtifacts } from "./Artifact.js";
 import type { EventsOptions } from "./runEvents.js";
 
@@ -74,11 +75,13 @@ type StopError = GatewayError | NotFound | OutcomeUnknown;
 /** What can be done to a session. Each call fails with `NotFound` once the session is gone. */
 export interface SessionCalls {
   /** Starts a run in it, as `runs.create` does. Needs `agent.run`. */
-  send<A = undefined>(input: RunInput<A>): Effect.Effect<Run<A>, StartError, Scope.Scope | ApprovalHandler>;
+  send<A = undefined, T extends AnyAppTool = never>(
+    input: RunInput<A, T>,
+  ): Effect.Effect<Run<A>, StartError, Scope.Scope | ApprovalHandler | ServicesOf<T>>;
   /** Runs in it to a completed result, as `runs.run` does. Needs `agent.run`. */
-  run<A = undefined>(
-    input: RunInput<A>,
-  ): Effect.Effect<CompletedRun<A>, StartError | RunError, ApprovalHandler>;
+  run<A = undefined, T extends AnyAppTool = never>(
+    input: RunInput<A, T>,
+  ): Effect.Effect<CompletedRun<A>, StartError | RunError, ApprovalHandler | ServicesOf<T>>;
   /** All of them, oldest first. Needs `session.read`. */
   messages(): Effect.Effect<ReadonlyArray<Message>, GatewayError | NotFound>;
   /** Copies it into a new session. Needs `session.write`. */
@@ -99,7 +102,9 @@ export interface SessionCalls {
 export interface Session extends SessionSummary, SessionCalls {}
 
 /** How to read a run that was started earlier. */
-export interface AttachOptions<A = undefined> {
+export interface AttachOptions<A = undefined, T extends AnyAppTool = AppTool> {
+  /** The tools that the run was started with. This client then runs them. */
+  readonly tools?: ReadonlyArray<T> | undefined;
   /** The schema that the run was started with. */
   readonly output?: OutputSchema<A> | undefined;
   readonly outputRetries?: number | undefined;
@@ -124,24 +129,26 @@ export interface RunsService {
    *   Effect.retry({ times: 2, while: isRetryable }),
    * );
    */
-  run<A = undefined>(
-    params: RunInput<A>,
-  ): Effect.Effect<CompletedRun<A>, StartError | RunError, ApprovalHandler>;
+  run<A = undefined, T extends AnyAppTool = never>(
+    params: RunInput<A, T>,
+  ): Effect.Effect<CompletedRun<A>, StartError | RunError, ApprovalHandler | ServicesOf<T>>;
   /** A run's events, the terminal one included; then a bad ending fails as in `run`. Leaving early stops the run. */
-  stream<A = undefined>(
-    params: RunInput<A>,
-  ): Stream.Stream<OpenClawEvent, StartError | EventsError | RunError, ApprovalHandler>;
+  stream<A = undefined, T extends AnyAppTool = never>(
+    params: RunInput<A, T>,
+  ): Stream.Stream<OpenClawEvent, StartError | EventsError | RunError, ApprovalHandler | ServicesOf<T>>;
   /** Starts a run that stops when the `Scope` closes. */
-  create<A = undefined>(
-    params: RunInput<A>,
-  ): Effect.Effect<Run<A>, StartError, Scope.Scope | ApprovalHandler>;
+  create<A = undefined, T extends AnyAppTool = never>(
+    params: RunInput<A, T>,
+  ): Effect.Effect<Run<A>, StartError, Scope.Scope | ApprovalHandler | ServicesOf<T>>;
   /** Starts a run that outlives its caller and the process. Its handler lives as long as the client. */
-  start<A = undefined>(params: RunInput<A>): Effect.Effect<Run<A>, StartError, ApprovalHandler>;
+  start<A = undefined, T extends AnyAppTool = never>(
+    params: RunInput<A, T>,
+  ): Effect.Effect<Run<A>, StartError, ApprovalHandler | ServicesOf<T>>;
   /** Takes up a run that was started earlier, perhaps by another process. Its pending approvals go to the handler. */
-  attach<A = undefined>(
+  attach<A = undefined, T extends AnyAppTool = never>(
     ref: string | RunRef,
-    options?: AttachOptions<A>,
-  ): Effect.Effect<Run<A>, GatewayError | NotFound, ApprovalHandler>;
+    options?: AttachOptions<A, T>,
+  ): Effect.Effect<Run<A>, GatewayError | NotFound, ApprovalHandler | ServicesOf<T>>;
   /** A run to look at. */
   get(ref: string | RunRef): Effect.Effect<Run, GatewayError | NotFound>;
   /** The runs that this client knows, and the latest of each session on the Gateway. Needs `session.read`. */

@@ -1,5 +1,6 @@
 import type * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
+import { callAppTool } from "./fake/companion.js";
 import { complete, fail as failRun } from "./fake/endings.js";
 import { branchOf, diffOf, publishPullRequests } from "./fake/git.js";
 import { approvedTool, execTool, type PluginRequest, type Process } from "./fake/guardedTools.js";
@@ -57,6 +58,12 @@ interface ToolOptions {
   /** How long the call takes. */
   readonly duration?: Duration.DurationInput | undefined;
 }
+
+/** Calls a tool of the app's own. The fake needs `companion: true`. */
+const appTool = (name: string, args: object = {}): Step => ({
+  name: `appTool ${name}`,
+  play: (run) => callAppTool(run, name, args),
+});
 
 const lasting = (duration: Duration.DurationInput | undefined): Effect.Effect<void> =>
   duration === undefined ? Effect.void : Effect.sleep(duration);
@@ -203,6 +210,7 @@ export const Step = {
   usage,
   truncate,
   tool,
+  appTool,
   exec,
   pluginApproval,
   ask,

@@ -15,6 +15,7 @@ import { type RunError, StartError } from "../domain/errors.js";
 import { agentOf, runIdFor, sessionKeyOf } from "../domain/ids.js";
 import { type CompletedRun, RunResult } from "../domain/RunResult.js";
 import type { RunParams } from "../environments/params.js";
+import type { AnyAppTool, ServicesOf } from "../handlers/AppTool.js";
 import type { ApprovalHandler } from "../handlers/handlers.js";
 import { orRunError } from "../runs/result.js";
 import { Runs } from "../services/Runs.js";
@@ -45,7 +46,7 @@ const isInterrupted = Effect.gen(function* () {
 const isPassing = (error: StartError): boolean =>
   error._tag === "OutcomeUnknown" || (error._tag === "ConnectionFailed" && error.reason !== "refused");
 
-const attempt = <A>(name: string, params: Omit<RunParams<A>, "idempotencyKey">) =>
+const attempt = <A, T extends AnyAppTool>(name: string, params: Omit<RunParams<A, T>, "idempotencyKey">) =>
   Effect.gen(function* () {
     const runs = yield* Runs;
     const idempotencyKey = yield* Activity.idempotencyKey(name, { includeAttempt: true });
@@ -77,13 +78,13 @@ const attempt = <A>(name: string, params: Omit<RunParams<A>, "idempotencyKey">) 
  * A run as a workflow's activity, named once in that workflow. It starts the run, or attaches to the one that a
  * worker started before it went away. Only interrupting the workflow stops the run. Needs `agent.run`.
  */
-export const runActivity = <A = undefined>(
+export const runActivity = <A = undefined, T extends AnyAppTool = never>(
   name: string,
-  params: Omit<RunParams<A>, "idempotencyKey">,
+  params: Omit<RunParams<A, T>, "idempotencyKey">,
 ): Effect.Effect<
   CompletedRun<A>,
   StartError | RunError,
-  Runs | ApprovalHandler | WorkflowEngine | WorkflowInstance | Sharding | MessageStorage
+  Runs | ApprovalHandler | ServicesOf<T> | WorkflowEngine | WorkflowInstance | Sharding | MessageStorage
 > =>
   Effect.flatMap(
     Activity.make({ name, success: RunResult, error: StartError, execute: attempt(name, params) }),

@@ -6,12 +6,13 @@ import { launch, outputOf, root } from "../support/program.js";
 import { eventsOf } from "../support/sse.js";
 
 const printedBy: Record<string, RegExp> = {
-  "approval-policy": /may not push\.\ngit push: A rule denies it/,
+  "approval-policy": /may not push\.\ngit push: The policy refused it: a rule denies/,
   artifacts: /haiku\.md \(text\/markdown\): 18 bytes/,
   "ci-job": /^diff --git a\/sum\.js[\s\S]*a \+ b;\n$/,
   errors: /Out of time after: In the beginning/,
   "first-run": /All 12 tests pass/,
   "low-level": /default agent is main/,
+  orders: /Order 1, the kettle, is shipped\. Order 2/,
   pipeline: /^(\[\d\/4\] .*urgency \d\n){4}Total cost: \$0\.000[1-9]/,
   promise: /There is one file\.\nThe run is completed/,
   questions: /Where to\? Staging\nStaging it is/,

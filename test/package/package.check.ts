@@ -23,6 +23,7 @@ const entryPoints: Record<string, string[]> = {
   sql: ["@effect/sql"],
   workflow: ["@effect/workflow", "@effect/cluster"],
   "schema-compat": ["@effect/schema"],
+  "effect-ai": ["@effect/ai"],
 };
 
 let tarball: string;

@@ -252,7 +252,7 @@ describe("a command", () => {
           {
             cause: "denied",
             command: `mkdir ${denied}`,
-            reason: "No rule allows it.",
+            reason: expect.stringMatching(/^The policy refused it: no rule allows mkdir/),
             approvalId: expect.any(String),
           },
           {

@@ -26,7 +26,7 @@ describe("npm start", { timeout: 120_000 }, () => {
       "[approval] granted. A rule allows it.",
       expect.stringMatching(/^\[exec\] done/),
       expect.stringMatching(/^\[exec\] .*touch/),
-      "[approval] denied. No rule allows it.",
+      expect.stringMatching(/^\[approval\] denied\. The policy refused it: no rule allows touch/),
       expect.stringMatching(/^\[exec\] failed/),
       expect.stringMatching(/^All (\[2J)?done\.$/),
       expect.stringMatching(/^The run completed: \d+ tokens, \$[\d.]+, 1 denied\.$/),

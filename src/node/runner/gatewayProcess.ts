@@ -6,6 +6,7 @@ import { join } from "node:path";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import getPort from "get-port";
+import { companionFiles, type PluginSettings, withCompanion } from "../companionFiles.js";
 import { exec } from "./exec.js";
 
 /**
@@ -46,12 +47,18 @@ export const attempt = <A>(action: () => Promise<A>): Effect.Effect<A, Error> =>
 
 /** The caller's configuration, on loopback and without what a short-lived Gateway has no use for. */
 const configure = ({ config, home, workspace }: GatewaySettings, port: number, token: string): object => {
-  const given = config as { gateway?: object; agents?: { defaults?: object }; tools?: object };
+  const given = config as {
+    gateway?: object;
+    agents?: { defaults?: object };
+    tools?: object;
+    plugins?: PluginSettings;
+  };
   return {
     update: { checkOnStart: false },
     discovery: { mdns: { mode: "off" } },
     ...config,
     tools: { sessions: { visibility: "tree" }, ...given.tools },
+    plugins: withCompanion(given.plugins ?? {}, join(home, "companion")),
     logging: { file: join(home, "openclaw.log") },
     gateway: {
       controlUi: { enabled: false },
@@ -89,6 +96,7 @@ export const startGateway = (settings: GatewaySettings): Effect.Effect<GatewayPr
     const log = yield* Effect.acquireRelease(
       attempt(async () => {
         await mkdir(state, { recursive: true, mode: 0o700 });
+        companionFiles([]).writeTo(join(home, "companion"));
         await writeFile(join(state, "openclaw.json"), JSON.stringify(configure(settings, port, token)));
         // An open file stays readable after `home` has gone.
         return open(join(home, "output.log"), "a+");

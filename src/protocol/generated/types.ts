@@ -2105,10 +2105,22 @@ export type ConfigApplyParamsDeliveryContext = {
 export type ConfigGetParams = { readonly [key: string]: never };
 
 export type ConfigGetResult = {
+  readonly path?: string | null | undefined;
   readonly hash?: string | null | undefined;
   readonly configRevisionHash?: string | null | undefined;
   readonly appliedConfigHash?: string | null | undefined;
   readonly config?: {
+    readonly plugins?: {
+      readonly enabled?: boolean | undefined;
+      readonly allow?: ReadonlyArray<string> | undefined;
+      readonly deny?: ReadonlyArray<string> | undefined;
+      readonly load?: {
+        readonly paths?: ReadonlyArray<string> | undefined;
+      } | undefined;
+      readonly entries?: { readonly [key: string]: {
+        readonly enabled?: boolean | undefined;
+      } } | undefined;
+    } | undefined;
     readonly tools?: {
       readonly sessions?: {
         readonly visibility?: string | undefined;

@@ -2,11 +2,13 @@ import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
 import type * as Scope from "effect/Scope";
+import { shellHint } from "../../domain/additions.js";
 import type { StartError } from "../../domain/errors.js";
 import { orNoAgent } from "../../gateway/notFound.js";
 import { type History, isBusy, readState } from "../../resources/history.js";
 import { isPrivateFolder } from "../../resources/privateFolder.js";
 import type { ActiveRun } from "../ActiveRun.js";
+import { bindRun } from "../companion/bind.js";
 import type { Place, Placement } from "../Placement.js";
 import { Watch } from "../story/Watch.js";
 import { checkSafety, sessionFor } from "./confine.js";
@@ -75,7 +77,9 @@ const attempt = Effect.fnUntraced(function* (
       return { _tag: "joined", watch: yield* catchUpWith(run) };
     }
   }
-  if (Option.isNone(yield* stop.unless(checkSafety(run, plan)))) return stopped;
+  // An environment may bring a Gateway of its own, and is checked once that is known.
+  const check = Effect.suspend(() => stop.unless(checkSafety(run, plan)));
+  if (plan.environment === undefined && Option.isNone(yield* check)) return stopped;
   if (named && state?.sessionId !== undefined) yield* checkNamed(run.site, subject.sessionKey, plan, state);
   run.meter.announce();
   const busy = !isFirst || (state !== undefined && isBusy(state));
@@ -92,6 +96,7 @@ const attempt = Effect.fnUntraced(function* (
     run.moveTo(placement.site, yield* sessionFor(placement.site, plan));
     state = undefined;
   }
+  if (plan.environment !== undefined && Option.isNone(yield* check)) return stopped;
   yield* Effect.addFinalizer(() => run.site.parking.later(subject.sessionKey));
   const watch = new Watch(run);
   yield* watch.listen;
@@ -126,7 +131,7 @@ const prepareMessage = Effect.fnUntraced(function* (
   plan: Plan,
   placement: Placement,
   existing: History | undefined,
-): Effect.fn.Return<Sending, StartError> {
+): Effect.fn.Return<Sending, StartError, Scope.Scope> {
   const {
     site: { connection },
     subject,
@@ -138,7 +143,7 @@ const prepareMessage = Effect.fnUntraced(function* (
     Effect.as(modeForNew(plan)),
   );
   const adopt = (state: History) =>
-    checkExisting(connection, subject.sessionKey, plan, state).pipe(
+    checkExisting(watch.run.site, subject.sessionKey, plan, state).pipe(
       Effect.tap(() => story.identify(state.sessionId)),
       Effect.tap(() =>
         isPrivateFolder(subject.sessionKey, state.info.worktree)
@@ -146,7 +151,7 @@ const prepareMessage = Effect.fnUntraced(function* (
           : placement.adopted?.(state.info),
       ),
     );
-  const [expectedPermissionMode, message] = yield* Effect.all(
+  const [mode, prompt] = yield* Effect.all(
     [
       // An attempt that died before it sent anything leaves its session, which is this run's own.
       existing && plan.sessionKey !== undefined ? adopt(existing) : create,
@@ -156,6 +161,13 @@ const prepareMessage = Effect.fnUntraced(function* (
     { concurrency: "unbounded", mode: "either" },
   ).pipe(Effect.flatMap(Effect.all), orNoAgent(subject.agentId ?? ""));
   yield* checkModel(connection, subject, plan);
+  const expectedPermissionMode = yield* bindRun(watch.run, plan, {
+    mode,
+    existing,
+    remote: placement.remote === true,
+  });
+  const message =
+    expectedPermissionMode === "guarded" && !existing?.info.activeLeafEntryId ? prompt + shellHint : prompt;
   const { attachments, thinking, timeoutMs } = plan;
   const expectedLeafEntryId = existing?.info.activeLeafEntryId ?? null;
   return { message, attachments, thinking, timeoutMs, expectedPermissionMode, expectedLeafEntryId };

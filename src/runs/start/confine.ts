@@ -4,6 +4,7 @@ import { type GatewayError, Unsupported } from "../../domain/errors.js";
 import { agentOf, isLeafKey, sessionKeysOfRun } from "../../domain/ids.js";
 import { isConfined } from "../../domain/Session.js";
 import { phrases } from "../../gateway/phrases.js";
+import { setupCommand } from "../../resources/companion.js";
 import { cannotConfine, narrowingCommand } from "../../resources/leaves.js";
 import { canonicalKey, checkSpelling } from "../../resources/sessionKey.js";
 import type { ActiveRun } from "../ActiveRun.js";
@@ -20,7 +21,12 @@ export const sessionFor = Effect.fnUntraced(function* (
   const key = yield* canonicalKey(connection, plan.sessionKey ?? plan.runId, plan.agentId);
   if (plan.sessionKey !== undefined) return key;
   const [plain, leaf] = sessionKeysOfRun(agentOf(key) as string, plan.runId);
-  const asLeaf = isConfined(plan.isolation, plan.permissionMode) && (yield* posture(scope)).open;
+  const { open, companion } = yield* posture(scope);
+  // The companion's hooks do not reach a node.
+  const asLeaf =
+    isConfined(plan.isolation, plan.permissionMode) &&
+    open &&
+    !(companion && (plan.environment as { id?: unknown })?.id !== "node");
   const [wanted, other] = asLeaf ? [leaf, plain] : [plain, leaf];
   if (plan.idempotencyKey === undefined) return wanted;
   const { session } = yield* connection.call("sessions.describe", { key: other }, { scope }).pipe(
@@ -45,13 +51,28 @@ const isEnforced = (tool: string, mode: Plan["permissionMode"]): boolean => {
 export const checkSafety = Effect.fnUntraced(function* (
   run: ActiveRun,
   plan: Plan,
+  hooksApply = true,
 ): Effect.fn.Return<void, GatewayError | Unsupported> {
   const { sessionKey } = run.subject;
   const { deniedTools = [], asksQuestions } = run.handlers.current ?? {};
   if (plan.sessionKey !== undefined) yield* checkSpelling(plan.sessionKey);
-  const loose = deniedTools.find((tool) => !isEnforced(tool, plan.permissionMode));
+  const { open, companion } = yield* run.site.posture(scope);
+  const governed = companion && hooksApply;
+  const feature = (["tools", "builtInTools", "instructions"] as const).find(
+    (name) => plan[name] !== undefined,
+  );
+  if (feature !== undefined && !governed) {
+    const remedy = companion
+      ? "It does not govern nodes or other runtimes."
+      : `Install it with \`${setupCommand}\` on the Gateway's host.`;
+    return yield* new Unsupported({
+      feature,
+      message: `A run's ${feature} need the companion plugin. ${remedy}`,
+    });
+  }
+  const loose = governed ? undefined : deniedTools.find((tool) => !isEnforced(tool, plan.permissionMode));
   if (loose !== undefined) {
-    const message = `A rule denies "${loose}", but this run would not ask before it uses that tool. Take the rule out, or have the Gateway's owner list the tool in tools.deny.`;
+    const message = `A rule denies "${loose}", but this run would not ask before it uses that tool. Take the rule out, or install the companion with \`${setupCommand}\`.`;
     return yield* new Unsupported({ feature: "denyTools", message });
   }
   if (isLeafKey(sessionKey)) {
@@ -59,6 +80,6 @@ export const checkSafety = Effect.fnUntraced(function* (
       run.warn(
         `The agent could ask no questions: on this Gateway its session is confined as a leaf. The owner allows them with \`${narrowingCommand}\`.`,
       );
-  } else if (isConfined(plan.isolation, plan.permissionMode) && (yield* run.site.posture(scope)).open)
+  } else if (isConfined(plan.isolation, plan.permissionMode) && open && !governed)
     return yield* cannotConfine(sessionKey);
 });

@@ -4,14 +4,17 @@ import * as Encoding from "effect/Encoding";
 import * as Option from "effect/Option";
 import * as Predicate from "effect/Predicate";
 import * as Schema from "effect/Schema";
+import { mostInstructionChars } from "../../companion/protocol.js";
 import { exactCopyNote } from "../../domain/additions.js";
 import type { InvalidInput } from "../../domain/errors.js";
 import { runIdFor } from "../../domain/ids.js";
 import { choice, decodeInput, invalid, Millis, Name } from "../../domain/input.js";
 import { type Isolation, PermissionMode } from "../../domain/Session.js";
+import { AnySchema, type OutputSchema } from "../../domain/shape.js";
+import { AppTools } from "../../handlers/AppTool.js";
 import type { Params, Result } from "../../protocol/methods.js";
 import { Budget, type Ledger } from "../Budget.js";
-import { type OutputSchema, outputInstructions } from "../turn/output.js";
+import { outputInstructions } from "../turn/output.js";
 import { exactCopies, promptDigest } from "./exactCopy.js";
 
 /** A file that goes to the model with the prompt. */
@@ -75,14 +78,20 @@ export interface RunSettings<A = undefined> {
   /** How often an answer that does not fit `output` is sent back. The default is 2. */
   readonly outputRetries?: number | undefined;
   readonly limits?: RunLimits | undefined;
+  /** Added to the system prompt for this run alone, or put in its place. Needs the companion. */
+  readonly instructions?: string | { readonly replace: string } | undefined;
+  /** The Gateway's tools that the run may use. The default is all, or none if it has `tools`. Needs the companion. */
+  readonly builtInTools?: ReadonlyArray<string> | undefined;
 }
 
 const cap = Schema.optional(Schema.NonNegative);
 
-/** The check for an `output` option. */
-export const AnySchema = Schema.declare((value): value is OutputSchema<unknown> => Schema.isSchema(value), {
-  identifier: "an effect/Schema (fromLegacy converts one from @effect/schema)",
-});
+const Instructions = Schema.String.pipe(
+  Schema.pattern(/\S/, { message: () => "they are empty" }),
+  Schema.maxLength(mostInstructionChars, {
+    message: () => `they are longer than ${mostInstructionChars} characters`,
+  }),
+);
 
 const Settings = Schema.Struct({
   input: Schema.String.pipe(
@@ -112,6 +121,9 @@ const Settings = Schema.Struct({
   permissionMode: Schema.optional(choice(...PermissionMode.literals)),
   ifFailed: Schema.optional(choice("return", "retry")),
   isolation: Schema.optional(choice("confined", "none")),
+  instructions: Schema.optional(Schema.Union(Instructions, Schema.Struct({ replace: Instructions }))),
+  builtInTools: Schema.optional(Schema.Array(Name.pipe(Schema.compose(Schema.Lowercase)))),
+  tools: Schema.optional(AppTools),
   ifBusy: Schema.optional(choice("queue", "fail")),
   retain: Schema.optional(choice("always", "on-failure", "never")),
   output: Schema.optional(AnySchema),

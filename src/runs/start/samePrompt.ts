@@ -1,3 +1,4 @@
+import { withoutShellHint } from "../../domain/additions.js";
 import { exactCopyDigest, withoutAdditions } from "../../domain/additions.js";
 import { stripMarks } from "../../domain/marks.js";
 import { unmask } from "../../domain/masks.js";
@@ -15,7 +16,7 @@ const withoutEnvelope = (text: string): ReadonlyArray<string> => {
 export const isSamePrompt = (stored: string, input: string): boolean => {
   const digest = exactCopyDigest(stored);
   if (digest === promptDigest(input)) return true;
-  const whole = asGatewayReads(stripMarks(stored));
+  const whole = asGatewayReads(stripMarks(withoutShellHint(stored)));
   const wanted = asGatewayReads(stripMarks(input));
   // Under another digest, the note can only be the caller's own words.
   const forms = digest ? [whole] : [whole, withoutAdditions(whole)];

@@ -5,6 +5,7 @@ import { invalid } from "../../domain/input.js";
 import type { CallOptions, ConnectionService } from "../../gateway/Connection.js";
 import type { Params, Result } from "../../protocol/methods.js";
 import { isParked, setArchived } from "../../resources/archive.js";
+import { callCompanion } from "../../resources/companion.js";
 import type { History } from "../../resources/history.js";
 import { checkDepth } from "../../resources/leaves.js";
 import { callCreate } from "../../resources/newSession.js";
@@ -55,13 +56,17 @@ const asksByDefault = (connection: ConnectionService, key: string): Effect.Effec
 
 /** Refuses an existing session that differs from what the run asks for: the SDK never changes one. */
 export const checkExisting = (
-  connection: ConnectionService,
+  { connection, posture }: Site,
   key: string,
   { permissionMode, model }: Plan,
   { info }: History,
 ): Effect.Effect<WireMode, GatewayError | Unsupported> =>
   Effect.gen(function* () {
-    const mode = (info.permissionMode ?? null) as WireMode;
+    const isCleared =
+      !info.permissionMode &&
+      (yield* posture("agent.run")).companion &&
+      (yield* callCompanion(connection, "status", { sessionKey: key })).cleared;
+    const mode = (isCleared ? "guarded" : (info.permissionMode ?? null)) as WireMode;
     const allowed =
       permissionMode === "inherit" ||
       mode === (permissionMode ?? "guarded") ||
@@ -86,7 +91,7 @@ export const checkExisting = (
 
 /** Checks a session that the caller named and that exists, and restores it if the Gateway put it away by itself. */
 export const checkNamed = Effect.fnUntraced(function* (
-  { connection, parking }: Site,
+  site: Site,
   key: string,
   plan: Plan,
   state: History,
@@ -98,7 +103,8 @@ export const checkNamed = Effect.fnUntraced(function* (
       "retain",
       `the session ${key} exists, and a run archives only one that it made; use sessions.archive`,
     );
-  yield* checkExisting(connection, key, plan, state);
+  const { connection, parking } = site;
+  yield* checkExisting(site, key, plan, state);
   yield* checkDepth(key, state.info.spawnDepth);
   if ((yield* parking.wake(key)) || !state.info.archived || isParked(key, state.info)) return;
   if (state.info.archiveReason === "manual")

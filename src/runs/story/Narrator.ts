@@ -1,7 +1,8 @@
 import * as Predicate from "effect/Predicate";
+import type { PlacedTool } from "../../companion/protocol.js";
 import { withoutSpace } from "../../domain/masks.js";
 import type { Origin } from "../../events/entries.js";
-import { isNoSuchTool } from "../../gateway/phrases.js";
+import { isNoSuchTool, unwrapError } from "../../gateway/phrases.js";
 import { maskValue } from "../../gateway/secrets.js";
 import type { AgentEvent, AgentEventData, HistoryRow } from "../../protocol/generated/types.js";
 import { blocksOf, isPartialAnswer, storedAt, textOf } from "../../resources/rows.js";
@@ -58,6 +59,7 @@ export class Narrator {
   private streaming: OpenMessage | undefined;
   private readonly heard = new Map<string, Heard>();
   private readonly wordings = new Map<string, Wording>();
+  private readonly appTools = new Map<string, PlacedTool>();
   /** Some models use one tool call id again and again. */
   private uses = new Map<string, number>();
   /** When the newest row that was retold was stored. Older frames have nothing to add. */
@@ -76,6 +78,11 @@ export class Narrator {
   /** A stored message as the model wrote it, without the SDK's own redaction. */
   wordingOf(messageId: string): Wording | undefined {
     return this.wordings.get(messageId);
+  }
+
+  /** Frames and rows know an app's tool by the slot that carried it. */
+  nameTools(tools: ReadonlyArray<PlacedTool>): void {
+    for (const tool of tools) this.appTools.set(tool.shownAs, tool);
   }
 
   /** The id that events give to the latest call with this id on the wire. */
@@ -316,10 +323,17 @@ export class Narrator {
     if (parent === undefined) this.nextStep();
     this.uses.set(wireId, (this.uses.get(wireId) ?? 0) + 1);
     const args = maskValue(input ?? {}, this.clean);
+    const own = this.appTools.get(toolName);
     const nesting = parent !== undefined && { parentToolCallId: this.callId(parent) };
     this.story.tell(
       "tool.call.started",
-      { toolCallId: this.callId(wireId), toolName, args, ...nesting },
+      {
+        toolCallId: this.callId(wireId),
+        toolName,
+        args,
+        ...nesting,
+        ...(own && { toolName: own.name, source: "app" as const, readOnly: own.readOnly }),
+      },
       origin,
     );
   }
@@ -328,7 +342,8 @@ export class Narrator {
     const tool = this.story.tools.get(this.callId(wireId));
     if (!tool?.open) return;
     const { toolCallId, toolName } = tool.started;
-    const output = this.clean(textOf(result));
+    const shown = this.clean(textOf(result));
+    const output = failed && tool.started.source === "app" ? unwrapError(shown) : shown;
     if (failed) this.story.tell("tool.call.failed", { toolCallId, toolName, error: output }, origin);
     else {
       const data = { toolCallId, toolName, output, exitCode: exitCodeOf(toolName, result) };

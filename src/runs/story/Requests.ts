@@ -1,9 +1,11 @@
 import * as Effect from "effect/Effect";
+import { type Call, type Ending, isHeldId } from "../../companion/protocol.js";
 import type { ApprovalSummary } from "../../domain/Approval.js";
 import type { GatewayError } from "../../domain/errors.js";
 import { present } from "../../domain/values.js";
 import type { Origin } from "../../events/entries.js";
 import type { SessionFrame } from "../../gateway/Router.js";
+import { maskValue } from "../../gateway/secrets.js";
 import type {
   ApprovalPresentation,
   ApprovalRequested,
@@ -17,6 +19,7 @@ import {
   fromSnapshot,
   questionSummary,
 } from "../../resources/approvals.js";
+import { heldApproval } from "../../resources/companion.js";
 import type { RunSecrets } from "../RunSecrets.js";
 import type { Site } from "../Site.js";
 import type { Narrator } from "./Narrator.js";
@@ -54,7 +57,7 @@ interface Teller {
 export class Requests {
   private readonly presentations = new Map<string, ApprovalPresentation>();
 
-  private readonly unredacted = new Map<string, Pick<ApprovalSummary, "summary" | "command">>();
+  private readonly unredacted = new Map<string, Pick<ApprovalSummary, "summary" | "command" | "args">>();
   private readonly reasons = new Map<string, string>();
 
   constructor(private readonly run: Teller) {}
@@ -75,6 +78,19 @@ export class Requests {
     if (status === undefined) return;
     const data = { approvalId: id, status, decision: decisionOf(snapshot), reason: this.reasons.get(id) };
     this.run.story.tell("approval.resolved", present(data), origin);
+  }
+
+  tellEnding({ id, status, reason }: Ending): void {
+    const decision = status === "granted" ? "allow-once" : status === "denied" ? "deny" : undefined;
+    this.run.story.tell(
+      "approval.resolved",
+      present({ approvalId: id, status, decision, reason: reason && this.run.clean(reason) }),
+    );
+  }
+
+  /** A call that the companion holds. */
+  hearHeld(call: Call): void {
+    this.tellRequest(heldApproval(call), undefined);
   }
 
   hear({ name, payload }: SessionFrame, wireId: string, origin: Origin | undefined): void {
@@ -101,7 +117,10 @@ export class Requests {
       pending.some(({ id, presentation }) => presentation.kind === kind && !story.approvals.has(id)),
     );
     const reads = [
-      Effect.forEach(story.openApprovals, ({ id }) => unlessForgotten(call("approval.get", { id }))),
+      Effect.forEach(
+        story.openApprovals.filter(({ id }) => !isHeldId(id)),
+        ({ id }) => unlessForgotten(call("approval.get", { id })),
+      ),
       Effect.forEach(kinds, (kind) => call(`${kind}.approval.list`, {})),
       Effect.forEach(story.openQuestions, ({ id }) => unlessForgotten(call("question.get", { id }))),
       call("question.list", {}),
@@ -146,18 +165,23 @@ export class Requests {
   }
 
   private hearApproval(requested: ApprovalRequested, wireId: string, origin: Origin | undefined): void {
-    const { story, subject, narrator, redactContent } = this.run;
+    const { story, subject } = this.run;
     const { runId, sessionKey } = requested.request;
     // Other runtimes name only the session, which has one run at a time.
     if (runId ? runId !== wireId : !story.started || sessionKey !== subject.sessionKey) return;
-    const { toolCallId, summary, command, ...rest } = approvalSummary(
-      requested,
-      this.presentations.get(requested.id),
-    );
-    this.unredacted.set(requested.id, present({ summary, command }));
+    this.tellRequest(approvalSummary(requested, this.presentations.get(requested.id)), origin);
+  }
+
+  private tellRequest(
+    { toolCallId, summary, command, args, ...rest }: ApprovalSummary,
+    origin: Origin | undefined,
+  ): void {
+    const { story, subject, narrator, redactContent } = this.run;
+    this.unredacted.set(rest.id, present({ summary, command, args }));
     const data = {
       ...rest,
-      approvalId: requested.id,
+      approvalId: rest.id,
+      args: args && (maskValue(args, redactContent) as typeof args),
       runId: subject.runId,
       sessionId: subject.sessionId,
       toolCallId: toolCallId && narrator.callId(toolCallId),

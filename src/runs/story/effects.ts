@@ -1,23 +1,18 @@
 import * as Predicate from "effect/Predicate";
 import { isReadOnlyTool } from "../../domain/coreTools.js";
 import type { Denial, RunResult } from "../../domain/RunResult.js";
-import { denialPhrases, isNoSuchTool } from "../../gateway/phrases.js";
+import { denialPhrases, isNoSuchTool, unwrapError } from "../../gateway/phrases.js";
+import { setupCommand } from "../../resources/companion.js";
 import type { Story, ToldApproval, ToldTool } from "./Story.js";
 
 /** The tool through which an agent reaches the tools that are not offered directly. */
 const dispatcher = "tool_call";
 
-/** Some failures come wrapped as `{ status, tool, error }`. */
-const unwrap = (error: string): string => {
-  const wrapped = /^\{\s*"status": "error",\s*"tool": "[^"]*",\s*"error": ("(?:[^"\\]|\\.)*")/.exec(error);
-  return wrapped ? JSON.parse(wrapped[1] as string) : error;
-};
-
 const argument = ({ started: { args } }: ToldTool, name: string): string | undefined =>
   Predicate.hasProperty(args, name) && typeof args[name] === "string" ? args[name] : undefined;
 
 const denialOf = (tool: ToldTool, approval: ToldApproval | undefined): Denial | undefined => {
-  const message = unwrap(tool.error ?? "");
+  const message = unwrapError(tool.error ?? "");
   const status = approval?.status;
   if (status === "cancelled") return undefined;
   const cause =
@@ -31,7 +26,9 @@ const denialOf = (tool: ToldTool, approval: ToldApproval | undefined): Denial | 
   const command = approval?.summary.command ?? argument(tool, "command");
   return {
     cause,
-    message,
+    message: message.includes("SYSTEM_RUN_DENIED")
+      ? `${message}\nThe companion lets the handler decide such commands: ${setupCommand}`
+      : message,
     toolName,
     toolCallId,
     command,
@@ -42,7 +39,12 @@ const denialOf = (tool: ToldTool, approval: ToldApproval | undefined): Denial | 
 
 /** What a run was kept from doing, and whether it may have changed anything. */
 export const effectsOf = (story: Story): Pick<RunResult, "denials" | "sideEffects"> => {
-  const approvals = new Map([...story.approvals.values()].map((told) => [told.summary.toolCallId, told]));
+  const approvals = new Map(
+    [...story.approvals.values()].map((told) => [
+      told.summary.childSessionKey ? undefined : told.summary.toolCallId,
+      told,
+    ]),
+  );
   const parents = new Set([...story.tools.values()].map(({ started }) => started.parentToolCallId));
   const denials: Array<Denial> = [];
   let wrote = false;
@@ -59,7 +61,7 @@ export const effectsOf = (story: Story): Pick<RunResult, "denials" | "sideEffect
     const ran =
       denial === undefined && (approval === undefined || approval.status === "granted" || succeeded);
     const name = (dispatches ? argument(tool, "id") : undefined) ?? tool.started.toolName;
-    wrote ||= ran && !isReadOnlyTool(name);
+    wrote ||= ran && !(tool.started.readOnly ?? isReadOnlyTool(name));
   }
   return { denials, sideEffects: wrote ? "possible" : "none" };
 };

@@ -1,3 +1,4 @@
+import { withoutShellHint } from "../../domain/additions.js";
 import type { Params } from "../../protocol/methods.js";
 import { hidesStopPhrase, interpret, isStopPhrase, listCommands } from "./commands.js";
 import { cancel } from "./endings.js";
@@ -122,7 +123,8 @@ function send(world: World, params: Params<"chat.send">, sender: Connection): ob
   const session = existing ?? new Session(world, key);
   if (!literal && hidesStopPhrase(message)) abort(world, session, undefined);
   const meaning = literal ? { prompt: message } : interpret(world, session, message, sender);
-  const prompt = "prompt" in meaning ? masked(meaning.prompt) + attachedText(attachments) : "";
+  const prompt =
+    "prompt" in meaning ? masked(withoutShellHint(meaning.prompt)) + attachedText(attachments) : "";
   const accepted = { entryId: world.newId(), acceptedAt: world.now(), state: "taken" } as const;
   const input: Input = { id, session, sender, message, prompt, attachments, timeoutMs, ...accepted };
   world.inputs.set(id, input);

@@ -5,6 +5,7 @@ import { approvalHandlers } from "./approvals.js";
 import { artifactHandlers } from "./artifacts.js";
 import { catalogHandlers } from "./catalog.js";
 import { chatHandlers } from "./chat.js";
+import { companionMethods } from "./companion.js";
 import { environmentHandlers } from "./environments.js";
 import { gitHandlers } from "./git.js";
 import { type Handlers, Later } from "./Handlers.js";
@@ -69,7 +70,10 @@ const isTooLarge = (text: string, limit: number): boolean =>
 export function makeAccept(world: World): Accept {
   const handlers = new Map(Object.entries(allHandlers(world))) as Map<string, Handler>;
 
+  const ofCompanion = companionMethods(world);
+
   function call(caller: Connection, { method, params }: RequestFrame): unknown {
+    if (ofCompanion.has(method)) return ofCompanion.get(method)?.(params, caller);
     const handler = handlers.get(method);
     if (!handler) {
       // To anyone else, an unknown method looks like a missing scope.
@@ -95,6 +99,11 @@ export function makeAccept(world: World): Accept {
     try {
       const result = call(caller, request);
       if (result instanceof Later) result.start((payload) => caller.reply(request.id, payload));
+      else if (result instanceof Promise)
+        result.then(
+          (payload) => caller.reply(request.id, payload),
+          (error) => caller.refuse(request.id, asRefusal(error)),
+        );
       else caller.reply(request.id, result);
     } catch (error) {
       caller.refuse(request.id, asRefusal(error));
@@ -108,7 +117,7 @@ export function makeAccept(world: World): Accept {
       const connect = params as Params<"connect">;
       if (caller.socket.checksSignatures) await checkSignature(world, caller, connect);
       if (caller.state === "challenged")
-        caller.reply(id, admit(world, caller, connect, [...handlers.keys()]));
+        caller.reply(id, admit(world, caller, connect, [...handlers.keys(), ...ofCompanion.keys()]));
     } catch (error) {
       const refusal = asRefusal(error);
       caller.refuse(id, refusal);

@@ -91,6 +91,7 @@ function reboot(world: World, { downFor, resumeAfter }: RestartOptions): void {
   }
   for (const forgotten of [world.inputs, world.outcomes, world.questions, world.downloads]) forgotten.clear();
   world.bootId = world.newId();
+  void world.companion?.stop();
   world.down = true;
   when(downFor, () => {
     world.down = false;

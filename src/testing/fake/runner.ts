@@ -1,5 +1,6 @@
 import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
+import { admit } from "./companion.js";
 import { complete, fail, timeOut } from "./endings.js";
 import { modelMessages } from "./history.js";
 import { storeInput } from "./inputs.js";
@@ -36,6 +37,8 @@ const play = (run: Run, given: Iterable<Step> | undefined): Effect.Effect<void> 
     announceAttempt(run);
     session.changed({ phase: "start", runId: run.id });
     if (input.timeoutMs) run.startTimeLimit(input.timeoutMs, () => timeOut(run));
+    const blocked = admit(run);
+    if (blocked) return fail(run, blocked, 400);
     const steps = given ?? askForSteps(run);
     run.stepsLeft = Array.isArray(steps) ? steps.toReversed() : undefined;
     for (const step of steps as Iterable<Step>) {

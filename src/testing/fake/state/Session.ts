@@ -41,6 +41,7 @@ export class Session {
   thinkingLevel: string | undefined;
   category: string | undefined;
   spawnDepth = 0;
+  spawnedBy: string | undefined;
   parentKey: string | undefined;
   archivedAt: number | undefined;
   lastRun: LastRun | undefined;

@@ -1,7 +1,6 @@
 import * as Effect from "effect/Effect";
 import type { Run } from "./Run.js";
-import type { Block } from "./rows.js";
-import { textBlocks, textOf } from "./rows.js";
+import { type Block, textBlocks, textOf } from "./rows.js";
 
 export interface ToolResult {
   readonly content: ReadonlyArray<Block>;
@@ -94,6 +93,25 @@ export class ToolCall {
   }
 }
 
+/** The companion, if there is one, has its say first. */
+function governed(call: ToolCall, args: unknown, tool: Tool): Effect.Effect<ToolResult> {
+  const { world, session, id: runId } = call.run;
+  const { companion } = world;
+  if (companion === undefined) return tool(call);
+  const use = {
+    sessionKey: session.key,
+    runId,
+    toolName: call.name,
+    toolCallId: call.id,
+    args: { ...(args as object) },
+  };
+  return Effect.flatMap(
+    Effect.promise((signal) => companion.check({ ...use, signal })),
+    (reason) =>
+      reason === undefined ? tool(call) : Effect.succeed(toolResult(reason, { status: "blocked" }, true)),
+  );
+}
+
 /** The model calls a tool. `undefined` stands for one that the session does not have. */
 export const callTool = (
   run: Run,
@@ -105,7 +123,9 @@ export const callTool = (
     const id = `call_${run.world.next()}`;
     run.reply.endWithCall(id, name, args, tool !== undefined);
     const call = new ToolCall(run, id, name, args);
-    const outcome = tool?.(call) ?? Effect.succeed(toolResult(`Tool ${name} not found`, {}, true));
+    const outcome = tool
+      ? governed(call, args, tool)
+      : Effect.succeed(toolResult(`Tool ${name} not found`, {}, true));
     return Effect.map(outcome, (result) => call.finish(result));
   });
 
@@ -113,7 +133,7 @@ export const callTool = (
 export const callHiddenTool = (run: Run, name: string, args: unknown, tool: Tool): Effect.Effect<void> =>
   callTool(run, "tool_call", { id: name, args }, (outer) => {
     const inner = new ToolCall(run, `tool_search_code:${outer.id}:${name}:1`, name, args, outer.id);
-    return Effect.map(tool(inner), (result) => {
+    return Effect.map(governed(inner, args, tool), (result) => {
       inner.finish(result);
       if (result.isError) return toolError("tool_call", textOf(result));
       const { content, details } = result;

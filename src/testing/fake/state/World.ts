@@ -2,7 +2,9 @@ import type * as Clock from "effect/Clock";
 import type * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import type * as Fiber from "effect/Fiber";
+import { Companion } from "../../../companion/Companion.js";
 import type { Connection } from "./Connection.js";
+import { companionHost } from "./companionHost.js";
 import type { Options, Records, Respond } from "./options.js";
 import type { Run } from "./Run.js";
 import type {
@@ -26,7 +28,16 @@ export type Fork = (effect: Effect.Effect<unknown>) => Fiber.RuntimeFiber<unknow
 export class World {
   readonly workspace: string;
   readonly models: ReadonlyArray<string>;
-  readonly records: Records = { prompts: [], decisions: [], answers: [], commands: [], unusedSteps: [] };
+  readonly records: Records = {
+    prompts: [],
+    decisions: [],
+    answers: [],
+    commands: [],
+    setups: [],
+    toolResults: [],
+    unusedSteps: [],
+  };
+  readonly companion: Companion | undefined;
   readonly slots: Effect.Semaphore | undefined;
 
   // These survive a restart.
@@ -72,6 +83,7 @@ export class World {
       : undefined;
     this.agents.set("main", { id: "main", workspace: this.workspace });
     this.bootId = this.newId();
+    this.companion = options.companion ? new Companion(companionHost(this)) : undefined;
   }
 
   now(): number {

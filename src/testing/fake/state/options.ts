@@ -50,6 +50,8 @@ export interface Options {
   readonly grantScopes?: ReadonlyArray<string> | undefined;
   /** `"all"` is an open Gateway, as a real one is by default. Default: `"tree"`, a narrowed one. */
   readonly sessionVisibility?: "all" | "tree" | undefined;
+  /** Plays the companion plugin, which runs with `tools` or `instructions` need. */
+  readonly companion?: boolean | undefined;
   /** Default: 4. */
   readonly protocol?: number | undefined;
   /** Default: "2026.9.6". */
@@ -85,6 +87,15 @@ export interface Records {
     readonly runId: string;
     readonly answers?: Readonly<Record<string, ReadonlyArray<string>>>;
   }>;
+  /** With the companion, what each run was given. */
+  readonly setups: Array<{
+    readonly runId: string;
+    readonly instructions: string | undefined;
+    readonly tools: ReadonlyArray<string> | undefined;
+    readonly builtInTools: ReadonlyArray<string> | undefined;
+  }>;
+  /** What the model read of each call of an app's tool. */
+  readonly toolResults: Array<{ readonly name: string; readonly text: string; readonly isError: boolean }>;
   /** The commands that ran. */
   readonly commands: Array<string>;
   /** The steps that a run had not reached when it ended. */

@@ -1,0 +1,33 @@
+import type { PlacedTool } from "./protocol.js";
+
+/** What the companion remembers of a session across restarts. */
+export interface SessionRecord {
+  readonly version: 1;
+  readonly sessionKey: string;
+  /** Only bound runs may use it. */
+  readonly confined: boolean;
+  /** Every tool that it has had, because its transcript knows a tool only by its slot. */
+  readonly tools: ReadonlyArray<PlacedTool>;
+  readonly latest: ReadonlyArray<string>;
+}
+
+/** What the companion needs of its Gateway. The fake Gateway has one too. */
+export interface Host {
+  readonly now: () => number;
+  /** Gives the function that cancels it. */
+  readonly after: (ms: number, action: () => void) => () => void;
+  readonly newId: () => string;
+  /** The tool names in the manifest. */
+  readonly declared: ReadonlyArray<string>;
+  readonly problem: () => string | undefined;
+  readonly read: (sessionKey: string) => SessionRecord | undefined;
+  readonly write: (record: SessionRecord) => void;
+  readonly isCleared: (sessionKey: string) => boolean;
+  /** Takes a guarded session's mode away, or puts it back. */
+  readonly setCleared: (sessionKey: string, cleared: boolean) => Promise<void>;
+  /** The session whose agent spawned this one. */
+  readonly spawnerOf: (sessionKey: string) => string | undefined;
+  readonly placeOf: (sessionKey: string) => { readonly folder: string; readonly workspace: string };
+  /** The absolute path that a path leads to, links followed, whether or not its file exists. */
+  readonly realPath: (from: string, path: string) => string;
+}

@@ -1,0 +1,62 @@
+import { type MethodName, mostInstructionChars, mostTools } from "./protocol.js";
+
+type Check = (value: unknown) => boolean;
+
+const text =
+  (most: number): Check =>
+  (value) =>
+    typeof value === "string" && value.length <= most;
+const flag: Check = (value) => typeof value === "boolean";
+const maybe =
+  (check: Check): Check =>
+  (value) =>
+    value === undefined || check(value);
+const list =
+  (check: Check, most: number): Check =>
+  (value) =>
+    Array.isArray(value) && value.length <= most && value.every(check);
+const isRecord = (value: unknown): value is Record<string, unknown> =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+const misfit = (fields: Record<string, Check>, value: Record<string, unknown>): string | undefined =>
+  Object.keys(fields).find((field) => !fields[field]?.(value[field]));
+const record =
+  (fields: Record<string, Check>): Check =>
+  (value) =>
+    isRecord(value) && misfit(fields, value) === undefined;
+
+const name = text(512);
+const names = list(name, 50_000);
+const long = text(32_000_000);
+const run = { sessionKey: name, runId: name, worker: name };
+const schema: Check = (value) => isRecord(value) && JSON.stringify(value).length <= 100_000;
+const block: Check = (value) =>
+  record({ type: (type) => type === "text", text: long })(value) ||
+  record({ type: (type) => type === "image", data: long, mimeType: name })(value);
+
+const fieldsOf: Readonly<Record<MethodName, Record<string, Check>>> = {
+  status: { sessionKey: maybe(name) },
+  bind: {
+    ...run,
+    gate: flag,
+    confine: flag,
+    endUser: flag,
+    askAbout: list(name, 1000),
+    tools: maybe(
+      list(record({ name, description: text(20_000), parameters: schema, readOnly: flag }), mostTools),
+    ),
+    builtInTools: maybe(list(name, 1000)),
+    instructions: maybe(text(mostInstructionChars)),
+    replacesPrompt: maybe(flag),
+  },
+  release: run,
+  claim: run,
+  next: { worker: name, follows: names, inherits: names, bound: names, known: names },
+  answer: { id: name, content: maybe(list(block, 16)), error: maybe(long), needsApproval: maybe(flag) },
+  approvals: { id: maybe(name) },
+  decide: { id: name, allow: flag, reason: maybe(text(10_000)), inside: maybe(list(text(4096), 1000)) },
+};
+
+export function checkParams(method: MethodName, params: unknown): void {
+  const field = isRecord(params) ? misfit(fieldsOf[method], params) : "params";
+  if (field !== undefined) throw new Error(`${field} is missing, too large or of the wrong type`);
+}

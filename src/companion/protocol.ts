@@ -1,0 +1,174 @@
+// What the SDK and its companion say to each other. This folder runs inside a Gateway, and imports nothing but Node.
+
+export const pluginId = "openclaw-sdk";
+export const protocolVersion = 1;
+
+/** The Gateway's watchdog ends a run after 6 minutes in a hook, and after 15 in a tool. */
+export const approvalMs = 300_000;
+export const toolMs = 840_000;
+export const pollMs = 4_000;
+/** A worker that has not polled for this long is gone, and another may take its runs. */
+export const leaseMs = 10_000;
+export const mostTools = 64;
+export const mostInstructionChars = 200_000;
+
+/** How the companion's refusals begin. A rebuilt run knows its denials by these. */
+export const wording = {
+  denied: "Denied by the app",
+  expired: "Nobody decided in time, so this call did not run.",
+  blocked: "Blocked by the app's companion",
+  unbound: "This session belongs to an app, which has not started this run",
+} as const;
+
+export interface ToolSpec {
+  readonly name: string;
+  readonly description: string;
+  readonly parameters: object;
+  readonly readOnly: boolean;
+}
+
+/** The Gateway lets the model see only names in the plugin's manifest, so any other tool borrows a slot. */
+export interface PlacedTool extends ToolSpec {
+  readonly shownAs: string;
+}
+
+export interface BindParams {
+  readonly protocol: number;
+  /** One client, in one process. */
+  readonly worker: string;
+  readonly sessionKey: string;
+  readonly runId: string;
+  /** Clears the session's mode, and holds each call that can act. */
+  readonly gate: boolean;
+  /** Keeps the run from other sessions, and the session from runs that nobody bound. */
+  readonly confine: boolean;
+  readonly endUser: boolean;
+  /** Tools to ask about although they change nothing. */
+  readonly askAbout: ReadonlyArray<string>;
+  readonly tools?: ReadonlyArray<ToolSpec> | undefined;
+  readonly builtInTools?: ReadonlyArray<string> | undefined;
+  readonly instructions?: string | undefined;
+  readonly replacesPrompt?: boolean | undefined;
+}
+
+/** Real paths on the Gateway's host. */
+export interface Whereabouts {
+  readonly folder: string;
+  readonly workspace: string;
+  readonly cwd?: string | undefined;
+  readonly paths?: ReadonlyArray<string> | undefined;
+}
+
+/** A tool call that waits for the app: for its decision, or for its own tool to run. */
+export interface Call {
+  readonly id: string;
+  readonly kind: "approval" | "tool";
+  /** The bound run and its session, also for a sub-agent's call. */
+  readonly runId: string;
+  readonly sessionKey: string;
+  readonly toolName: string;
+  readonly toolCallId?: string | undefined;
+  /** Set for a sub-agent's call. */
+  readonly childSessionKey?: string | undefined;
+  readonly args: Readonly<Record<string, unknown>>;
+  readonly where?: Whereabouts | undefined;
+  readonly expiresAt: number;
+  /** Its approval has been granted. */
+  readonly approved?: boolean | undefined;
+  /** A worker that is gone was given it before. */
+  readonly mayHaveRun?: boolean | undefined;
+}
+
+export type Content = ReadonlyArray<
+  | { readonly type: "text"; readonly text: string }
+  | { readonly type: "image"; readonly data: string; readonly mimeType: string }
+>;
+
+export interface Ending {
+  readonly id: string;
+  readonly status: "granted" | "denied" | "expired" | "cancelled";
+  readonly reason?: string | undefined;
+}
+
+/** What an app's tool came to, or that it needs approval first. */
+export interface ToolAnswer {
+  readonly content?: Content | undefined;
+  readonly error?: string | undefined;
+  readonly needsApproval?: boolean | undefined;
+}
+
+interface RunRef {
+  readonly sessionKey: string;
+  readonly runId: string;
+}
+
+/** Each method's params and reply. */
+export interface Methods {
+  readonly status: (params: { readonly sessionKey?: string | undefined }) => {
+    readonly protocol: number;
+    /** Why it cannot govern runs. */
+    readonly problem?: string | undefined;
+    /** The session has no mode only because a run is bound to it. */
+    readonly cleared: boolean;
+    readonly tools: ReadonlyArray<PlacedTool>;
+    /** Those of `tools` that its latest run had. */
+    readonly latest: ReadonlyArray<string>;
+  };
+  /** `bound` is false while another run has the session. */
+  readonly bind: (params: BindParams) => {
+    readonly bound: boolean;
+    readonly tools: ReadonlyArray<PlacedTool>;
+  };
+  readonly release: (params: RunRef & { readonly worker: string }) => object;
+  readonly claim: (params: RunRef & { readonly worker: string }) => object;
+  /** Waits for news of the runs that the worker has bound or `follows`. It takes over those that it `inherits`. */
+  readonly next: (params: {
+    readonly worker: string;
+    readonly follows: ReadonlyArray<string>;
+    readonly inherits: ReadonlyArray<string>;
+    /** The runs that must be bound, or else are `lost`. */
+    readonly bound: ReadonlyArray<string>;
+    readonly known: ReadonlyArray<string>;
+  }) => {
+    readonly calls: ReadonlyArray<Call>;
+    readonly ended: ReadonlyArray<Ending>;
+    readonly lost: ReadonlyArray<string>;
+  };
+  readonly answer: (params: ToolAnswer & { readonly id: string }) => { readonly applied: boolean };
+  /** The open approvals, or the one with this id, open or not. */
+  readonly approvals: (params: { readonly id?: string | undefined }) => {
+    readonly approvals: ReadonlyArray<{ readonly call: Call; readonly ending?: Ending | undefined }>;
+  };
+  /** `inside` are paths that a rule took to be in the run's folder, which only the host can check. */
+  readonly decide: (params: {
+    readonly id: string;
+    readonly allow: boolean;
+    readonly reason?: string | undefined;
+    readonly inside?: ReadonlyArray<string> | undefined;
+  }) => { readonly applied: boolean; readonly ending: Ending };
+}
+
+export type MethodName = keyof Methods;
+
+export const scopeOf: Readonly<Record<MethodName, string>> = {
+  status: "operator.read",
+  next: "operator.read",
+  bind: "operator.write",
+  release: "operator.write",
+  claim: "operator.write",
+  answer: "operator.write",
+  approvals: "operator.approvals",
+  decide: "operator.approvals",
+};
+
+export const isHeldId = (id: string): boolean => id.startsWith("held-");
+
+export const isWithin = (folder: string, path: string): boolean =>
+  `${path}/`.startsWith(`${folder.replace(/\/$/, "")}/`);
+
+/** Whether the Gateway puts this file into the prompts of the agent's sessions, or loads it for them. */
+export const feedsPrompts = (workspace: string, path: string): boolean =>
+  isWithin(workspace, path) &&
+  /^\/((agents|soul|user|memory|identity|tools|heartbeat|bootstrap|boot)\.md$|(memory|skills|hooks|\.agents|\.openclaw\/extensions)(\/|$))/i.test(
+    path.slice(workspace.length),
+  );

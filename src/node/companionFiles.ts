@@ -1,0 +1,87 @@
+import { createHash } from "node:crypto";
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { dirname, join } from "node:path";
+import { pluginId } from "../companion/protocol.js";
+
+const manifestName = "openclaw.plugin.json";
+
+/** Where the companion lies in this package. A Gateway loads its TypeScript as it is. */
+export const companionSource = (): string =>
+  join(dirname(createRequire(import.meta.url).resolve("@openclaw/sdk/package.json")), "src", "companion");
+
+export interface CompanionFiles {
+  /** Differs if the code or the tools' names do. */
+  readonly digest: string;
+  readonly writeTo: (folder: string) => void;
+}
+
+/** The companion, with these tools' own names in its manifest. */
+export function companionFiles(tools: ReadonlyArray<string>): CompanionFiles {
+  const source = companionSource();
+  const files = new Map(
+    readdirSync(source)
+      .sort()
+      .map((name) => [name, readFileSync(join(source, name), "utf8")]),
+  );
+  const digest = createHash("sha256")
+    .update(JSON.stringify([[...files], tools]))
+    .digest("hex")
+    .slice(0, 12);
+  const manifest = JSON.parse(files.get(manifestName) as string);
+  files.set(
+    manifestName,
+    JSON.stringify(
+      {
+        ...manifest,
+        version: `${manifest.version}+${digest}`,
+        contracts: { tools: [...tools, ...manifest.contracts.tools] },
+      },
+      null,
+      2,
+    ),
+  );
+  return {
+    digest,
+    writeTo: (folder) => {
+      mkdirSync(folder, { recursive: true, mode: 0o755 });
+      for (const [name, text] of files) writeFileSync(join(folder, name), text, { mode: 0o644 });
+    },
+  };
+}
+
+/** The `plugins` section of a Gateway's configuration. */
+export interface PluginSettings {
+  readonly enabled?: boolean | null | undefined;
+  readonly allow?: ReadonlyArray<string> | null | undefined;
+  readonly deny?: ReadonlyArray<string> | null | undefined;
+  readonly slots?: { readonly memory?: string | null | undefined } | undefined;
+  readonly load?: { readonly paths?: ReadonlyArray<string> | null | undefined } | undefined;
+  readonly entries?: Readonly<Record<string, unknown>> | undefined;
+}
+
+export const companionEntry = {
+  enabled: true,
+  hooks: { allowConversationAccess: true, allowPromptInjection: true },
+};
+
+export const isCompanionFolder = (path: string): boolean =>
+  /[\\/]openclaw-sdk[\\/]companion-[0-9a-f]+$|[\\/]sdk[\\/]src[\\/]companion$/.test(path) ||
+  path === companionSource();
+
+/** The settings that load the companion from `folder`, and turn no other plugin on or off. */
+export const withCompanion = (plugins: PluginSettings, folder: string): PluginSettings => ({
+  ...plugins,
+  ...(plugins.allow?.length && { allow: [...new Set([...plugins.allow, pluginId])] }),
+  ...(plugins.deny && { deny: plugins.deny.filter((id) => id !== pluginId) }),
+  ...(plugins.enabled === false && {
+    enabled: true,
+    allow: [pluginId],
+    slots: { ...plugins.slots, memory: "none" },
+  }),
+  load: {
+    ...plugins.load,
+    paths: [...(plugins.load?.paths ?? []).filter((path) => !isCompanionFolder(path)), folder],
+  },
+  entries: { ...plugins.entries, [pluginId]: companionEntry },
+});

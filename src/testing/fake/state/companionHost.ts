@@ -1,0 +1,40 @@
+import type { Host, SessionRecord } from "../../../companion/Host.js";
+import { mostTools } from "../../../companion/protocol.js";
+import type { World } from "./World.js";
+
+/** The fake has no files, and so no links. */
+const resolve = (from: string, path: string): string =>
+  decodeURIComponent(
+    new URL(path.split("/").map(encodeURIComponent).join("/"), `file://${from}/`).pathname,
+  ).replace(/(.)\/$/, "$1");
+
+/** What lets the real companion's logic run inside the fake. */
+export function companionHost(world: World): Host {
+  const records = new Map<string, SessionRecord>();
+  const cleared = new Set<string>();
+  return {
+    now: () => world.now(),
+    after: (ms, action) => world.after(ms, action),
+    newId: () => world.newId(),
+    declared: Array.from({ length: mostTools }, (_, at) => `app_${at + 1}`),
+    problem: () => undefined,
+    read: (key) => records.get(key),
+    write: (record) => void records.set(record.sessionKey, record),
+    isCleared: (key) => cleared.has(key),
+    setCleared: async (key, clear) => {
+      const session = world.sessions.get(key);
+      if (session && (clear ? cleared.add(key) : cleared.delete(key)))
+        session.permissionMode = clear ? undefined : "guarded";
+    },
+    spawnerOf: (key) => world.sessions.get(key)?.spawnedBy,
+    placeOf: (key) => {
+      const session = world.sessions.get(key);
+      if (session === undefined) throw new Error(`there is no session ${key}`);
+      return {
+        folder: session.cwd,
+        workspace: world.agents.get(session.agentId)?.workspace ?? world.workspace,
+      };
+    },
+    realPath: resolve,
+  };
+}
