@@ -68,7 +68,7 @@ const transcript: Fields = {
        parentSessionKey spawnedBy model modelProvider archiveReason category sessionRoot`,
       maybeString,
     ),
-    ...each("createdAt updatedAt startedAt endedAt spawnDepth", maybeNumber),
+    ...each("createdAt updatedAt startedAt endedAt spawnDepth snapshotAt", maybeNumber),
     agentRuntime: nullable(partial({ id: string })),
     ...each("hasActiveRun abortedLastRun archived", boolean),
     activeRunIds: nullable(array(string)),

@@ -48,9 +48,13 @@ it("has imports that point down", () => {
 
 it("touches Node, React, a database or a workflow engine only in entry points", () => {
   const runsInGateway = /^companion\/(gatewayHost|records)/;
-const special =
+  const special =
     /^(node:|(ws|react|react-dom|@effect\/(platform-node|sql[\w-]*|workflow|cluster|schema))($|\/))/;
-  expect(edges.filter(([file, target]) => floorOf(file) < floors.length && special.test(target) && !runsInGateway.test(file))).toEqual([]);
+  expect(
+    edges.filter(
+      ([file, target]) => floorOf(file) < floors.length && special.test(target) && !runsInGateway.test(file),
+    ),
+  ).toEqual([]);
 });
 
 // A run, its session and their world point at each other, so their types do too.

@@ -34,6 +34,8 @@ const dataByType = {
   "run.created": Schema.Struct({}),
   "run.queued": Schema.Struct({ waitingFor: Schema.Literal("session", "runtime") }),
   "run.started": Schema.Struct({ startedAt: Schema.optional(Schema.Number) }),
+  /** A message was added to the run. */
+  "run.steered": Schema.Struct({ id: Schema.String, input: Schema.String }),
   "run.completed": RunResult,
   "run.failed": RunResult,
   "run.cancelled": RunResult,
@@ -67,6 +69,8 @@ const dataByType = {
     ...toolCall,
     output: Schema.String,
     exitCode: Schema.optional(Schema.Number),
+    /** The command goes on as a task, and `task.updated` tells its end. */
+    running: Schema.optional(Schema.Literal(true)),
   }),
   "tool.call.failed": Schema.Struct({ ...toolCall, error: Schema.String }),
   "approval.requested": Schema.Struct({ ...ApprovalSummary.fields, approvalId: Schema.String }),
@@ -110,7 +114,7 @@ const dataByType = {
   }),
 };
 
-/** One of the 27 event types. */
+/** One of the 28 event types. */
 export type EventType = keyof typeof dataByType;
 
 export const eventTypes = Object.keys(dataByType) as ReadonlyArray<EventType>;

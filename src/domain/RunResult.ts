@@ -1,5 +1,6 @@
 import * as Schema from "effect/Schema";
 import { ArtifactSummary } from "./Artifact.js";
+import { TaskSummary } from "./Task.js";
 
 /** Names a run in any process. Store this, not the id alone, for a run in a session of your choosing. */
 export const RunRef = Schema.Struct({ runId: Schema.String, sessionKey: Schema.String }).annotations({
@@ -119,6 +120,8 @@ export const RunResult = Schema.Struct({
   /** Whether a tool that can write ran. */
   sideEffects: Schema.Literal("none", "possible"),
   denials: Schema.Array(Denial),
+  /** The commands that it left running. */
+  tasks: Schema.optional(Schema.Array(TaskSummary)),
   environment: Schema.optional(EnvironmentReport),
   /** What went wrong around the run without changing its status, such as a failed clean-up. */
   warnings: Schema.optional(Schema.Array(Schema.String)),

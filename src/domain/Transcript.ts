@@ -3,10 +3,12 @@ import type { ArtifactSummary } from "./Artifact.js";
 import { isTerminal, type OpenClawEvent } from "./Event.js";
 import type { QuestionSummary } from "./Question.js";
 import type { RunResult, RunStatus } from "./RunResult.js";
+import type { TaskSummary } from "./Task.js";
 
 /** Something that the agent said or thought. */
 export interface TranscriptMessage {
-  readonly kind: "message" | "thinking";
+  /** `user` is a person's message: a steer or, in a conversation, a prompt. */
+  readonly kind: "message" | "thinking" | "user";
   readonly id: string;
   readonly text: string;
   /** The text is the Gateway's stored copy, and may be masked. */
@@ -40,6 +42,8 @@ export interface Transcript {
   /** The questions that are open. */
   readonly questions: ReadonlyArray<QuestionSummary>;
   readonly artifacts: ReadonlyArray<ArtifactSummary>;
+  /** Its sub-agents and long commands. */
+  readonly tasks: ReadonlyArray<TaskSummary>;
   readonly result?: RunResult | undefined;
   /** The id of the last event, to resume after. */
   readonly cursor?: string | undefined;
@@ -53,6 +57,7 @@ const empty: Transcript = {
   approvals: [],
   questions: [],
   artifacts: [],
+  tasks: [],
 };
 
 const put = <A extends { readonly id: string }>(list: ReadonlyArray<A>, item: A): ReadonlyArray<A> => {
@@ -83,6 +88,23 @@ const withTool = ({ items, toolCalls }: Transcript, call: TranscriptToolCall): P
   toolCalls: put(toolCalls, call),
 });
 
+/** A command that outlasted its call ends with its task. */
+const endedCommand = (state: Transcript, { runId = "", status, error }: TaskSummary): Partial<Transcript> => {
+  const call = state.toolCalls.find(
+    (one) =>
+      one.status === "running" &&
+      new RegExp(`\\(session ${runId.replace(/^exec:|[^\w-]/g, "")}[,)]`).test(one.output),
+  );
+  if (call === undefined || status === "running" || status === "queued") return {};
+  const exitCode = status === "completed" ? 0 : Number(/exit code (\d+)/.exec(error ?? "")?.[1]);
+  return withTool(
+    state,
+    Number.isNaN(exitCode)
+      ? { ...call, status: "failed", output: error ?? status }
+      : { ...call, status: "completed", exitCode },
+  );
+};
+
 const changeBy = (state: Transcript, event: OpenClawEvent): Partial<Transcript> => {
   if (isTerminal(event)) return { status: event.data.status as Transcript["status"], result: event.data };
   const { type, data } = event;
@@ -100,6 +122,11 @@ const changeBy = (state: Transcript, event: OpenClawEvent): Partial<Transcript> 
       return { status: "queued" };
     case "run.started":
       return { status: "running" };
+    case "run.steered":
+      return { items: put(state.items, { kind: "user", id: data.id, text: data.input }) };
+    case "task.updated":
+      // A transcript that an earlier release stored has no such list.
+      return { tasks: put(state.tasks ?? [], data), ...endedCommand(state, data) };
     case "assistant.delta":
       return withMessage(state, data.messageId, textOf(state, data.messageId) + data.delta);
     case "assistant.message":
@@ -120,7 +147,7 @@ const changeBy = (state: Transcript, event: OpenClawEvent): Partial<Transcript> 
       const { output, exitCode } = data;
       return withTool(state, {
         ...call(data.toolCallId, data.toolName),
-        status: "completed",
+        status: data.running ? "running" : "completed",
         output,
         exitCode,
       });

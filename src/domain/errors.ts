@@ -87,6 +87,12 @@ export class SessionBusy extends Schema.TaggedError<SessionBusy>()("SessionBusy"
   sessionKey: Schema.String,
 }) {}
 
+/** The run has ended, so it takes no more messages. */
+export class RunEnded extends Schema.TaggedError<RunEnded>()("RunEnded", {
+  ...common,
+  runId: Schema.String,
+}) {}
+
 /** A request went out and no answer came, so it may or may not have taken effect. */
 export class OutcomeUnknown extends Schema.TaggedError<OutcomeUnknown>()("OutcomeUnknown", {
   ...common,

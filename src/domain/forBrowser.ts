@@ -9,9 +9,10 @@ const plainReasons: Partial<Record<NonNullable<RunResult["error"]>["code"], stri
   cut_short: "The run ended without an answer.",
 };
 
-const publicResult = ({ warnings: _, environment, error, denials, ...rest }: RunResult): RunResult =>
+const publicResult = ({ warnings: _, tasks, environment, error, denials, ...rest }: RunResult): RunResult =>
   present({
     ...rest,
+    tasks: tasks?.map(({ id, kind, status }) => present({ id, kind, status })),
     error: error && { ...error, message: plainReasons[error.code] ?? error.message },
     denials: denials.map(({ cause, toolName, toolCallId, approvalId }) =>
       present({ cause, message: "The call was not allowed.", toolName, toolCallId, approvalId }),

@@ -17,7 +17,19 @@ export const isOwnRunId = (runId: string): boolean => /^run-[0-9a-f]{32}$/.test(
 /** The id of a run's further turn, in which it corrects its output. */
 export const turnIdOf = (runId: string, turn: number): string => (turn === 0 ? runId : `${runId}-r${turn}`);
 
-export const runIdOfTurn = (turnId: string): string => turnId.replace(/^(run-[0-9a-f]{32})-r\d+$/, "$1");
+export const runIdOfTurn = (turnId: string): string =>
+  turnId.replace(/^(run-[0-9a-f]{32})-(r\d+|[sn][0-9a-f]{12})$/, "$1");
+
+/** The id of a message that is added to a live run: a caller's `s`teer, or a `n`ote of the SDK's. */
+export const newSteerId = (runId: string, kind: "s" | "n"): string =>
+  `${runId}-${kind}${bytesToHex(randomBytes(6))}`;
+
+export const steerOf = (
+  id: string | undefined,
+): { readonly runId: string; readonly isNote: boolean } | undefined => {
+  const found = /^(.+)-([sn])[0-9a-f]{12}$/.exec(id ?? "");
+  return found ? { runId: found[1] as string, isNote: found[2] === "n" } : undefined;
+};
 
 export const sessionKeyOf = (agentId: string, name: string): string => `agent:${agentId}:${name}`;
 

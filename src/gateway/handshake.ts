@@ -137,7 +137,11 @@ export const handshake = <A>(
 ): Effect.Effect<A, ConnectError> =>
   Effect.acquireUseRelease(
     Effect.sync(() =>
-      openSocket(client.dial, { url: client.settings.url, headers: client.settings.headers }),
+      openSocket(client.dial, {
+        url: client.settings.url,
+        headers: client.settings.headers,
+        tlsFingerprint: client.settings.tlsFingerprint,
+      }),
     ),
     (socket) => Effect.flatMap(greet(client, socket, authority, auth), (hello) => use({ socket, hello })),
     (socket, exit) => Effect.sync(() => exit._tag === "Failure" && socket.close()),

@@ -171,6 +171,7 @@ export const coverRuns = (
       wait: waiting(promised(run.wait), id),
       result: waiting(promised(run.result), id),
       cancel: promised(run.cancel),
+      steer: promised(run.steer),
       artifacts: {
         list: listOf(run.artifacts.list, coverArtifact),
         get: coveredBy(run.artifacts.get, coverArtifact),

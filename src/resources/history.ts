@@ -91,7 +91,7 @@ export interface StoredTurn {
 }
 
 /** The Gateway hides the prompt with which it wakes an agent, and shows another session's message as the agent's. */
-const beginsTurn = (row: HistoryRow): boolean =>
+export const beginsTurn = (row: HistoryRow): boolean =>
   row.role === "user"
     ? !row.__openclaw?.steerTargetRunId
     : row.__openclaw?.turnBoundary === true || row.provenance !== undefined;

@@ -1,5 +1,6 @@
 import * as Predicate from "effect/Predicate";
 import { withoutAdditions, withoutShellHint } from "../domain/additions.js";
+import { steerOf } from "../domain/ids.js";
 import { stripMarks } from "../domain/marks.js";
 import { countMasks } from "../domain/masks.js";
 import type { Message, Usage } from "../domain/RunResult.js";
@@ -63,7 +64,7 @@ export const toMessage = (row: HistoryRow): Message | undefined => {
     row.role === "user"
       ? withoutAdditions(stripMarks(withoutShellHint(textOf(row))))
       : stripMarks(textOf(row));
-  if (text === "" || isMarker(row)) return undefined;
+  if (text === "" || isMarker(row) || steerOf(runStartedBy(row))?.isNote) return undefined;
   return {
     id: row.__openclaw?.id ?? String(row.__openclaw?.seq),
     role: roles[row.role] ?? "system",

@@ -4,10 +4,12 @@ import * as FiberId from "effect/FiberId";
 import type { AppScope } from "../domain/AppScope.js";
 import { stripMarks } from "../domain/marks.js";
 import type { RunRef } from "../domain/RunResult.js";
+import { Children, type FollowChild } from "./Children.js";
 import { Handlers } from "./Handlers.js";
 import { Meter } from "./Meter.js";
 import { RunSecrets } from "./RunSecrets.js";
 import type { Site } from "./Site.js";
+import { Steers } from "./Steers.js";
 import { Stop } from "./Stop.js";
 import { Narrator } from "./story/Narrator.js";
 import { Requests } from "./story/Requests.js";
@@ -21,9 +23,13 @@ export class ActiveRun {
   readonly requests: Requests = new Requests(this);
   readonly handlers = new Handlers();
   readonly meter = new Meter();
+  readonly steers = new Steers();
+  readonly children: Children;
   readonly stop = new Stop(() => {
     const { inFlight } = this.turns;
-    return inFlight === undefined ? undefined : this.#site.stops.send(this.ref, inFlight);
+    return inFlight === undefined
+      ? undefined
+      : this.#site.stops.send(this.ref, inFlight, [...this.steers.sent]);
   });
   /** Done once the run is known to be queued or going, and so never for one that had ended when it was found. */
   readonly underWay = Deferred.unsafeMake<void>(FiberId.none);
@@ -38,9 +44,11 @@ export class ActiveRun {
   constructor(
     site: Site,
     readonly story: Story,
+    followChild: FollowChild,
     readonly secrets = new RunSecrets(),
   ) {
     this.#site = site;
+    this.children = new Children(followChild);
     this.turns = new Turns(story.subject.runId);
     this.narrator = new Narrator(story.subject.runId, story, this.clean);
   }
@@ -115,6 +123,7 @@ export class ActiveRun {
   }
 
   halt(): void {
+    this.steers.close();
     this.turns.close();
     this.halted.unsafeOpen();
   }

@@ -14,7 +14,7 @@ import type {
   StartError,
 } from "../domain/errors.js";
 import { runIdFor } from "../domain/ids.js";
-import type { RunRef } from "../domain/RunResult.js";
+import type { RunRef, RunResult } from "../domain/RunResult.js";
 import { present } from "../domain/values.js";
 import { DurableJournal, type DurableJournalService, type Narrate } from "../events/DurableJournal.js";
 import type { MemoryJournal } from "../events/Journal.js";
@@ -25,6 +25,8 @@ import { ActiveRun } from "./ActiveRun.js";
 import { decodeRef, isSameSession, sessionOfRun } from "./find.js";
 import type { HandlerSet } from "./Handlers.js";
 import { driveFound, driveNew } from "./lifecycle.js";
+import { toolCallsOf } from "./limits.js";
+import type { Spending } from "./Meter.js";
 import type { Place } from "./Placement.js";
 import { clientClosed, RunRecord } from "./RunRecord.js";
 import type { Conclusion } from "./result.js";
@@ -244,9 +246,34 @@ export class Engine {
     ref: RunRef,
     kind: Parameters<MemoryJournal["openLog"]>[0],
     told?: ReadonlyArray<OpenClawEvent>,
+    parent?: ActiveRun,
   ): ActiveRun {
     const story = new Story(ref, this.journal, this.journal.openLog(kind), told);
-    return new ActiveRun(this.site, story, this.#records.get(ref.runId)?.active?.secrets);
+    const run: ActiveRun = new ActiveRun(
+      parent?.site ?? this.site,
+      story,
+      (child, onSpending) => this.followChild(run, child, onSpending),
+      (parent ?? this.#records.get(ref.runId)?.active)?.secrets,
+    );
+    return run;
+  }
+
+  private followChild(
+    parent: ActiveRun,
+    ref: RunRef,
+    onSpending: (spending: Spending) => void,
+  ): Effect.Effect<RunResult, FindError> {
+    return Effect.gen(this, function* () {
+      const known = this.live(ref.runId);
+      const run = known ? known.active : this.newRun(ref, { retold: false }, undefined, parent);
+      if (run) {
+        const report = (): void => onSpending({ usage: run.meter.usage, toolCalls: toolCallsOf(run) });
+        run.meter.listen(report);
+        run.story.listen(({ type }) => type === "tool.call.started" && report());
+      }
+      const record = known ?? (yield* this.launch(run as ActiveRun, driveFound(run as ActiveRun)));
+      return yield* (yield* whenFound(record)).wait(undefined);
+    });
   }
 
   private watch(ref: RunRef, retold: boolean): Effect.Effect<RunRecord> {

@@ -1,13 +1,40 @@
 import type { Usage } from "../domain/RunResult.js";
 import type { HistoryRow } from "../protocol/generated/types.js";
 import { usageOf } from "../resources/rows.js";
+export interface Spending {
+  readonly usage: Usage | undefined;
+  readonly toolCalls: number;
+}
+
 /** What a run's model calls have used so far. Usage shows only when a call has finished. */
 export class Meter {
   readonly #calls = new Map<unknown, HistoryRow>();
   readonly #listeners = new Set<(goesOn: boolean) => void>();
 
+  readonly #children = new Map<string, Spending>();
+
   get usage(): Usage | undefined {
-    return usageOf(this.#calls.values());
+    return this.withChildren(usageOf(this.#calls.values()));
+  }
+
+  get childToolCalls(): number {
+    return [...this.#children.values()].reduce((sum, { toolCalls }) => sum + toolCalls, 0);
+  }
+
+  /** Adds what its sub-agents have used to the run's own usage. */
+  withChildren(own: Usage | undefined): Usage | undefined {
+    if (this.#children.size === 0) return own;
+    const total: Record<string, number> = { ...own } as Record<string, number>;
+    for (const { usage = {} } of this.#children.values())
+      for (const [name, count = 0] of Object.entries<number | undefined>(usage))
+        total[name] = (total[name] ?? 0) + count;
+    return Object.keys(total).length > 0 ? total : undefined;
+  }
+
+  /** A sub-agent's end is always followed by a model call of its parent. */
+  setChild(runId: string, spending: Partial<Spending>): void {
+    this.#children.set(runId, { usage: undefined, toolCalls: 0, ...this.#children.get(runId), ...spending });
+    this.announce();
   }
 
   add({ role, usage, stopReason, __openclaw }: HistoryRow): void {

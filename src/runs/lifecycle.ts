@@ -14,6 +14,7 @@ import { respondToRequests } from "./respond.js";
 import { type Conclusion, resultOf } from "./result.js";
 import { begin, catchUpWith, type Sent } from "./start/begin.js";
 import type { Plan } from "./start/params.js";
+import { sendHeldSteers } from "./steer.js";
 import type { Watch } from "./story/Watch.js";
 import { followTurns, type Outcome } from "./turn/followTurns.js";
 import { cancelled, type Ending, failed } from "./turn/verdict.js";
@@ -55,6 +56,7 @@ const follow = Effect.fnUntraced(function* (
 ): Effect.fn.Return<Conclusion, StartError, Scope.Scope> {
   const { run } = watch;
   if (run.joined) yield* followBound(run);
+  yield* sendHeldSteers(run);
   const outcome = yield* followTurns(watch, plan, sent);
   run.halt();
   const result = yield* withArtifacts(run, outcome, resultOf(run, outcome, plan));

@@ -23,13 +23,16 @@ export const enforceTimeout = (run: ActiveRun, timeoutMs: number): Effect.Effect
     );
   });
 
+export const toolCallsOf = ({ story, meter }: ActiveRun): number =>
+  [...story.tools.values()].filter(({ started }) => !started.parentToolCallId).length + meter.childToolCalls;
+
 /** The first of its limits that a run has passed. */
 export const passedLimit = (
   run: ActiveRun,
   limits: RunLimits,
   usage: Usage | undefined,
 ): keyof RunLimits | undefined => {
-  const toolCalls = [...run.story.tools.values()].filter(({ started }) => !started.parentToolCallId).length;
+  const toolCalls = toolCallsOf(run);
   const used = { tokens: usage?.totalTokens ?? 0, costUsd: usage?.costUsd ?? 0, toolCalls };
   return (["tokens", "costUsd", "toolCalls"] as const).find(
     (name) => used[name] > (limits[name] ?? used[name]),

@@ -13,6 +13,7 @@ import type { CompletedRun, Message, RunResult } from "../domain/RunResult.js";
 import type { OutputSchema } from "../domain/shape.js";
 import { present } from "../domain/values.js";
 import { usageOf } from "../resources/rows.js";
+import { hasEnded } from "../resources/tasks.js";
 import type { ActiveRun } from "./ActiveRun.js";
 import { isUnpriced, passedLimit } from "./limits.js";
 import { isWorthRetrying } from "./retry.js";
@@ -25,14 +26,14 @@ import { type Ending, failed, timedOut } from "./turn/verdict.js";
 import { warningsOf } from "./warnings.js";
 
 /** The result of a run that is still going. */
-export const resultSoFar = ({ subject, story }: ActiveRun): RunResult =>
+export const resultSoFar = ({ subject, story, children }: ActiveRun): RunResult =>
   present({
     runId: subject.runId,
     status: "accepted",
     sessionId: subject.sessionId,
     sessionKey: subject.sessionKey,
     startedAt: story.started?.startedAt,
-    ...effectsOf(story),
+    ...effectsOf(story, children.results),
   });
 
 /** To the Gateway, every stop that the SDK asks for is a cancel. */
@@ -73,7 +74,7 @@ const withOwnCause = (
 
 export const resultOf = (run: ActiveRun, outcome: Outcome, plan: Plan | undefined): RunResult => {
   const { runId } = run.subject;
-  const usage = usageOf(outcome.rows);
+  const usage = run.meter.withChildren(usageOf(outcome.rows));
   const limit = plan?.limits && !run.joined ? passedLimit(run, plan.limits, usage) : undefined;
   const unpriced = !run.joined && limit === undefined && isUnpriced(plan?.limits, usage);
   const ending = unpriced ? { ...outcome.ending, ...failed("unpriced", noPrices) } : outcome.ending;
@@ -93,6 +94,7 @@ export const resultOf = (run: ActiveRun, outcome: Outcome, plan: Plan | undefine
     { status, sideEffects },
     { passing: error?.retryable ?? false, promptStored: outcome.prompt !== undefined },
   );
+  const running = [...run.story.tasks.values()].filter((task) => !hasEnded(task));
   const hasOutput = status === "completed" || messages.length > 0;
   return present({
     ...soFar,
@@ -103,6 +105,7 @@ export const resultOf = (run: ActiveRun, outcome: Outcome, plan: Plan | undefine
       ? present({ text: messages.at(-1)?.text ?? "", messages, value: outcome.json })
       : undefined,
     usage,
+    tasks: running.length > 0 ? running : undefined,
     error: error && { ...error, message: run.clean(error.message), retryable },
     sideEffects,
     warnings: warnings.length > 0 ? warnings : undefined,

@@ -15,6 +15,7 @@ import type { HandlerSet } from "../runs/Handlers.js";
 import type { RunRecord } from "../runs/RunRecord.js";
 import { orRunError } from "../runs/result.js";
 import { unlessItMayHaveActed } from "../runs/retry.js";
+import { runEnded, steer } from "../runs/steer.js";
 import { runArtifacts } from "./Artifact.js";
 import type { Run, RunsService, WaitOptions } from "./handles.js";
 import { openRunEvents, textOfEvents } from "./runEvents.js";
@@ -84,6 +85,8 @@ export const runHandle = <A>(
         engine,
         Effect.tapError(record, () => Effect.sync(() => known?.active?.stop.ask("cancelled"))),
       ),
+    steer: (input) =>
+      Effect.flatMap(record, ({ active }) => (active ? steer(active, input) : runEnded(ref.runId))),
     artifacts: runArtifacts(engine, store, ref),
     session: () =>
       Effect.map(describeSession(connection, ref.sessionKey), (summary) =>

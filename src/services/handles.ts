@@ -10,6 +10,7 @@ import type {
   GatewayError,
   NotFound,
   OutcomeUnknown,
+  RunEnded,
   RunError,
   SessionBusy,
   StartError,
@@ -50,6 +51,8 @@ export interface Run<A = undefined> {
   cancel(): Effect.Effect<RunResult, GatewayError | NotFound | OutcomeUnknown>;
   /** What it has made so far. Needs `artifacts.read`. */
   readonly artifacts: RunArtifacts;
+  /** Adds a message to the run, at most once. Before its start or during a question, it is held and sent later. */
+  steer(input: string): Effect.Effect<void, GatewayError | NotFound | OutcomeUnknown | RunEnded>;
   /** The session that it runs in. Needs `session.read`. */
   session(): Effect.Effect<Session, GatewayError | NotFound>;
   /** The tools that it has. Needs `agent.read`. */

@@ -1,6 +1,7 @@
 import type * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import { callAppTool } from "./fake/companion.js";
+import { spawn, yieldToChildren } from "./fake/delegation.js";
 import { complete, fail as failRun } from "./fake/endings.js";
 import { branchOf, diffOf, publishPullRequests } from "./fake/git.js";
 import { approvedTool, execTool, type PluginRequest, type Process } from "./fake/guardedTools.js";
@@ -65,6 +66,18 @@ const appTool = (name: string, args: object = {}): Step => ({
   play: (run) => callAppTool(run, name, args),
 });
 
+/** Spawns a sub-agent that plays `steps`. Its end gives the agent another turn, by default to repeat its answer. */
+const delegate = (
+  steps: ReadonlyArray<Step>,
+  options: { readonly task?: string | undefined; readonly afterwards?: ReadonlyArray<Step> | undefined } = {},
+): Step => ({
+  name: "delegate",
+  play: (run) => spawn(run, options.task ?? "A task", steps, (answer) => options.afterwards ?? [say(answer)]),
+});
+
+/** Ends the turn without an answer, to wait for its sub-agents. */
+const awaitChildren = (): Step => ({ name: "awaitChildren", play: yieldToChildren });
+
 const lasting = (duration: Duration.DurationInput | undefined): Effect.Effect<void> =>
   duration === undefined ? Effect.void : Effect.sleep(duration);
 
@@ -82,12 +95,14 @@ interface ExecOptions {
   readonly duration?: Duration.DurationInput | undefined;
   /** Leaves the command running as a task. */
   readonly background?: boolean | undefined;
+  /** With a `duration` over 10 seconds, it outlasts its call, and its end wakes the agent for these steps. */
+  readonly afterwards?: ReadonlyArray<Step> | undefined;
 }
 
 /** Pretends to run a shell command. A guarded session first asks for approval, or refuses what the Gateway would. */
 const exec = (
   command: string,
-  { output = "", exitCode = 0, duration, background }: ExecOptions = {},
+  { output = "", exitCode = 0, duration, background, afterwards }: ExecOptions = {},
 ): Step => {
   const process: Process = (report) =>
     Effect.suspend(() => {
@@ -97,7 +112,12 @@ const exec = (
         exitCode,
       });
     });
-  const shell = execTool({ command, process, yieldMs: background ? 0 : undefined });
+  const shell = execTool({
+    command,
+    process,
+    yieldMs: background ? 0 : afterwards && 10_000,
+    wake: afterwards && { steps: afterwards },
+  });
   return { name: `exec ${command}`, play: (run) => callTool(run, "exec", { command, background }, shell) };
 };
 
@@ -211,6 +231,8 @@ export const Step = {
   truncate,
   tool,
   appTool,
+  delegate,
+  awaitChildren,
   exec,
   pluginApproval,
   ask,

@@ -9,6 +9,8 @@ const printedBy: Record<string, RegExp> = {
   "approval-policy": /may not push\.\ngit push: The policy refused it: a rule denies/,
   artifacts: /haiku\.md \(text\/markdown\): 18 bytes/,
   "ci-job": /^diff --git a\/sum\.js[\s\S]*a \+ b;\n$/,
+  delegation: /subagent: completed[\s\S]*exec: completed\nThe build passed/,
+  steering: /^Nile, Congo, Niger/,
   errors: /Out of time after: In the beginning/,
   "first-run": /All 12 tests pass/,
   "low-level": /default agent is main/,

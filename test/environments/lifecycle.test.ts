@@ -235,7 +235,7 @@ it.live(
 );
 
 it.live(
-  "emits all 27 types of event",
+  "emits all 28 types of event",
   withClient(
     (oc) =>
       Effect.gen(function* () {
@@ -258,18 +258,19 @@ it.live(
         yield* play(oc, "fail");
         const slow = yield* oc.runs.create({ input: "hang", sessionKey: "shared", timeout: 100 });
         yield* (yield* oc.runs.create({ input: "ok", sessionKey: "shared" })).cancel();
+        yield* slow.steer("hang");
         yield* slow.wait();
         yield* until(({ type }) => type === "run.timed_out");
 
         expect([...new Set(seen.map(({ type }) => type))].sort()).toEqual(
           `approval.requested approval.resolved artifact.created artifact.updated
       assistant.delta assistant.message git.branch git.diff git.pr question.answered question.requested run.cancelled
-      run.completed run.created run.failed run.queued run.started run.timed_out session.compacted session.created
+      run.completed run.created run.failed run.queued run.started run.steered run.timed_out session.compacted session.created
       session.updated task.updated thinking.delta tool.call.completed tool.call.delta tool.call.failed tool.call.started`.split(
             /\s+/,
           ),
         );
-        expect(eventTypes).toHaveLength(27);
+        expect(eventTypes).toHaveLength(28);
       }),
     { client: { scopes: everyScope } },
   ),

@@ -57,11 +57,17 @@ const textOf = (message: ModelMessage | undefined): string =>
 
 /** The step that answers this conversation. */
 export function nextStep(messages: ReadonlyArray<ModelMessage>): ModelStep {
-  const at = messages.findLastIndex(
-    (message) => message.role === "user" && textOf(message).includes("SCRIPT<"),
-  );
+  // The Gateway also quotes a sub-agent's task, cut short, and its answer, escaped.
+  const scriptIn = (message: ModelMessage | undefined) =>
+    [
+      ...textOf(message)
+        .replace(/&lt;|\\u003c/g, "<")
+        .replace(/&gt;|\\u003e/g, ">")
+        .matchAll(/SCRIPT<((?:(?!SCRIPT<).)*?)>SCRIPT/gs),
+    ].at(-1)?.[1];
+  const at = messages.findLastIndex((message) => message.role === "user" && scriptIn(message) !== undefined);
   if (at < 0) return { text: "ok" };
-  const source = [...textOf(messages[at]).matchAll(/SCRIPT<(.*?)>SCRIPT/gs)].at(-1)?.[1] ?? "[]";
+  const source = scriptIn(messages[at])!;
   const turn = messages.slice(at).filter((message) => message.role === "assistant").length;
   const steps = source.startsWith("[") ? source : Buffer.from(source.replaceAll(" ", ""), "hex").toString();
   return JSON.parse(steps)[turn] ?? { text: "ok" };

@@ -3,6 +3,7 @@ import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { basename, dirname, extname, resolve } from "node:path";
 import * as Effect from "effect/Effect";
 import { addArtifact } from "../../src/testing/fake/artifacts.js";
+import { spawn as spawnChild, yieldToChildren } from "../../src/testing/fake/delegation.js";
 import { execTool, type Process } from "../../src/testing/fake/guardedTools.js";
 import { askUserTool } from "../../src/testing/fake/questions.js";
 import type { Attachment } from "../../src/testing/fake/state/records.js";
@@ -78,13 +79,21 @@ function toolNamed(name: string, args: any, { cwd, permissionMode }: Session): T
   if (name !== "exec") return undefined;
   const yieldMs = args.background ? 0 : (args.yieldMs ?? YIELD_MS);
   const envKeys = args.env && Object.keys(args.env);
-  return execTool({ command: args.command, process: shell(args.command, cwd), envKeys, yieldMs });
+  return execTool({
+    wake: args.background ? undefined : {},
+    command: args.command,
+    process: shell(args.command, cwd),
+    envKeys,
+    yieldMs,
+  });
 }
 
 /** A tool call that really acts on the session's folder. */
 export const toolStep = (name: string, args: any): Step => ({
   name,
   play: (run) => {
+    if (name === "sessions_yield") return yieldToChildren(run);
+    if (args.id === "sessions_spawn") return spawnChild(run, args.args.task);
     if (name !== "tool_call" || args.id !== "ask_user") {
       return callTool(run, name, args, toolNamed(name, args, run.session));
     }

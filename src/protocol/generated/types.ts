@@ -5848,6 +5848,7 @@ export type SessionInfo = {
   readonly startedAt?: number | null | undefined;
   readonly endedAt?: number | null | undefined;
   readonly spawnDepth?: number | null | undefined;
+  readonly snapshotAt?: number | null | undefined;
   readonly agentRuntime?: {
     readonly id?: string | undefined;
   } | null | undefined;

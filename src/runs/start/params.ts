@@ -58,6 +58,8 @@ export interface RunSettings<A = undefined> {
   readonly attachments?: ReadonlyArray<Attachment> | undefined;
   /** The run's own limit, without its time in a queue. The default is one hour. */
   readonly timeout?: Duration.DurationInput | undefined;
+  /** How long the run waits for a command that outlasts its call, from that command's start. The default is 5 minutes. */
+  readonly waitForCommands?: Duration.DurationInput | undefined;
   /** Names one attempt: using it again, from any process, joins that run. */
   readonly idempotencyKey?: string | undefined;
   /**
@@ -124,6 +126,7 @@ const Settings = Schema.Struct({
   instructions: Schema.optional(Schema.Union(Instructions, Schema.Struct({ replace: Instructions }))),
   builtInTools: Schema.optional(Schema.Array(Name.pipe(Schema.compose(Schema.Lowercase)))),
   tools: Schema.optional(AppTools),
+  waitForCommands: Schema.optional(Millis),
   ifBusy: Schema.optional(choice("queue", "fail")),
   retain: Schema.optional(choice("always", "on-failure", "never")),
   output: Schema.optional(AnySchema),

@@ -1,5 +1,4 @@
-import { withoutShellHint } from "../../domain/additions.js";
-import { exactCopyDigest, withoutAdditions } from "../../domain/additions.js";
+import { exactCopyDigest, withoutAdditions, withoutShellHint } from "../../domain/additions.js";
 import { stripMarks } from "../../domain/marks.js";
 import { unmask } from "../../domain/masks.js";
 import { promptDigest } from "./exactCopy.js";

@@ -6,6 +6,7 @@ import { isNoSuchTool, unwrapError } from "../../gateway/phrases.js";
 import { maskValue } from "../../gateway/secrets.js";
 import type { AgentEvent, AgentEventData, HistoryRow } from "../../protocol/generated/types.js";
 import { blocksOf, isPartialAnswer, storedAt, textOf } from "../../resources/rows.js";
+import { leftGoing } from "./leftGoing.js";
 import type { Story, ToldMessage } from "./Story.js";
 import { chooseWording, type Heard, type Wording } from "./wording.js";
 
@@ -346,7 +347,13 @@ export class Narrator {
     const output = failed && tool.started.source === "app" ? unwrapError(shown) : shown;
     if (failed) this.story.tell("tool.call.failed", { toolCallId, toolName, error: output }, origin);
     else {
-      const data = { toolCallId, toolName, output, exitCode: exitCodeOf(toolName, result) };
+      const data = {
+        toolCallId,
+        toolName,
+        output,
+        exitCode: exitCodeOf(toolName, result),
+        ...(leftGoing(toolName, {}, output)?.kind === "exec" && { running: true as const }),
+      };
       this.story.tell("tool.call.completed", data, origin);
     }
   }

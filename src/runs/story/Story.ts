@@ -3,9 +3,12 @@ import type { EventData, EventType, OpenClawEvent } from "../../domain/Event.js"
 import { agentOf } from "../../domain/ids.js";
 import type { QuestionSummary } from "../../domain/Question.js";
 import type { RunRef } from "../../domain/RunResult.js";
+import type { TaskSummary } from "../../domain/Task.js";
 import type { Origin } from "../../events/entries.js";
 import type { Emit, MemoryJournal } from "../../events/Journal.js";
 import type { Log } from "../../events/Log.js";
+import { hasEnded } from "../../resources/tasks.js";
+import { type LeftGoing, leftGoing } from "./leftGoing.js";
 
 export interface ToldMessage {
   readonly id: string;
@@ -61,6 +64,9 @@ export class Story {
   readonly #approvals = new Map<string, ToldApproval>();
   readonly #questions = new Map<string, ToldQuestion>();
   readonly #artifacts = new Set<string>();
+  readonly #steers = new Set<string>();
+  readonly #tasks = new Map<string, TaskSummary>();
+  readonly #work = new Map<string, LeftGoing>();
   readonly #listeners = new Set<Listener>();
   readonly #recorders = new Set<Listener>();
 
@@ -68,6 +74,9 @@ export class Story {
   readonly thoughts: ReadonlyMap<string, string> = this.#thoughts;
   readonly tools: View<ToldTool> = this.#tools;
   readonly approvals: View<ToldApproval> = this.#approvals;
+  readonly tasks: View<TaskSummary> = this.#tasks;
+  /** By the id of the call that started it. */
+  readonly work: View<LeftGoing> = this.#work;
   readonly questions: View<ToldQuestion> = this.#questions;
 
   /** `told` is what an earlier process already said of this run. */
@@ -234,6 +243,8 @@ export class Story {
         const tool = this.#tools.get(data.toolCallId);
         if (!tool?.open) return false;
         Object.assign(tool, { open: false, progress: "" }, "error" in data && { error: data.error });
+        const work = "output" in data && leftGoing(data.toolName, tool.started.args, data.output);
+        if (work) this.#work.set(data.toolCallId, work);
         return true;
       }
       case "approval.requested":
@@ -254,6 +265,14 @@ export class Story {
         const question = this.#questions.get(data.id);
         if (!question?.open) return false;
         question.open = false;
+        return true;
+      }
+      case "run.steered":
+        return this.#steers.size < this.#steers.add(data.id).size;
+      case "task.updated": {
+        const before = this.#tasks.get(data.id);
+        if (before && (before.status === data.status || hasEnded(before))) return false;
+        this.#tasks.set(data.id, data);
         return true;
       }
       case "artifact.created":

@@ -57,6 +57,8 @@ export class Watch implements SessionListener {
   #signs = noSigns();
   #gaps = 0;
   #mended = 0;
+  #lastSent: string | undefined;
+  #adopts: ((event: AgentEvent) => boolean) | undefined;
   #failure: ConnectionFailed | undefined;
   readonly #held = new HeldFrames();
 
@@ -69,6 +71,11 @@ export class Watch implements SessionListener {
   /** Counts the gaps. Until the last one is mended, frames are held. */
   get gaps(): number {
     return this.#gaps;
+  }
+
+  /** The id of the latest message that anybody was heard to send to the session. */
+  get lastSent(): string | undefined {
+    return this.#lastSent;
   }
 
   get behind(): boolean {
@@ -121,6 +128,11 @@ export class Watch implements SessionListener {
     this.run.turns.followUnder(wireId);
     Object.assign(this.#signs, { displaced: false, lifecycle: undefined, wait: undefined });
     this.gap();
+  }
+
+  /** From now on, a Gateway run that `isOwn` is followed from its start as a further turn. */
+  adopt(isOwn: ((event: AgentEvent) => boolean) | undefined): void {
+    this.#adopts = isOwn;
   }
 
   noteReport(wait: AgentWaitResult): void {
@@ -185,6 +197,13 @@ export class Watch implements SessionListener {
 
   private hearLifecycle(event: AgentEvent): void {
     const { run } = this;
+    if (this.#adopts) {
+      this.alarm.unsafeOpen();
+      if (event.data.phase === "start" && event.runId !== run.turns.wireId && this.#adopts(event)) {
+        this.beginTurn(event.runId);
+        run.markSent();
+      }
+    }
     const signs = this.#signs;
     const { runId, data } = event;
     if (runId !== run.turns.wireId) {
@@ -222,6 +241,7 @@ export class Watch implements SessionListener {
   private hearRow(row: HistoryRow): void {
     const { run } = this;
     const signs = this.#signs;
+    this.#lastSent = runStartedBy(row) ?? this.#lastSent;
     if (row.__openclaw?.runId === run.turns.wireId) run.meter.add(row);
     else if (signs.displaced || (row.role === "user" && runStartedBy(row) !== run.turns.id))
       this.alarm.unsafeOpen();

@@ -38,7 +38,10 @@ const denialOf = (tool: ToldTool, approval: ToldApproval | undefined): Denial | 
 };
 
 /** What a run was kept from doing, and whether it may have changed anything. */
-export const effectsOf = (story: Story): Pick<RunResult, "denials" | "sideEffects"> => {
+export const effectsOf = (
+  story: Story,
+  children: ReadonlyMap<string, RunResult>,
+): Pick<RunResult, "denials" | "sideEffects"> => {
   const approvals = new Map(
     [...story.approvals.values()].map((told) => [
       told.summary.childSessionKey ? undefined : told.summary.toolCallId,
@@ -53,6 +56,11 @@ export const effectsOf = (story: Story): Pick<RunResult, "denials" | "sideEffect
     // The inner call speaks for both.
     if (dispatches && parents.has(id)) continue;
     if (isNoSuchTool(tool.started.toolName, tool.error)) continue;
+    const child = children.get(story.work.get(id)?.runId ?? "");
+    if (child) denials.push(...child.denials);
+    wrote ||= child?.sideEffects === "possible";
+    // A sub-agent's own result speaks for the call that spawned it.
+    if (child || tool.started.toolName === "sessions_yield") continue;
     const approval = approvals.get(id);
     const denial = denialOf(tool, approval);
     if (denial) denials.push(denial);

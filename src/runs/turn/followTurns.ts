@@ -1,6 +1,7 @@
 import * as Clock from "effect/Clock";
 import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
+import type * as Scope from "effect/Scope";
 import type { GatewayError, NotFound, OutcomeUnknown, SessionBusy } from "../../domain/errors.js";
 import { isOwnRunId } from "../../domain/ids.js";
 import { stripMarks } from "../../domain/marks.js";
@@ -15,9 +16,11 @@ import type { WireMode } from "../start/session.js";
 import { abortTurn, stopBackgroundWork } from "../stops.js";
 import type { Watch } from "../story/Watch.js";
 import { followTurn, type TurnEnd } from "./follow.js";
-import { nextStep } from "./nextStep.js";
+import { defaultCommandWaitMs, followWork, type WorkEnd } from "./followWork.js";
+import { nextStep, type Step } from "./nextStep.js";
 import { readAnswer, repairPrompt } from "./output.js";
 import { reportedReply } from "./reconcile.js";
+import { followTasks } from "./tasks.js";
 import { cancelled, type Ending, failed, notStarted } from "./verdict.js";
 
 /** What a run's turns came to. */
@@ -90,7 +93,7 @@ export const followTurns = Effect.fnUntraced(function* (
   watch: Watch,
   plan: Plan | undefined,
   sent: Sent | undefined,
-): Effect.fn.Return<Outcome, GatewayError | NotFound | OutcomeUnknown | SessionBusy> {
+): Effect.fn.Return<Outcome, GatewayError | NotFound | OutcomeUnknown | SessionBusy, Scope.Scope> {
   const { run } = watch;
   const { runId, agentId } = run.subject;
   const timeoutMs = sent && plan?.timeoutMs;
@@ -102,27 +105,42 @@ export const followTurns = Effect.fnUntraced(function* (
   };
   let prompt: HistoryRow | undefined;
 
-  while (true) {
-    const end = yield* followTurn(watch, background);
-    run.turns.end({ rows: end.turn.rows, reported: reportedReply(watch) });
-    prompt ??= end.turn.prompt;
-    if (end.ending === "forgotten") return yield* leftHistory(run.ref);
-    if (end.ending === "absent" && run.joined && !run.story.created) return yield* noRun(runId);
+  yield* followTasks(run, () => watch.alarm.unsafeOpen());
+  for (let count = 1; ; count++) {
+    const first = yield* followTurn(watch, background);
+    const own = { rows: first.turn.rows, reported: reportedReply(watch) };
+    prompt ??= first.turn.prompt;
+    if (first.ending === "forgotten") return yield* leftHistory(run.ref);
+    if (first.ending === "absent" && run.joined && !run.story.created) return yield* noRun(runId);
 
-    const { output: schema, outputRetries } = run.handlers.current ?? {};
-    const answer = answerOf(watch, end) ?? { text: "" };
-    const leftMs = timeoutMs && timeoutMs - ((yield* Clock.currentTimeMillis) - began);
-    const step = nextStep({
-      runId,
-      count: run.turns.ended.length,
-      ending: end.ending === "absent" ? (run.stop.cause ? cancelled : vanished(watch)) : end.ending,
-      next: end.turn.next,
-      output:
-        schema && (yield* Effect.either(readAnswer(schema, { ...answer, text: stripMarks(answer.text) }))),
-      outputRetries,
-      maySend: plan !== undefined || (yield* Deferred.isDone(run.underWay)),
-      leftMs,
-    });
+    let end: WorkEnd;
+    let step: Step;
+    let leftMs: number | undefined;
+    // A steer can come up to the last moment.
+    do {
+      end = yield* followWork(watch, first, own, plan?.waitForCommands ?? defaultCommandWaitMs);
+      const { output: schema, outputRetries } = run.handlers.current ?? {};
+      const answer = answerOf(watch, end) ?? { text: "" };
+      leftMs = timeoutMs && timeoutMs - ((yield* Clock.currentTimeMillis) - began);
+      step = nextStep({
+        runId,
+        count,
+        ending: typeof end.ending === "object" ? end.ending : run.stop.cause ? cancelled : vanished(watch),
+        next: end.turn.next,
+        output:
+          schema && (yield* Effect.either(readAnswer(schema, { ...answer, text: stripMarks(answer.text) }))),
+        outputRetries,
+        maySend: plan !== undefined || (yield* Deferred.isDone(run.underWay)),
+        leftMs,
+      });
+    } while (
+      step._tag === "finish" &&
+      step.ending.status === "completed" &&
+      !step.ending.successor &&
+      !run.steers.isEmpty
+    );
+    for (const turn of [own, ...end.sequels]) run.turns.end(turn);
+    if (step._tag === "finish") run.steers.close();
     if (step._tag === "finish") return yield* conclude(watch, end, step.ending, { prompt, json: step.json });
 
     if (step._tag === "adopt") {

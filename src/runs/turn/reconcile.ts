@@ -41,7 +41,7 @@ export const askForOutcome = (watch: Watch, timeoutMs: number): Effect.Effect<vo
 };
 
 /** Renews the subscriptions after a gap, and reads what the transcript does not hold. */
-const resubscribe = (watch: Watch): Effect.Effect<Standing, GatewayError> =>
+export const resubscribe = (watch: Watch): Effect.Effect<Standing, GatewayError> =>
   Effect.gen(function* () {
     const { site, scope } = watch.run;
     // Tool events go only to the socket that started a run. Any other needs the Gateway-wide subscription.

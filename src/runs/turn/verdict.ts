@@ -60,7 +60,7 @@ export const restarted = failed(
   true,
 );
 
-const completed: Ending = { status: "completed" };
+export const completed: Ending = { status: "completed" };
 const cutShort = failed("cut_short", "The run ended without an answer, and the Gateway does not say why.");
 const emptyReply = failed("empty_reply", "The model gave no answer. Reword the prompt.");
 
@@ -124,7 +124,11 @@ const byReport = (report: AgentEventData, evidence: Evidence): Ending => {
   return stopReason === "length" || isCutOff(turn) ? truncated : completed;
 };
 
-const byRows = ({ rows, notice }: StoredTurn): Ending => {
+/** The agent ended its turn to wait for its sub-agents. */
+export const yields = (rows: StoredTurn["rows"]): boolean =>
+  rows.at(-1)?.toolName === "sessions_yield" && !rows.at(-1)?.isError;
+
+export const byRows = ({ rows, notice }: Pick<StoredTurn, "rows" | "notice">): Ending => {
   const last = rows.at(-1);
   if (notice?.role === "custom" && last?.role !== "assistant") return modelError(textOf(notice));
   if (notice && last === undefined) return notStarted(textOf(notice));
@@ -160,6 +164,9 @@ export const classify = (evidence: Evidence): Verdict => {
   if (turn.next && isRecovery(turn.next)) {
     return { ...(byRows(turn) === completed ? completed : restarted), successor: runStartedBy(turn.next) };
   }
+  // Its session reads as running, or as killed, by what came after.
+  if (yields(turn.rows) && inFlightRunId !== wireId)
+    return { ...completed, startedAt: report?.startedAt ?? undefined };
   if (turn.prompt && !turn.next && idle && info.status === "running") {
     if (report === undefined || report.stopReason === "restart") return "crashed";
   }

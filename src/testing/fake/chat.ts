@@ -1,6 +1,7 @@
 import { withoutShellHint } from "../../domain/additions.js";
 import type { Params } from "../../protocol/methods.js";
 import { hidesStopPhrase, interpret, isStopPhrase, listCommands } from "./commands.js";
+import { abortChildren } from "./delegation.js";
 import { cancel } from "./endings.js";
 import { type Handlers, Later } from "./Handlers.js";
 import { attachedText, settle, storeInput } from "./inputs.js";
@@ -81,12 +82,8 @@ function route(world: World, input: Input, answer: string | undefined, queueMode
     storeInput(input);
     if (message) session.append(message);
     settle(world, id, { status: "ok" });
-  } else if (queueMode === "steer") {
-    storeInput(input);
-    const row = session.rows.at(-1);
-    if (row) Object.assign(row.__openclaw, { steerTargetRunId: active?.id });
-    active?.onEnd.add(() => settle(world, id, { status: "ok" }));
   } else {
+    input.steers = queueMode === "steer" && active?.startedAt !== undefined;
     input.state = "queued";
     session.pending = [...session.pending.filter((other) => other.id !== id), input];
   }
@@ -178,6 +175,7 @@ export const chatHandlers = (world: World): Handlers => ({
       const details = { code: "SESSION_MUTATION_TARGET_REQUIRED", method: "sessions.abort" };
       throw invalid("session mutation target is unavailable", details);
     }
+    if (session && runId === undefined) abortChildren(world, session);
     const [abortedRunId = null] = session ? abort(world, session, caller, runId) : [];
     if (abortedRunId) session?.changed({ reason: "abort" });
     return { ok: true, abortedRunId, status: abortedRunId ? "aborted" : "no-active-run" };

@@ -121,6 +121,15 @@ export function complete(run: Run): void {
   conclude(run, { status: "killed", outcome: { status: "error", startedAt: run.startedAt, ...failure } });
 }
 
+/** The agent ends its turn to wait for its sub-agents. */
+export function yieldRun(run: Run): void {
+  if (!halt(run)) return;
+  const state = { yielded: true, stopReason: "end_turn", livenessState: "paused", ...lastWords(run, "") };
+  terminal(run, "end", state);
+  run.chat({ state: "final", yielded: true });
+  conclude(run, { status: "done", outcome: { status: "ok", ...state } });
+}
+
 const failoverReason = (status: number): string =>
   status >= 500
     ? "server_error"

@@ -2,6 +2,8 @@ import type * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import * as Fiber from "effect/Fiber";
 import { askApproval } from "./approvals.js";
+import { prompt } from "./delegation.js";
+import type { Step } from "./state/options.js";
 import { type Tool, type ToolCall, type ToolResult, toolError, toolResult } from "./state/ToolCall.js";
 import { interrupt } from "./state/World.js";
 import { openTask } from "./tasks.js";
@@ -18,6 +20,8 @@ export interface Command {
   readonly envKeys?: ReadonlyArray<string> | undefined;
   /** When the call returns and leaves the command running as a task: 0 is at once. Default: never. */
   readonly yieldMs?: number | undefined;
+  /** Its end as a task wakes the agent, if it has output or fails. Without `steps`, the script is asked. */
+  readonly wake?: { readonly steps?: Iterable<Step> | undefined } | undefined;
 }
 
 const ALL_DECISIONS = ["allow-once", "allow-always", "deny"];
@@ -53,7 +57,11 @@ const gate = (
     if (mode === "full" || HARMLESS.test(command) || world.allowlist.has(grant)) return undefined;
     if (cannotBeBound(command))
       return denied("SYSTEM_RUN_DENIED: approval cannot safely bind this command", command);
-    if (run.input.sender?.may("approvals") === false)
+    if (
+      run.input.sender?.may("approvals") === false ||
+      session.spawnedBy ||
+      run.input.hidden === "announcement"
+    )
       return toolError("exec", "missing scope: operator.approvals");
 
     const decisions = world.options.allowAlways === false ? ["allow-once", "deny"] : ALL_DECISIONS;
@@ -85,20 +93,34 @@ function background(
   call: ToolCall,
   command: string,
   running: Fiber.RuntimeFiber<unknown>,
-  failed: () => boolean,
+  exit: () => { readonly output: string; readonly exitCode: number } | undefined,
+  wake: Command["wake"],
 ) {
   const { world, session } = call.run;
   const sessionId = `job-${world.next()}`;
   const fields = { kind: "exec", title: command, runId: `exec:${sessionId}`, sourceId: sessionId };
   const finish = openTask(world, session, fields, () => interrupt(running));
-  running.addObserver(() => finish(failed() ? "failed" : "completed"));
+  running.addObserver(() => {
+    const { output, exitCode } = exit() ?? {};
+    finish(
+      exitCode === 0 ? "completed" : "failed",
+      exitCode ? `Command failed (exit code ${exitCode})` : undefined,
+    );
+    if (wake && (output || exitCode))
+      prompt(world, session, {
+        id: world.newId(),
+        text: `Exec finished (code ${exitCode}): ${output}`,
+        kind: "wake",
+        steps: wake.steps,
+      });
+  });
   const details = { status: "running", sessionId, startedAt: world.now(), cwd: session.cwd, tail: "" };
   return toolResult(`Command still running (session ${sessionId}).`, details);
 }
 
 /** The `exec` tool. A command that exits with an error is no failure of the tool. */
 export const execTool =
-  ({ command, process, envKeys, yieldMs }: Command): Tool =>
+  ({ command, process, envKeys, yieldMs, wake }: Command): Tool =>
   (call) =>
     Effect.gen(function* () {
       const { world, session } = call.run;
@@ -120,7 +142,7 @@ export const execTool =
         const waiting = yieldMs === undefined ? ended : Effect.race(ended, Effect.sleep(yieldMs));
         yield* Effect.onInterrupt(waiting, () => Fiber.interrupt(running));
       }
-      if (!exit || yieldMs === 0) return background(call, command, running, () => exit?.exitCode !== 0);
+      if (!exit || yieldMs === 0) return background(call, command, running, () => exit, wake);
       const { output, exitCode } = exit;
       const aggregated = output.trim() + (exitCode === 0 ? "" : `\n\n(Command exited with code ${exitCode})`);
       const details = {

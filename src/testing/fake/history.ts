@@ -1,16 +1,21 @@
 import type { Handlers } from "./Handlers.js";
 import type { ModelMessage } from "./state/options.js";
-import type { Row } from "./state/rows.js";
-import { displayed, textOf, withinRowLimit } from "./state/rows.js";
+import { displayed, type Row, textOf, withinRowLimit } from "./state/rows.js";
 import { agentOf, canonicalKey, findSession, type Session } from "./state/Session.js";
 import type { World } from "./state/World.js";
 
 export const modelMessages = (session: Session): Array<ModelMessage> =>
   session.rows
-    .filter((row) => row.stopReason !== "error" && row.stopReason !== "aborted" && row.content.length > 0)
+    .filter(
+      (row) =>
+        row.role !== "custom" &&
+        row.stopReason !== "error" &&
+        row.stopReason !== "aborted" &&
+        row.content.length > 0,
+    )
     .flatMap((row, at, rows): Array<ModelMessage> => {
       const content = row.prompt ?? row.preamble?.text ?? textOf(row);
-      if (row.role !== "toolResult") return [{ role: row.role, content }];
+      if (row.role !== "toolResult") return [{ role: row.role === "user" ? "user" : "assistant", content }];
       // The model remembers a call that was not stored.
       const call = rows[at - 1]?.role === "assistant" ? [] : [{ role: "assistant", content: "" } as const];
       return [...call, { role: "tool", content } as const];

@@ -5,7 +5,9 @@ import type { Input } from "./state/records.js";
 import type { World } from "./state/World.js";
 
 /** Writes an input's user row, unless an earlier send of its key did. */
-export function storeInput({ session, id, message, prompt, provenance }: Input): void {
+export function storeInput({ session, id, message, prompt, provenance, hidden }: Input): void {
+  session.wakes = hidden === "wake";
+  if (hidden) return;
   const idempotencyKey = `${id}:user`;
   if (session.rows.some((row) => row.idempotencyKey === idempotencyKey)) return;
   session.append({ role: "user", content: message, prompt, idempotencyKey, provenance });

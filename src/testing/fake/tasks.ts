@@ -10,7 +10,7 @@ export function openTask(
   session: Session,
   fields: object,
   stop: () => void,
-): (status: string) => void {
+): (status: string, error?: string) => void {
   const id = world.newId();
   const now = world.now();
   const task: Task = {

@@ -46,7 +46,7 @@ export class Run {
       agentId: session.agentId,
       seq,
       ts: world.now(),
-      isHeartbeat: false,
+      isHeartbeat: this.input.hidden === "wake",
     });
     const follows = (client: Connection) => client.follows(session.key);
     if (stream !== "tool") {

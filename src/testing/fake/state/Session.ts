@@ -41,6 +41,10 @@ export class Session {
   thinkingLevel: string | undefined;
   category: string | undefined;
   spawnDepth = 0;
+  /** For a sub-agent: called when one of its own sub-agents has reported. */
+  onSettled: (() => void) | undefined;
+  /** The next row is the first of a wake. */
+  wakes = false;
   spawnedBy: string | undefined;
   parentKey: string | undefined;
   archivedAt: number | undefined;
@@ -80,7 +84,15 @@ export class Session {
     const now = this.world.now();
     const { idempotencyKey } = message;
     const seq = (this.rows.at(-1)?.__openclaw.seq ?? 0) + 1;
-    const meta = { runId, id: this.world.newId(), idempotencyKey, recordTimestampMs: now, seq };
+    const meta = {
+      runId,
+      id: this.world.newId(),
+      idempotencyKey,
+      recordTimestampMs: now,
+      seq,
+      ...(this.wakes && { turnBoundary: true }),
+    };
+    this.wakes = false;
     const row: Row = { ...message, timestamp: now, __openclaw: meta };
     this.rows.push(row);
     this.updatedAt = now;

@@ -27,6 +27,10 @@ export interface Input {
   readonly attachments: ReadonlyArray<unknown>;
   readonly timeoutMs?: number | undefined;
   readonly provenance?: object;
+  /** The Gateway's own words to the agent, which the transcript does not show. */
+  readonly hidden?: "announcement" | "wake";
+  /** It waits for the active run's current step to end. */
+  steers?: boolean;
   state: "queued" | "cancelled" | "interrupted" | "taken";
   run?: Run | undefined;
   /** The answer to the same key from now on, where that is no longer `in_flight`. */

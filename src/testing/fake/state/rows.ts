@@ -7,7 +7,7 @@ export interface Block {
 }
 
 export interface Message {
-  readonly role: "user" | "assistant" | "toolResult";
+  readonly role: "user" | "assistant" | "toolResult" | "custom";
   readonly content: string | ReadonlyArray<Block>;
   readonly stopReason?: string;
   readonly idempotencyKey?: string;
