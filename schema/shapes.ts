@@ -56,6 +56,7 @@ const transcript: Fields = {
       openclawStreamFallback: partial(each("replacementText source itemId", string)),
       __openclaw: partial({
         ...each("id kind runId idempotencyKey steerTargetRunId", string),
+        media: array(partial(each("fileName contentType", string))),
         ...each("seq recordTimestampMs", number),
         ...each("truncated turnBoundary", boolean),
       }),

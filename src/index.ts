@@ -10,6 +10,7 @@ export {
 } from "./domain/Approval.js";
 export type { AppScope } from "./domain/AppScope.js";
 export type { ArtifactSummary } from "./domain/Artifact.js";
+export type { Exchange, HistoryOptions, HistoryPage, Prompt } from "./domain/Conversation.js";
 export type { EnvironmentSummary } from "./domain/Environment.js";
 export {
   type EventData,

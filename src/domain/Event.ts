@@ -31,7 +31,8 @@ const toolCall = { toolCallId: Schema.String, toolName: Schema.String };
 const SessionChange = Schema.Struct({ sessionKey: Schema.String, reason: optionalString });
 
 const dataByType = {
-  "run.created": Schema.Struct({}),
+  /** The prompt is there for a run that this SDK started in a session of the caller's naming. */
+  "run.created": Schema.Struct({ input: optionalString }),
   "run.queued": Schema.Struct({ waitingFor: Schema.Literal("session", "runtime") }),
   "run.started": Schema.Struct({ startedAt: Schema.optional(Schema.Number) }),
   /** A message was added to the run. */

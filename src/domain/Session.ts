@@ -20,6 +20,8 @@ export const SessionSummary = Schema.Struct({
   /** Whether a run is going on in it. */
   active: Schema.Boolean,
   archived: Schema.Boolean,
+  /** How its last turn ended, in the Gateway's view. A run's own result is exact. */
+  lastStatus: Schema.optional(Schema.Literal("completed", "failed", "cancelled", "timed_out")),
   /** Milliseconds since the epoch, by the Gateway's clock. */
   createdAt: Schema.optional(Schema.Number),
   updatedAt: Schema.optional(Schema.Number),

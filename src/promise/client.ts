@@ -3,8 +3,9 @@ import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as Layer from "effect/Layer";
 import * as Scope from "effect/Scope";
-import { OpenClaw, type OpenClawService } from "../OpenClaw.js";
+import { OpenClaw, type OpenClawService, type OpenClawServices } from "../OpenClaw.js";
 import type * as Agents from "../services/Agents.js";
+import { behind } from "./behind.js";
 import { coveredBy, iterable, listOf, promised, splitExtras } from "./calls.js";
 import {
   coverApproval,
@@ -44,6 +45,7 @@ const makeClient = (oc: OpenClawService, defaults: Handlers, scope: Scope.Closea
       fork: coveredBy(sessions.fork, coverSession),
       send: (key, input) => starting((params) => sessions.send(key, params))(input),
       messages: promised(sessions.messages),
+      history: promised(sessions.history),
       compact: promised(sessions.compact),
       abort: promised(sessions.abort),
       archive: promised(sessions.archive),
@@ -97,7 +99,7 @@ const makeClient = (oc: OpenClawService, defaults: Handlers, scope: Scope.Closea
 
 /** Builds a client's layer, and covers its services. */
 export const connectWith = async <Options extends Handlers & Abortable>(
-  layerOf: (options: Options) => Layer.Layer<OpenClaw, unknown>,
+  layerOf: (options: Options) => Layer.Layer<OpenClawServices, unknown>,
   given: Options,
 ): Promise<Client> => {
   const [options, { signal, ...handlers }] = splitExtras(given);
@@ -105,5 +107,8 @@ export const connectWith = async <Options extends Handlers & Abortable>(
   const build = Effect.onError(Layer.buildWithScope(layerOf(options), scope), () =>
     Scope.close(scope, Exit.void),
   );
-  return makeClient(Context.get(await settle(build, signal), OpenClaw), handlers, scope);
+  const services = await settle(build, signal);
+  const client = makeClient(Context.get(services, OpenClaw), handlers, scope);
+  behind.set(client, { services, handlers });
+  return client;
 };

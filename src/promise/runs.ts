@@ -189,6 +189,7 @@ export const coverRuns = (
     run: toEnd(session.run),
     fork: coveredBy(session.fork, coverSession),
     messages: promised(session.messages),
+    history: promised(session.history),
     compact: promised(session.compact),
     abort: promised(session.abort),
     archive: promised(session.archive),

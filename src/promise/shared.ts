@@ -1,4 +1,5 @@
 export type { ApprovalAnswer, ApprovalRequest } from "../domain/Approval.js";
+export type { Exchange, HistoryOptions, HistoryPage, Prompt } from "../domain/Conversation.js";
 export { isTerminal, type OpenClawEvent } from "../domain/Event.js";
 export * from "../domain/errors.js";
 export { sessionKeyFor } from "../domain/ids.js";

@@ -8,3 +8,4 @@ export {
 } from "./OpenClawProvider.js";
 export { type RunStarter, type RunState, useRun, useStartRun } from "./runs.js";
 export { type RunView, useRunEvents } from "./useRunEvents.js";
+export { type SessionState, useSession } from "./useSession.js";

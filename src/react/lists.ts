@@ -3,6 +3,7 @@ import type { Agent, Approval, Client, Question, Session, Task } from "../promis
 import type { RequestFilter } from "../resources/requestFilter.js";
 import type { SessionFilter } from "../services/Sessions.js";
 import type { TaskFilter } from "../services/Tasks.js";
+import { type Changes, keepCurrent } from "./changes.js";
 import { useOpenClaw } from "./OpenClawProvider.js";
 import { makeStore, useStore } from "./store.js";
 
@@ -15,16 +16,11 @@ export interface Listing<A> {
   readonly refresh: () => void;
 }
 
-interface Source<A, Filter> {
+interface Source<A, Filter> extends Changes {
   readonly load: (client: Client, filter: Filter | undefined) => Promise<ReadonlyArray<A>>;
-  /** The Gateway's events after which the list may have changed. */
-  readonly staleAfter: RegExp;
-  /** What makes the Gateway send those events, again after each reconnection. */
-  readonly subscribe?: (client: Client) => Promise<unknown>;
+  /** For what changes without a frame. */
+  readonly pollMs?: number;
 }
-
-/** One run sends many changes in a row. */
-const restMs = 250;
 
 const listStore = <A, Filter>(
   source: Source<A, Filter>,
@@ -36,41 +32,17 @@ const listStore = <A, Filter>(
   return makeStore(
     initial,
     client &&
-      (async (update, signal) => {
-        let [busy, stale] = [false, false];
-        const load = async (): Promise<void> => {
-          stale = true;
-          if (busy) return;
-          for (
-            busy = true;
-            stale && !signal.aborted;
-            await new Promise((rested) => setTimeout(rested, restMs))
-          ) {
-            stale = false;
-            const change = await source.load(client, filter).then(
-              (data) => ({ data, error: undefined }),
-              (error: Error) => ({ error }),
-            );
-            update((state) => ({ ...state, ...change, loading: false }));
-          }
-          busy = false;
+      ((update, signal) => {
+        const read = async (): Promise<void> => {
+          const change = await source.load(client, filter).then(
+            (data) => ({ data, error: undefined }),
+            (error: Error) => ({ error }),
+          );
+          update((state) => ({ ...state, ...change, loading: false }));
         };
-        const begin = (): Promise<void> => Promise.resolve(source.subscribe?.(client)).then(load, load);
-        reload = load;
-        void begin();
-        while (!signal.aborted) {
-          try {
-            for await (const { event } of client.gateway.events({ signal })) {
-              if (event === "sdk.gap") void begin();
-              else if (source.staleAfter.test(event)) void load();
-            }
-            return;
-          } catch (error) {
-            // A list that fell behind the events only has to be read again.
-            if ((error as { _tag?: string })._tag !== "CursorExpired") throw error;
-            void load();
-          }
-        }
+        reload = keepCurrent(client, source, read, signal);
+        const timer = source.pollMs && setInterval(reload, source.pollMs);
+        signal.addEventListener("abort", () => clearInterval(timer));
       }),
   );
 };
@@ -83,24 +55,26 @@ const useListing = <A, Filter>(source: Source<A, Filter>, filter?: Filter): List
 
 const agents: Source<Agent, never> = {
   load: (client) => client.agents.list(),
-  staleAfter: /^config\.changed$/,
+  staleAfter: (event) => /^config\.changed$/.test(event),
 };
 const sessions: Source<Session, SessionFilter> = {
   load: (client, filter) => client.sessions.list(filter),
-  staleAfter: /^sessions\.changed$/,
+  staleAfter: (event) => /^sessions\.changed$/.test(event),
   subscribe: (client) => client.gateway.call("sessions.subscribe", {}),
 };
 const tasks: Source<Task, TaskFilter> = {
   load: (client, filter) => client.tasks.list(filter),
-  staleAfter: /^task$/,
+  staleAfter: (event) => /^task$/.test(event),
 };
 const approvals: Source<Approval, RequestFilter> = {
   load: (client, filter) => client.approvals.list(filter),
-  staleAfter: /approval/,
+  staleAfter: (event) => /approval/.test(event),
+  // The Gateway sends no frame for a call that the companion holds.
+  pollMs: 2_000,
 };
 const questions: Source<Question, RequestFilter> = {
   load: (client, filter) => client.questions.list(filter),
-  staleAfter: /^question\./,
+  staleAfter: (event) => /^question\./.test(event),
 };
 
 /** The Gateway's agents. Needs `agent.read`. */

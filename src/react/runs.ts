@@ -11,6 +11,8 @@ import { advance, type RunView } from "./useRunEvents.js";
 export interface RunState extends RunView {
   /** Stops the run, and gives its result. Needs `agent.run`. */
   readonly cancel: () => Promise<RunResult>;
+  /** Adds a message to it. Needs `agent.run`. */
+  readonly steer: (input: string) => Promise<void>;
 }
 
 /** Starts runs, and tells how the latest start went. */
@@ -22,7 +24,7 @@ export interface RunStarter {
   readonly error?: Error | undefined;
 }
 
-const connected = (client: Client | undefined): Client => {
+export const connected = (client: Client | undefined): Client => {
   if (client) return client;
   const message = "The provider has not connected yet. Wait until useConnection() says so.";
   throw new ConnectionFailed({ reason: "unreachable", retryable: true, message });
@@ -39,16 +41,17 @@ const fromGateway =
 export function useRun(run: string | RunRef | undefined): RunState {
   const client = useOpenClaw();
   const { runId, sessionKey } = typeof run === "object" ? run : { runId: run, sessionKey: undefined };
-  const [store, cancel] = useMemo(() => {
+  const [store, cancel, steer] = useMemo(() => {
     const ref = runId !== undefined && sessionKey !== undefined ? { runId, sessionKey } : runId;
     const feed = client && ref !== undefined ? fromGateway(client, ref) : undefined;
     return [
       makeStore<RunView>(Transcript.empty, feed),
       async () => connected(client).runs.cancel(ref ?? ""),
+      async (input: string) => (await connected(client).runs.get(ref ?? "")).steer(input),
     ] as const;
   }, [client, runId, sessionKey]);
   const view = useStore(store);
-  return useMemo(() => ({ ...view, cancel }), [view, cancel]);
+  return useMemo(() => ({ ...view, cancel, steer }), [view, cancel, steer]);
 }
 
 /** Starts runs that outlive the component and the page. Their requests wait for a person. Needs `agent.run`. */

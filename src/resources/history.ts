@@ -43,7 +43,15 @@ export const readState = (
 export const readHistory = (
   connection: ConnectionService,
   sessionKey: string,
-  { scope, until }: { readonly scope: AppScope; readonly until?: (row: HistoryRow) => boolean },
+  {
+    scope,
+    until,
+    enough,
+  }: {
+    readonly scope: AppScope;
+    readonly until?: (row: HistoryRow) => boolean;
+    readonly enough?: (rows: ReadonlyArray<HistoryRow>) => boolean;
+  },
 ): Effect.Effect<History, GatewayError> =>
   Effect.gen(function* () {
     const whole = (row: HistoryRow): Effect.Effect<HistoryRow, GatewayError> => {
@@ -71,7 +79,7 @@ export const readHistory = (
       const wanted = unseen.slice(until ? Math.max(0, unseen.findLastIndex(until)) : 0);
       const fetched = yield* Effect.forEach(wanted, whole);
       rows = [...fetched, ...rows];
-      if ((until && fetched.some(until)) || !page.hasMore || !page.nextOffset)
+      if ((until && fetched.some(until)) || enough?.(rows) || !page.hasMore || !page.nextOffset)
         return toHistory(newest, joinBlocks(rows));
     }
   });

@@ -15,6 +15,13 @@ import { canonicalKey } from "./sessionKey.js";
 
 type SessionRow = Result<"sessions.list">["sessions"][number];
 
+const lastStatuses: Readonly<Record<string, SessionSummary["lastStatus"]>> = {
+  done: "completed",
+  failed: "failed",
+  killed: "cancelled",
+  timeout: "timed_out",
+};
+
 const sessionSummary = (row: SessionRow): SessionSummary =>
   present({
     key: row.key,
@@ -25,6 +32,7 @@ const sessionSummary = (row: SessionRow): SessionSummary =>
     permissionMode: row.permissionMode,
     active: row.hasActiveRun ?? (row.status === "running" || row.status === "queued"),
     archived: row.archived === true && !isParked(row.key, row),
+    lastStatus: lastStatuses[row.status ?? ""],
     createdAt: row.createdAt,
     updatedAt: row.updatedAt ?? undefined,
   });

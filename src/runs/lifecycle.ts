@@ -84,6 +84,7 @@ export const driveNew = Effect.fnUntraced(function* (
   place: Place,
 ): Effect.fn.Return<Conclusion, StartError, Scope.Scope> {
   yield* respondToRequests(run);
+  if (plan.sessionKey !== undefined) run.story.introduce(run.redactContent(plan.input));
   if (plan.limits) enforceLimits(run, plan.limits);
   if (plan.ledger) yield* enforceBudget(run, plan.ledger);
 

@@ -8,19 +8,21 @@ import * as Stream from "effect/Stream";
 import * as Tracer from "effect/Tracer";
 import { OpenClawCore } from "../Core.js";
 import type { GatewayError, RunError, StartError } from "../domain/errors.js";
-import { decodeInput } from "../domain/input.js";
+import { decodeInput, Name } from "../domain/input.js";
 import type { CompletedRun } from "../domain/RunResult.js";
 import { AnySchema, type OutputSchema } from "../domain/shape.js";
 import type { RunInput } from "../environments/params.js";
 import { unwrap, unwrapScopedWith } from "../events/unwrap.js";
 import { type AnyAppTool, AppTools } from "../handlers/AppTool.js";
 import { ApprovalHandler, QuestionHandler } from "../handlers/handlers.js";
+import { canonicalKey } from "../resources/sessionKey.js";
 import { listSessionRows } from "../resources/sessions.js";
 import { latestRun } from "../runs/find.js";
 import type { HandlerSet } from "../runs/Handlers.js";
 import type { RunRecord } from "../runs/RunRecord.js";
 import { orRunError } from "../runs/result.js";
 import { planRun } from "../runs/start/params.js";
+import { runIdsIn } from "./conversation.js";
 import type { AttachOptions, Run, RunsService } from "./handles.js";
 import { cancelRun, runHandle, waitFor } from "./Run.js";
 import { openRunEvents } from "./runEvents.js";
@@ -33,7 +35,10 @@ const decodeAttach = decodeInput(
   }),
   "options",
 );
-const decodeFilter = decodeInput(Schema.Struct({ active: Schema.optional(Schema.Boolean) }), "filter");
+const decodeFilter = decodeInput(
+  Schema.Struct({ sessionKey: Schema.optional(Name), active: Schema.optional(Schema.Boolean) }),
+  "filter",
+);
 
 /** The compiler asks for one, but `tsx` and plain JavaScript do not. */
 const requiredHandler = Effect.catchAllDefect(ApprovalHandler, () =>
@@ -88,6 +93,26 @@ const make = Effect.gen(function* () {
   ): Effect.Effect<CompletedRun<A>, GatewayError | RunError> =>
     record.wait(undefined).pipe(Effect.flatMap((result) => orRunError(result, schemaOf(params))));
 
+  const listIn = Effect.fnUntraced(function* (
+    sessionKey: string,
+    active: boolean | undefined,
+  ): Effect.fn.Return<ReadonlyArray<Run>, GatewayError> {
+    const all = (yield* runIdsIn(core, sessionKey, active === true)).map((runId) =>
+      runHandle<undefined>(core, runs, { runId, sessionKey }),
+    );
+    if (active === undefined) return all;
+    const going = new Set(
+      yield* Effect.filter(active ? all : yield* listIn(sessionKey, true), ({ ref }) =>
+        engine.find(ref).pipe(
+          Effect.flatMap((record) => record.resultIfEnded),
+          Effect.map((result) => result === undefined),
+          Effect.catchTag("NotFound", () => Effect.succeed(false)),
+        ),
+      ).pipe(Effect.map((found) => found.map(({ id }) => id))),
+    );
+    return all.filter(({ id }) => going.has(id) === active);
+  });
+
   const runs: RunsService = {
     run: (params) =>
       Effect.scopedWith((scope) =>
@@ -117,7 +142,9 @@ const make = Effect.gen(function* () {
     get: (ref) => Effect.map(engine.find(ref), (record) => handle(record)),
     list: (filter = {}) =>
       Effect.gen(function* () {
-        const { active } = yield* decodeFilter(filter);
+        const { active, sessionKey } = yield* decodeFilter(filter);
+        if (sessionKey !== undefined)
+          return yield* listIn(yield* canonicalKey(connection, sessionKey), active);
         const wanted = (going: boolean): boolean => active === undefined || active === going;
         const sessions = (yield* listSessionRows(connection, {})).filter((row) =>
           wanted(row.hasActiveRun === true),

@@ -7,18 +7,22 @@ import { decodeInput } from "../domain/input.js";
 import type { SessionSummary } from "../domain/Session.js";
 import { present } from "../domain/values.js";
 import { withParams } from "../environments/params.js";
+import type { HistoryRow } from "../protocol/generated/types.js";
 import { setArchived } from "../resources/archive.js";
 import { forkSession } from "../resources/fork.js";
 import { readHistory } from "../resources/history.js";
 import { orBusy } from "../resources/newSession.js";
-import { toMessage } from "../resources/rows.js";
+import { isPartialAnswer, runStartedBy, toMessage } from "../resources/rows.js";
 import { describeSession, findSession } from "../resources/sessions.js";
+import { readConversation } from "./conversation.js";
 import type { RunsService, Session, SessionCalls } from "./handles.js";
 
 const decodeCompact = decodeInput(
   Schema.Struct({ maxLines: Schema.optional(Schema.Int.pipe(Schema.positive())) }),
   "options",
 );
+
+const isRepair = (row: HistoryRow): boolean => /^run-[0-9a-f]{32}-r\d+$/.test(runStartedBy(row) ?? "");
 
 const scope = "session.write";
 /** A model writes the summary. */
@@ -48,8 +52,16 @@ export const sessionCalls = (core: Core, runs: RunsService, sessionKey: string):
     messages: () =>
       find("session.read").pipe(
         Effect.flatMap(({ key }) => readHistory(connection, key, { scope: "session.read" })),
-        Effect.map(({ rows }) => rows.flatMap((row) => toMessage(row) ?? [])),
+        Effect.map(({ rows }) =>
+          rows.flatMap((row) =>
+            isRepair(row) || (row.stopReason === "error" && !isPartialAnswer(row))
+              ? []
+              : (toMessage(row) ?? []),
+          ),
+        ),
       ),
+    history: (options = {}) =>
+      Effect.flatMap(find("session.read"), ({ key }) => readConversation(core, key, options)),
     fork: (options = {}) =>
       Effect.map(forkSession(engine.site, sessionKey, options, core.isolation), (copy) =>
         sessionHandle(core, runs, copy),

@@ -4,6 +4,7 @@ import * as Layer from "effect/Layer";
 import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
 import { OpenClawCore } from "../Core.js";
+import type { HistoryOptions, HistoryPage } from "../domain/Conversation.js";
 import type {
   GatewayError,
   NotFound,
@@ -64,6 +65,8 @@ export interface SessionsService {
   ): Effect.Effect<Run<A>, StartError, Scope.Scope | ApprovalHandler | ServicesOf<T>>;
   /** All of them, oldest first. */
   messages(key: string): Effect.Effect<ReadonlyArray<Message>, GatewayError | NotFound>;
+  /** A page of what the user and the agent said and did, newest first. */
+  history(key: string, options?: HistoryOptions): Effect.Effect<HistoryPage, GatewayError | NotFound>;
   /** Copies a session into a new one. */
   fork(key: string, options?: ForkOptions): Effect.Effect<Session, StopError | SessionBusy | Unsupported>;
   /** Shortens what the model is given. Needs `admin` too. */
@@ -130,6 +133,7 @@ const make = Effect.gen(function* () {
       }),
     send: (key, input) => session(key).send(input),
     messages: (key) => session(key).messages(),
+    history: (key, options) => session(key).history(options),
     fork: (key, options) => session(key).fork(options),
     compact: (key, options) => session(key).compact(options),
     abort: (key) => session(key).abort(),

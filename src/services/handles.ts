@@ -4,6 +4,7 @@ import type * as Duration from "effect/Duration";
 import type * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import type * as Stream from "effect/Stream";
+import type { HistoryOptions, HistoryPage } from "../domain/Conversation.js";
 import type { OpenClawEvent } from "../domain/Event.js";
 import type {
   EventsError,
@@ -87,6 +88,8 @@ export interface SessionCalls {
   ): Effect.Effect<CompletedRun<A>, StartError | RunError, ApprovalHandler | ServicesOf<T>>;
   /** All of them, oldest first. Needs `session.read`. */
   messages(): Effect.Effect<ReadonlyArray<Message>, GatewayError | NotFound>;
+  /** A page of what the user and the agent said and did. Needs `session.read`. */
+  history(options?: HistoryOptions): Effect.Effect<HistoryPage, GatewayError | NotFound>;
   /** Copies it into a new session. Needs `session.write`. */
   fork(options?: ForkOptions): Effect.Effect<Session, StopError | SessionBusy | Unsupported>;
   /** Shortens what the model is given. Needs `session.write` and `admin`. */
@@ -117,6 +120,8 @@ export interface AttachOptions<A = undefined, T extends AnyAppTool = AppTool> {
 export interface RunFilter {
   /** True for those that are queued or going, false for those that have ended. */
   readonly active?: boolean | undefined;
+  /** Gives all of this session's runs, newest first, and not only each session's latest. */
+  readonly sessionKey?: string | undefined;
 }
 
 /** Starts and watches runs. Starting, attaching and cancelling need `agent.run`; looking needs that or `session.read`. */

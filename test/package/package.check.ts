@@ -24,6 +24,8 @@ const entryPoints: Record<string, string[]> = {
   workflow: ["@effect/workflow", "@effect/cluster"],
   "schema-compat": ["@effect/schema"],
   "effect-ai": ["@effect/ai"],
+  "ai-sdk": [],
+  "ag-ui": [],
 };
 
 let tarball: string;

@@ -3956,6 +3956,10 @@ export type HistoryRow = {
     readonly runId?: string | undefined;
     readonly idempotencyKey?: string | undefined;
     readonly steerTargetRunId?: string | undefined;
+    readonly media?: ReadonlyArray<{
+      readonly fileName?: string | undefined;
+      readonly contentType?: string | undefined;
+    }> | undefined;
     readonly seq?: number | undefined;
     readonly recordTimestampMs?: number | undefined;
     readonly truncated?: boolean | undefined;

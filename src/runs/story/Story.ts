@@ -54,6 +54,7 @@ type Fact = { [Type in EventType]: { readonly type: Type; readonly data: EventDa
  */
 export class Story {
   readonly #subject: Subject;
+  #input: string | undefined;
   #created = false;
   #queued = false;
   #started: EventData<"run.started"> | undefined;
@@ -112,6 +113,11 @@ export class Story {
     Object.assign(this.#subject, { sessionKey, agentId: agentOf(sessionKey) });
   }
 
+  /** The prompt as it was written, which the Gateway's copy may not be. */
+  introduce(input: string): void {
+    this.#input = input;
+  }
+
   identify(sessionId: string | undefined): void {
     this.#subject.sessionId ??= sessionId;
   }
@@ -129,7 +135,9 @@ export class Story {
   readonly tell: Emit = (type, data, origin) => {
     if (!this.#created && type !== "run.created")
       this.tell("run.created", {}, { recovered: origin?.recovered });
-    if (this.admit({ type, data } as Fact)) this.emit(type, data, origin);
+    const told =
+      type === "run.created" && this.#input !== undefined ? ({ input: this.#input } as typeof data) : data;
+    if (this.admit({ type, data } as Fact)) this.emit(type, told, origin);
   };
 
   message(id: string): Readonly<ToldMessage> {

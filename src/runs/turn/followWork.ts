@@ -277,9 +277,13 @@ export const followWork = Effect.fnUntraced(function* (
     if (!goesOn || successor) {
       watch.adopt(undefined);
       const last = sequels.at(-1)?.rows.at(-1);
+      const wasCutOff =
+        (following !== first.rows[0]?.__openclaw?.runId && following !== turnId) ||
+        yields(first.rows) ||
+        tasks.some(({ row }) => row?.status === "cancelled" || (row && isOpenTask(row)) || !row);
       const outcome = successor
         ? { ...restarted, successor }
-        : (broken ?? (run.stop.cause ? cancelled : endingOf(first, sequels, tasks)));
+        : (broken ?? (run.stop.cause && wasCutOff ? cancelled : endingOf(first, sequels, tasks)));
       return {
         ...end,
         turn: { ...turn, next },

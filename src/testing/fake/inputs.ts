@@ -5,12 +5,17 @@ import type { Input } from "./state/records.js";
 import type { World } from "./state/World.js";
 
 /** Writes an input's user row, unless an earlier send of its key did. */
-export function storeInput({ session, id, message, prompt, provenance, hidden }: Input): void {
+export function storeInput({ session, id, message, prompt, provenance, hidden, attachments }: Input): void {
   session.wakes = hidden === "wake";
   if (hidden) return;
   const idempotencyKey = `${id}:user`;
   if (session.rows.some((row) => row.idempotencyKey === idempotencyKey)) return;
-  session.append({ role: "user", content: message, prompt, idempotencyKey, provenance });
+  const row = session.append({ role: "user", content: message, prompt, idempotencyKey, provenance });
+  const files = attachments as NonNullable<Params<"chat.send">["attachments"]>;
+  if (files.length > 0)
+    Object.assign(row.__openclaw, {
+      media: files.map(({ fileName, mimeType }) => ({ fileName, contentType: mimeType })),
+    });
 }
 
 /** Fixes what `agent.wait` says of an id, and answers those who wait. */

@@ -1,0 +1,156 @@
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import * as Stream from "effect/Stream";
+import type { Core } from "../Core.js";
+import type { Exchange, HistoryOptions, HistoryPage, Prompt } from "../domain/Conversation.js";
+import type { OpenClawEvent } from "../domain/Event.js";
+import type { GatewayError } from "../domain/errors.js";
+import { runIdOfTurn } from "../domain/ids.js";
+import { decodeInput, invalid, Name } from "../domain/input.js";
+import type { RunRef } from "../domain/RunResult.js";
+import { Transcript } from "../domain/Transcript.js";
+import { present } from "../domain/values.js";
+import type { HistoryRow } from "../protocol/generated/types.js";
+import { beginsTurn, type History, readHistory } from "../resources/history.js";
+import { runStartedBy, storedAt, toMessage } from "../resources/rows.js";
+import { openRunEvents } from "./runEvents.js";
+
+const decodeOptions = decodeInput(
+  Schema.Struct({
+    before: Schema.optional(Name),
+    limit: Schema.optional(Schema.Int.pipe(Schema.between(1, 200))),
+  }),
+  "options",
+);
+
+/** A person's message that began a run: no steer, no repair of typed output, and nothing of the Gateway's own. */
+export const isPrompt = (row: HistoryRow): boolean => {
+  const sentAs = runStartedBy(row) ?? "";
+  return (
+    row.role === "user" &&
+    beginsTurn(row) &&
+    (row.provenance?.kind ?? "external_user") === "external_user" &&
+    runIdOfTurn(sentAs) === sentAs
+  );
+};
+
+const idOf = (row: HistoryRow): string => runStartedBy(row) ?? row.__openclaw?.id ?? "";
+
+const promptOf = (row: HistoryRow, events: ReadonlyArray<OpenClawEvent>): Prompt => {
+  const exact = events[0]?.type === "run.created" ? events[0].data.input : undefined;
+  const { text = "", masked } =
+    exact === undefined ? (toMessage(row) ?? {}) : { text: exact, masked: undefined };
+  const attachments = (row.__openclaw?.media ?? []).flatMap(
+    ({ fileName = "file", contentType = "application/octet-stream" }) =>
+      /^exact-[0-9a-f]+/.test(fileName) ? [] : [{ fileName, mimeType: contentType }],
+  );
+  return present({ text, masked, attachments, sentAt: storedAt(row) || (events[0]?.ts ?? 0) });
+};
+
+/** A run's events so far, from the journal where it has them. */
+const eventsSoFar = (core: Core, ref: RunRef): Effect.Effect<ReadonlyArray<OpenClawEvent>, GatewayError> =>
+  Effect.gen(function* () {
+    const record = yield* core.engine.find(ref);
+    if ((yield* record.resultIfEnded) === undefined)
+      return record.log.after(0, Number.POSITIVE_INFINITY).map(({ event }) => event);
+    return [...(yield* Stream.runCollect(yield* openRunEvents(core, ref)))];
+  }).pipe(
+    Effect.catchTags({
+      NotFound: () => Effect.succeed([]),
+      CursorExpired: () => Effect.succeed([]),
+      JournalUnavailable: () => Effect.succeed([]),
+    }),
+  );
+
+/** For a message that came by another way than a run, or whose run can no longer be read. */
+const fromRows = (prompt: HistoryRow, { rows }: History): Transcript => {
+  const later = rows.slice(rows.indexOf(prompt) + 1);
+  const end = later.findIndex(isPrompt);
+  const messages = later.slice(0, end < 0 ? undefined : end).flatMap((row) => {
+    const message = row.role === "assistant" && row.stopReason !== "error" ? toMessage(row) : undefined;
+    return message
+      ? [present({ kind: "message", id: message.id, text: message.text, masked: message.masked } as const)]
+      : [];
+  });
+  return { ...Transcript.empty, status: "completed", items: messages, messages };
+};
+
+/** Messages that have no row yet, as they wait in the Gateway or in this client. Newest first. */
+const waitingIn = (
+  { engine }: Core,
+  sessionKey: string,
+  { pending, rows }: History,
+): ReadonlyArray<HistoryRow> => {
+  const asRow = (runId: string, row: object = {}): [string, HistoryRow] => [
+    runId,
+    { ...row, role: "user", idempotencyKey: `${runId}:user` },
+  ];
+  const waiting = new Map([
+    ...(pending?.items ?? []).flatMap(({ runId, state, message }) =>
+      runId && state === "queued" ? [asRow(runId, message as object)] : [],
+    ),
+    ...engine.records.flatMap(({ ref, active }) =>
+      ref.sessionKey === sessionKey && active?.story.created && !active.joined ? [asRow(ref.runId)] : [],
+    ),
+  ]);
+  for (const row of rows) waiting.delete(idOf(row));
+  return [...waiting.values()].filter(isPrompt).reverse();
+};
+
+export const readConversation = Effect.fnUntraced(function* (
+  core: Core,
+  sessionKey: string,
+  options: HistoryOptions,
+): Effect.fn.Return<HistoryPage, GatewayError> {
+  const { before, limit = 20 } = yield* decodeOptions(options);
+  const older = (rows: ReadonlyArray<HistoryRow>): ReadonlyArray<HistoryRow> => {
+    const prompts = rows.filter(isPrompt).reverse();
+    const at = before === undefined ? -1 : prompts.findIndex((row) => idOf(row) === before);
+    return before !== undefined && at < 0 ? [] : prompts.slice(at + 1);
+  };
+  const history = yield* readHistory(core.connection, sessionKey, {
+    scope: "session.read",
+    enough: (rows) => older(rows).length > limit,
+  });
+  if (before !== undefined && !history.rows.some((row) => idOf(row) === before))
+    return yield* invalid("before", "this session has no such run; pass a page's `next`");
+  const stored = older(history.rows);
+  const prompts = [
+    ...(before === undefined ? waitingIn(core, sessionKey, history) : []),
+    ...stored.slice(0, limit),
+  ];
+  const exchanges = yield* Effect.forEach(
+    prompts,
+    (row) =>
+      Effect.map(
+        runStartedBy(row) ? eventsSoFar(core, { runId: idOf(row), sessionKey }) : Effect.succeed([]),
+        (events): Exchange => ({
+          ...(events.length > 0 ? Transcript.fromEvents(events) : fromRows(row, history)),
+          runId: idOf(row),
+          prompt: promptOf(row, events),
+        }),
+      ),
+    { concurrency: 4 },
+  );
+  return present({ exchanges, next: stored.length > limit ? exchanges.at(-1)?.runId : undefined });
+});
+
+/** The ids of a session's runs, newest first. */
+export const runIdsIn = (
+  core: Core,
+  sessionKey: string,
+  onlyLatest: boolean,
+): Effect.Effect<ReadonlyArray<string>, GatewayError> =>
+  Effect.map(
+    readHistory(core.connection, sessionKey, {
+      scope: "session.read",
+      enough: (rows) => onlyLatest && rows.some(isPrompt),
+    }),
+    (history) => {
+      const stored = history.rows
+        .filter(isPrompt)
+        .reverse()
+        .slice(0, onlyLatest ? 1 : undefined);
+      return [...waitingIn(core, sessionKey, history), ...stored].flatMap((row) => runStartedBy(row) ?? []);
+    },
+  );
