@@ -1,44 +1,70 @@
-import { useConnection } from "@openclaw/sdk/react";
-import { useHistory } from "./history.js";
+import { useApprovals, useConnection, useQuestions, useSessions } from "@openclaw/sdk/react";
+import { Conversation } from "./Conversation.js";
+import { linkTo, useSelected } from "./hooks.js";
 import { NewRun } from "./NewRun.js";
-import { RunPage } from "./RunPage.js";
+import { Problem } from "./Problem.js";
+
+/** A label must be unique, so the title is only its first part. */
+const titleOf = (label: string | undefined, key: string) =>
+  label?.replace(/ · [^·]*$/, "") ?? key.split(":").at(-1);
+
+function Conversations({ selected }: { selected: string | undefined }) {
+  const { data, loading, error } = useSessions();
+  const waiting = new Set(
+    [...useApprovals().data, ...useQuestions().data].map(({ sessionKey }) => sessionKey),
+  );
+  const ofPeople = data.filter(({ key }) => !/:subagent:(?!run-|session-)/.test(key));
+  return (
+    <nav aria-label="Conversations">
+      {ofPeople.map(({ key, label, active, lastStatus }) => {
+        const status = waiting.has(key) ? "waiting" : active ? "running" : lastStatus;
+        return (
+          <a key={key} href={linkTo(key)} aria-current={key === selected ? "page" : undefined}>
+            <span className="title">{titleOf(label, key)}</span>
+            {status && (
+              <span className={`badge ${status}`}>
+                {status === "waiting" ? "needs you" : status.replace("_", " ")}
+              </span>
+            )}
+          </a>
+        );
+      })}
+      {!loading && !error && ofPeople.length === 0 && <p className="quiet">No conversations yet.</p>}
+      <Problem error={error} />
+    </nav>
+  );
+}
 
 export function App() {
   const { state, error, retry } = useConnection();
-  const { entries, current, add } = useHistory();
-
+  const selected = useSelected();
   return (
     <div className="app">
       <aside>
-        <h1>OpenClaw runs</h1>
+        <h1>OpenClaw</h1>
         <a className="button" href="#new">
-          New run
+          New conversation
         </a>
-        <nav aria-label="Runs">
-          {entries.map((entry) => (
-            <a
-              key={entry.runId}
-              href={`#${entry.runId}`}
-              aria-current={entry === current ? "page" : undefined}
-            >
-              {entry.prompt}
-            </a>
-          ))}
-        </nav>
+        <Conversations selected={selected} />
         <p className={`connection ${state}`} role="status">
           Gateway {state}
         </p>
       </aside>
       <main>
+        {state === "reconnecting" && (
+          <p className="notice" role="alert">
+            The connection to the Gateway is lost. Trying again…
+          </p>
+        )}
         {error && (
-          <p className="problem" role="alert">
-            {error.message}{" "}
+          <div className="notice">
+            <Problem error={error} />
             <button type="button" onClick={retry}>
               Try again
             </button>
-          </p>
+          </div>
         )}
-        {current ? <RunPage key={current.runId} entry={current} /> : <NewRun onStarted={add} />}
+        {selected ? <Conversation key={selected} sessionKey={selected} /> : <NewRun />}
       </main>
     </div>
   );

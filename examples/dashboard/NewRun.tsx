@@ -1,18 +1,31 @@
 import { Environment } from "@openclaw/sdk/promise";
-import { useAgents, useConnection, useStartRun } from "@openclaw/sdk/react";
-import type { Entry } from "./history.js";
+import { useAgents, useOpenClaw } from "@openclaw/sdk/react";
+import { linkTo, useAction, useDraft } from "./hooks.js";
+import { Problem } from "./Problem.js";
 
-export function NewRun({ onStarted }: { onStarted: (entry: Entry) => void }) {
-  const { state } = useConnection();
+export function NewRun() {
+  const client = useOpenClaw();
   const agents = useAgents();
-  const { start, starting, error } = useStartRun();
+  const { run, busy, waiting, disabled, error } = useAction();
+  const [prompt, setPrompt] = useDraft("new");
 
-  async function submit(form: HTMLFormElement) {
-    const field = (name: string) => String(new FormData(form).get(name) ?? "");
-    const [prompt, cwd] = [field("prompt"), field("repo").trim()];
+  async function submit(form: FormData) {
+    if (client === undefined) return;
+    const cwd = String(form.get("repo")).trim();
     const environment = cwd ? Environment.worktree({ cwd }) : undefined;
-    const run = await start({ input: prompt, agentId: field("agent") || undefined, environment });
-    if (run) onStarted({ ...run, prompt });
+    const { id, sessionKey: key } = await client.runs.start({
+      input: prompt,
+      agentId: String(form.get("agent") ?? "") || undefined,
+      environment,
+    });
+    setPrompt("");
+    location.hash = linkTo(key);
+    // The SDK may have noted the worktree's base at the label's end.
+    const { label = id.slice(-8) } = await client.sessions.resolve(key);
+    await client.gateway.call("sessions.patch", {
+      key,
+      label: `${prompt.replace(/\s+/g, " ").trim().slice(0, 80)} · ${label}`,
+    });
   }
 
   return (
@@ -20,7 +33,8 @@ export function NewRun({ onStarted }: { onStarted: (entry: Entry) => void }) {
       className="new"
       onSubmit={(event) => {
         event.preventDefault();
-        void submit(event.currentTarget);
+        const form = new FormData(event.currentTarget);
+        run(() => submit(form));
       }}
     >
       <h2>What should the agent do?</h2>
@@ -28,6 +42,8 @@ export function NewRun({ onStarted }: { onStarted: (entry: Entry) => void }) {
         Prompt
         <textarea
           name="prompt"
+          value={prompt}
+          onChange={({ target }) => setPrompt(target.value)}
           rows={5}
           required
           ref={focusOnMount}
@@ -53,14 +69,10 @@ export function NewRun({ onStarted }: { onStarted: (entry: Entry) => void }) {
           <input name="repo" placeholder="A path in the agent's workspace" />
         </label>
       </div>
-      {error && (
-        <p className="problem" role="alert">
-          {error.message}
-        </p>
-      )}
+      <Problem error={error} />
       <div className="row">
-        <button type="submit" className="primary" disabled={starting || state !== "connected"}>
-          {starting ? "Starting…" : "Start run"}
+        <button type="submit" className="primary" disabled={disabled}>
+          {waiting ? "Waiting for the Gateway…" : busy ? "Starting…" : "Start"}
         </button>
         <span className="quiet">or Ctrl+Enter</span>
       </div>

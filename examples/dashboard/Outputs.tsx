@@ -1,15 +1,18 @@
-import { type Artifact, type Client, ConnectionFailed, type RunRef } from "@openclaw/sdk/promise";
-import { useOpenClaw } from "@openclaw/sdk/react";
+import { type Artifact, type Client, ConnectionFailed } from "@openclaw/sdk/promise";
+import { useConnection, useOpenClaw } from "@openclaw/sdk/react";
 import { useEffect, useState } from "react";
+import { useAction } from "./hooks.js";
+import { Problem } from "./Problem.js";
 
-/** Reads something now, and again whenever `key` changes. */
+/** Reads something now, and again whenever `key` changes or the connection is back. */
 function useReading<A>(key: string, read: (client: Client) => Promise<A>): { value?: A; error?: Error } {
   const client = useOpenClaw();
+  const connected = useConnection().state === "connected";
   const [state, setState] = useState<{ value?: A; error?: Error }>({});
   // biome-ignore lint/correctness/useExhaustiveDependencies: `key` stands for what `read` depends on.
   useEffect(() => {
     let wanted = true;
-    if (client)
+    if (client && connected)
       read(client)
         .then(
           (value) => ({ value }),
@@ -19,21 +22,25 @@ function useReading<A>(key: string, read: (client: Client) => Promise<A>): { val
     return () => {
       wanted = false;
     };
-  }, [client, key]);
+  }, [client, connected, key]);
   return state;
 }
 
 const lineClasses: Record<string, string> = { "+": "added", "-": "removed", "@": "quiet" };
 
 /** The session's own diff, which unlike a collected patch is still there after a reload. */
-export function Changes({ run: { sessionKey }, progress }: { run: RunRef; progress: number }) {
+export function Changes({ sessionKey, progress }: { sessionKey: string; progress: string }) {
   const { value, error } = useReading(`${sessionKey} ${progress}`, (client) =>
     client.gateway.call("sessions.diff", { sessionKey }),
   );
   return (
     <section aria-label="Changes">
       <h3>Changes</h3>
-      {!value?.files.length && <p className="quiet">{error?.message ?? "No changes in git."}</p>}
+      {!value?.files.length && (
+        <p className="quiet">
+          {error ? "The changes could not be read." : value ? "No changes in git." : "Not read yet."}
+        </p>
+      )}
       {value?.files.map(({ path, patch, additions, deletions }) => (
         <details key={path} className="tool" open>
           <summary>
@@ -73,29 +80,36 @@ async function save(artifact: Artifact) {
 }
 
 export function Artifacts({
-  run,
-  ended,
-  onFailure,
+  sessionKey,
+  runIds,
+  progress,
 }: {
-  run: RunRef;
-  ended: boolean;
-  onFailure: (error: Error) => void;
+  sessionKey: string;
+  runIds: string[];
+  progress: string;
 }) {
-  const { value = [], error } = useReading(`${run.runId} ${ended}`, async (client) =>
-    ended ? client.artifacts.list(run) : [],
+  const { value, error } = useReading(`${runIds} ${progress}`, async (client) =>
+    (await Promise.all(runIds.map((runId) => client.artifacts.list({ runId, sessionKey })))).flat(),
   );
+  const download = useAction();
   return (
     <section aria-label="Artifacts">
       <h3>Artifacts</h3>
-      {value.length === 0 && <p className="quiet">{error?.message ?? (ended ? "None." : "None yet.")}</p>}
-      {value.map((artifact) => (
+      {!value?.length && (
+        <p className="quiet">
+          {error ? "The artifacts could not be read." : value ? "None." : "Not read yet."}
+        </p>
+      )}
+      <Problem error={download.error} />
+      {value?.map((artifact) => (
         <div key={artifact.id} className="artifact">
           <code>{artifact.title ?? artifact.id}</code>
           {artifact.sizeBytes !== undefined && <span className="quiet">{artifact.sizeBytes} bytes</span>}
           <button
             type="button"
             aria-label={`Download ${artifact.title}`}
-            onClick={() => save(artifact).catch(onFailure)}
+            disabled={download.disabled}
+            onClick={() => download.run(() => save(artifact))}
           >
             Download
           </button>

@@ -23,7 +23,7 @@ const scriptedAgent: FakeGateway.Respond = function* (_, { messages }) {
   if (messages().at(-1)?.content.includes("Yes"))
     yield Step.artifact("report.md", "# Report\n\n`sum` subtracted.\n");
   yield Step.say(
-    "sum() subtracted its arguments. It adds them now, which is what the failing test expects.",
+    "`sum()` subtracted its arguments. It **adds** them now, which is what the failing test expects.",
     slowly,
   );
 };
