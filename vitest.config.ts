@@ -42,6 +42,7 @@ export default defineConfig({
         test: {
           name: "package",
           include: ["test/package/*.check.ts"],
+          globalSetup: ["test/package/pack.ts"],
           testTimeout: 300_000,
           hookTimeout: 600_000,
         },

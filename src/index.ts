@@ -16,12 +16,12 @@ export {
   type EventData,
   type EventOf,
   type EventType,
-  isTerminal,
   OpenClawEvent,
   type TerminalEvent,
 } from "./domain/Event.js";
 export * from "./domain/errors.js";
 export { sessionKeyFor } from "./domain/ids.js";
+export { isTerminal } from "./domain/isTerminal.js";
 export type { ModelStatus, ModelSummary } from "./domain/Model.js";
 export type {
   Answers,

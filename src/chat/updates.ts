@@ -4,7 +4,7 @@ import * as Stream from "effect/Stream";
 import type { ApprovalSummary } from "../domain/Approval.js";
 import type { ArtifactSummary } from "../domain/Artifact.js";
 import type { Exchange } from "../domain/Conversation.js";
-import { isTerminal } from "../domain/Event.js";
+import { isTerminal } from "../domain/isTerminal.js";
 import { unmask } from "../domain/masks.js";
 import type { QuestionSummary } from "../domain/Question.js";
 import type { RunResult } from "../domain/RunResult.js";

@@ -146,10 +146,3 @@ export type TerminalEvent = Extract<
   OpenClawEvent,
   { readonly type: "run.completed" | "run.failed" | "run.cancelled" | "run.timed_out" }
 >;
-
-/** Whether this is the last event of its run. */
-export const isTerminal = (event: OpenClawEvent): event is TerminalEvent =>
-  event.type === "run.completed" ||
-  event.type === "run.failed" ||
-  event.type === "run.cancelled" ||
-  event.type === "run.timed_out";

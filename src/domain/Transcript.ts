@@ -1,6 +1,7 @@
 import type { ApprovalSummary } from "./Approval.js";
 import type { ArtifactSummary } from "./Artifact.js";
-import { isTerminal, type OpenClawEvent } from "./Event.js";
+import type { OpenClawEvent } from "./Event.js";
+import { isTerminal } from "./isTerminal.js";
 import type { QuestionSummary } from "./Question.js";
 import type { RunResult, RunStatus } from "./RunResult.js";
 import type { TaskSummary } from "./Task.js";

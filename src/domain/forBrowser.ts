@@ -1,4 +1,5 @@
-import { isTerminal, type OpenClawEvent } from "./Event.js";
+import type { OpenClawEvent } from "./Event.js";
+import { isTerminal } from "./isTerminal.js";
 import type { RunResult } from "./RunResult.js";
 import { present } from "./values.js";
 

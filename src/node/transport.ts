@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import type * as Ws from "ws";
 import { type Dial, type LinkListener, Transport } from "../gateway/Transport.js";
+import { loadWs } from "./loadWs.js";
 import { endIfPinned, fetchPinned } from "./pinning.js";
 
 /** How long a peer that may be dead gets to take our last frames. */
@@ -59,6 +60,5 @@ const dialWith =
 /** Sockets on the `ws` package, which can send headers and tell why a connection failed. */
 export const layerNodeTransport: Layer.Layer<Transport> = Layer.effect(
   Transport,
-  // `ws` brings Node's HTTP, TLS and zlib with it, which a program that never connects need not load.
-  Effect.promise(async () => ({ dial: dialWith(await import("ws")), fetchPinned })),
+  Effect.map(loadWs, (ws) => ({ dial: dialWith(ws), fetchPinned })),
 );

@@ -1,8 +1,9 @@
 export type { ApprovalAnswer, ApprovalRequest } from "../domain/Approval.js";
 export type { Exchange, HistoryOptions, HistoryPage, Prompt } from "../domain/Conversation.js";
-export { isTerminal, type OpenClawEvent } from "../domain/Event.js";
+export type { OpenClawEvent } from "../domain/Event.js";
 export * from "../domain/errors.js";
 export { sessionKeyFor } from "../domain/ids.js";
+export { isTerminal } from "../domain/isTerminal.js";
 export type { QuestionReply, QuestionRequest } from "../domain/Question.js";
 export type { CompletedRun, RunRef, RunResult } from "../domain/RunResult.js";
 export { Transcript } from "../domain/Transcript.js";

@@ -1,6 +1,6 @@
 import { useMemo } from "react";
-import { isTerminal, type OpenClawEvent } from "../domain/Event.js";
-import { ConnectionFailed } from "../domain/errors.js";
+import type { OpenClawEvent } from "../domain/Event.js";
+import { isTerminal } from "../domain/isTerminal.js";
 import type { Usage } from "../domain/RunResult.js";
 import { Transcript } from "../domain/Transcript.js";
 import { type Feed, makeStore, useStore } from "./store.js";
@@ -45,7 +45,8 @@ const fromBackend =
     let how = await follow();
     while (how === "lost") how = await follow();
     const message = "The backend refused the run's event stream. Check its address, and the backend's log.";
-    if (how === "refused") throw new ConnectionFailed({ reason: "unreachable", message });
+    // One of the SDK's own errors would bring Effect into the page.
+    if (how === "refused") throw new Error(message);
   };
 
 /** Follows a run through a backend's `serverSentEvents` route. It needs no provider and no Gateway credential. */

@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect";
 import * as Stream from "effect/Stream";
-import { isTerminal } from "../domain/Event.js";
+import { isTerminal } from "../domain/isTerminal.js";
 import type { RunResult } from "../domain/RunResult.js";
 import { Transcript } from "../domain/Transcript.js";
 import type { EnvironmentProvider } from "../environments/EnvironmentProvider.js";

@@ -58,7 +58,7 @@ export async function types({ folder }: Stage): Promise<Figure[]> {
     { cwd: root },
   );
   const withSdk = /```ts\n([\s\S]*?)```/.exec(readFileSync(join(root, "README.md"), "utf8"))![1]!;
-  const without = `import { NodeRuntime } from "@effect/platform-node";
+  const without = `import * as NodeRuntime from "@effect/platform-node/NodeRuntime";
     import { Console, Effect, Schedule } from "effect";
     Effect.gen(function* () {
       const text = yield* Effect.try(() => "text").pipe(Effect.retry({ schedule: Schedule.exponential("1 second"), times: 2 }));

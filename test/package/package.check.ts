@@ -1,24 +1,20 @@
-import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Extractor, ExtractorConfig } from "@microsoft/api-extractor";
-import { beforeAll, describe, expect, it } from "vitest";
+import { describe, expect, inject, it } from "vitest";
 import { launch, outputOf, root } from "../support/program.js";
 import { git } from "../support/repo.js";
 import { startScriptedFake } from "../support/scriptedFake.js";
 import { tempDir } from "../support/tempDir.js";
+import { firstProgramIn, install, manifest, newApp, pinned } from "./apps.js";
 
-const manifest = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
-const pinned = (...names: string[]) => names.map((name) => `${name}@${manifest.devDependencies[name]}`);
-const install = (cwd: string, ...packages: string[]) =>
-  outputOf(["npm", "install", "--no-audit", "--no-fund", "--prefer-offline", ...packages], { cwd });
-
-/** Each entry point, and the peers that it needs besides `effect` and `@effect/platform`. */
+/** Each entry point, and the peers that it needs besides `effect`. */
 const entryPoints: Record<string, string[]> = {
   "": [],
   node: [],
   promise: [],
   testing: [],
-  http: [],
+  http: ["@effect/platform"],
   react: ["react"],
   sql: ["@effect/sql"],
   workflow: ["@effect/workflow", "@effect/cluster"],
@@ -28,18 +24,7 @@ const entryPoints: Record<string, string[]> = {
   "ag-ui": [],
 };
 
-let tarball: string;
-beforeAll(async () => {
-  const folder = tempDir();
-  await outputOf(["npm", "pack", "--pack-destination", folder]);
-  tarball = join(folder, readdirSync(folder)[0]!);
-});
-
-function newApp(): string {
-  const cwd = tempDir();
-  writeFileSync(join(cwd, "package.json"), '{ "private": true }');
-  return cwd;
-}
+const tarball = inject("tarball");
 
 /** The tracked files as they stand, in a repository of their own. */
 function gitUrl(): string {
@@ -64,7 +49,7 @@ it.each([
       source(),
       ...pinned("effect", "@effect/platform", "@effect/platform-node", "tsx", "typescript", "@types/node"),
     );
-    const program = /```ts\n([\s\S]*?)```/.exec(readFileSync(join(root, "README.md"), "utf8"))![1]!;
+    const program = firstProgramIn("README.md");
     writeFileSync(join(cwd, "first.mts"), program);
     writeFileSync(join(cwd, "no-handler.mts"), program.replace(/.*ApprovalHandler\.policy.*\n/, ""));
 
@@ -104,7 +89,7 @@ it("loads each entry point with only its own peers", async () => {
       .sort(),
   );
   const cwd = newApp();
-  await install(cwd, tarball, ...pinned("effect", "@effect/platform"));
+  await install(cwd, tarball, ...pinned("effect"));
   const load = (name: string, from = cwd) =>
     outputOf(["node", "--input-type=module", "-e", `await import("${join("@openclaw/sdk", name)}")`], {
       cwd: from,
@@ -114,7 +99,7 @@ it("loads each entry point with only its own peers", async () => {
     else {
       await expect(load(name)).rejects.toThrow(/Cannot find package/);
       const own = newApp();
-      await install(own, tarball, ...pinned("effect", "@effect/platform", ...peers));
+      await install(own, tarball, ...pinned("effect", ...peers));
       await load(name, own);
     }
   }
@@ -122,20 +107,14 @@ it("loads each entry point with only its own peers", async () => {
 
 it("renders the hooks on React 18 too", async () => {
   const cwd = newApp();
-  await install(
-    cwd,
-    tarball,
-    ...pinned("effect", "@effect/platform", "happy-dom"),
-    "react@18",
-    "react-dom@18",
-  );
+  await install(cwd, tarball, ...pinned("effect", "happy-dom"), "react@18", "react-dom@18");
   cpSync(join(root, "test/package/react18.mjs"), join(cwd, "app.mjs"));
   expect(await outputOf(["node", "app.mjs"], { cwd })).toMatch(/^18\.\S+ completed ok 1\n$/);
 });
 
 it("passes publint and attw", async () => {
   await outputOf(["npx", "publint", "run", tarball, "--strict"]);
-  await outputOf(["npx", "attw", tarball, "--profile", "esm-only"]);
+  await outputOf(["npx", "attw", tarball]);
 });
 
 // After a change that is meant, `npm run api:update` rewrites the reports.

@@ -2,7 +2,7 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
-import { WebSocketServer } from "ws";
+import { loadWs } from "../../node/loadWs.js";
 import { redeem } from "./artifacts.js";
 import { type Accept, isAccepting } from "./dispatch.js";
 import { maxPayload } from "./handshake.js";
@@ -18,6 +18,7 @@ export const listen = (
   port: number,
 ): Effect.Effect<string, never, Scope.Scope> =>
   Effect.gen(function* () {
+    const { WebSocketServer } = yield* loadWs;
     const sockets = new WebSocketServer({ noServer: true, maxPayload: maxPayload(world) });
     const server = createServer((request, response) => {
       const artifact = redeem(world, request.url ?? "");
