@@ -29,10 +29,11 @@ export const phrases = {
   unknownMethod: /^unknown method/,
 } as const;
 
-/** In the error that a run ended with. */
+/** In the error that a run or a task ended with. */
 export const endings = {
   passing: /rate.?limit|server.?error|overloaded|timeout|HTTP (429|5\d\d)/i,
   workerCancelled: /node worker turn cancelled/,
+  taskCrashed: /process exited before restart/,
   workerDied: /worker process failed/,
 } as const;
 

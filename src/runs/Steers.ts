@@ -38,6 +38,14 @@ export class Steers {
     this.#onChange();
   }
 
+  /** It did not reach the Gateway, and goes out first. */
+  putBack(steer: Steer): void {
+    if (this.#closed) return;
+    this.#sent.delete(steer.id);
+    this.#held.unshift(steer);
+    this.#onChange();
+  }
+
   take(): Steer | undefined {
     return this.#held.shift();
   }

@@ -5,6 +5,7 @@ import type * as Scope from "effect/Scope";
 import { wording } from "../companion/protocol.js";
 import { type GatewayError, type OutcomeUnknown, RunEnded } from "../domain/errors.js";
 import { newSteerId } from "../domain/ids.js";
+import { readTurn, wasAccepted } from "../resources/history.js";
 import type { ActiveRun } from "./ActiveRun.js";
 import type { Steer } from "./Steers.js";
 import { planRun } from "./start/params.js";
@@ -20,22 +21,37 @@ const mayBeSent = ({ story, stop }: ActiveRun): boolean =>
       open && (toolName === "ask_user" || (Predicate.hasProperty(args, "id") && args.id === "ask_user")),
   );
 
-const send = (
-  run: ActiveRun,
-  { id, input, message, attachments }: Steer,
-): Effect.Effect<void, GatewayError | OutcomeUnknown> =>
+/** After a lost reply the transcript says whether the message came. One that did not is sent again, under its id. */
+const deliver = (
+  { site: { connection }, subject: { sessionKey } }: ActiveRun,
+  { id, message, attachments }: Steer,
+): Effect.Effect<boolean, GatewayError | OutcomeUnknown> =>
+  connection
+    .callOnce(
+      "chat.send",
+      { sessionKey, idempotencyKey: id, message, attachments, queueMode: "steer" },
+      { scope: "agent.run" },
+    )
+    .pipe(
+      Effect.as(true),
+      Effect.catchTag("OutcomeUnknown", (unknown) =>
+        Effect.mapBoth(readTurn(connection, sessionKey, id, "agent.run"), {
+          onFailure: () => unknown,
+          onSuccess: (turn) => wasAccepted(turn, id),
+        }),
+      ),
+    );
+
+const send = (run: ActiveRun, one: Steer): Effect.Effect<void, GatewayError | OutcomeUnknown> =>
   Effect.suspend(() => {
+    const { id, input } = one;
     const replied = run.steers.beginSending(id);
-    const params = {
-      sessionKey: run.subject.sessionKey,
-      idempotencyKey: id,
-      message,
-      attachments,
-      queueMode: "steer",
-    } as const;
-    return run.site.connection.callOnce("chat.send", params, { scope: "agent.run" }).pipe(
-      Effect.andThen(() => {
-        if (input !== undefined) run.story.tell("run.steered", { id, input: run.redactContent(input) });
+    return deliver(run, one).pipe(
+      Effect.andThen((arrived) => {
+        if (input !== undefined) {
+          if (arrived) run.story.tell("run.steered", { id, input: run.redactContent(input) });
+          else run.steers.putBack(one);
+        }
         // A stop that overtook it has withdrawn nothing.
         run.stop.deliver();
       }),

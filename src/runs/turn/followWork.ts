@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect";
 import { withoutAdditions } from "../../domain/additions.js";
 import type { GatewayError } from "../../domain/errors.js";
 import { isOwnRunId, runIdOfTurn, steerOf } from "../../domain/ids.js";
+import { endings } from "../../gateway/phrases.js";
 import type { HistoryRow } from "../../protocol/generated/types.js";
 import { isRecovery, readTurn, type StoredTurn } from "../../resources/history.js";
 import { runStartedBy, storedAt, textOf } from "../../resources/rows.js";
@@ -58,7 +59,9 @@ const endingOf = (
     work.kind === "subagent" &&
     row?.status === "cancelled" &&
     millis(row.endedAt) >= storedAt((last ?? turn).rows.at(-1) ?? { role: "" });
-  if (tasks.some(wasCancelled)) return cancelled;
+  const cutOff = tasks.filter(wasCancelled);
+  if (cutOff.length > 0)
+    return cutOff.some(({ row }) => endings.taskCrashed.test(row?.error ?? "")) ? restarted : cancelled;
   const unheard = tasks.find(
     ({ work, row }) =>
       row?.deliveryStatus === "failed" && !sequels.some(({ id }) => id?.includes(work.runId)),
@@ -231,8 +234,15 @@ export const followWork = Effect.fnUntraced(function* (
     const queued = queuedSteers(run, turn);
     const heard = new Set(steerRows(run, turn).map(runStartedBy));
     for (const id of sentBefore)
-      if (!isAtWork && !queued.includes(id) && (stopped || heard.has(id) || hasWaited(id, patienceMs.steer)))
+      if (
+        !isAtWork &&
+        !queued.includes(id) &&
+        (stopped || heard.has(id) || hasWaited(id, patienceMs.steer))
+      ) {
+        if (!stopped && !heard.has(id) && steers.sent.has(id) && !steerOf(id)?.isNote)
+          run.warn("The Gateway dropped a steer before the agent had read it.");
         steers.settle(id);
+      }
     const othersAtWork = info.hasActiveRun === true && !isAtWork;
     const awaitsChild = ({ work, row }: OwnTask): boolean => {
       if (work.kind !== "subagent") return false;
