@@ -84,9 +84,12 @@ export const sendHeldSteers = (run: ActiveRun): Effect.Effect<void, never, Scope
       const next = !sending && run.steers.waiting && mayBeSent(run) ? run.steers.take() : undefined;
       if (next === undefined) return;
       sending = true;
-      const sent = Effect.catchAll(send(run, next), ({ message }) =>
-        Effect.sync(() => run.warn(`A steer may not have reached the agent. ${message}`)),
-      );
+      const sent = Effect.catchAll(send(run, next), (error) => {
+        if (error._tag !== "RequestRefused" || !error.retryable)
+          return Effect.sync(() => run.warn(`A steer may not have reached the agent. ${error.message}`));
+        run.steers.putBack(next);
+        return Effect.sleep("1 second");
+      });
       Runtime.runFork(runtime)(sent, { scope }).addObserver(() => {
         sending = false;
         flush();

@@ -45,8 +45,22 @@ export async function imports({ folder, node }: Stage): Promise<Figure[]> {
 
 export async function bundle(): Promise<Figure[]> {
   const { bundleGzipBytes } = await import("./bundle.js");
-  const work = "A browser bundle of `/react` and the core, gzipped, against 130 KB";
-  return [figure(work, 1, "KB", [(await bundleGzipBytes()) / 1000], [130])];
+  return [
+    figure(
+      "A browser bundle of `useRunEvents` alone, gzipped, against 15 KB",
+      1,
+      "KB",
+      [(await bundleGzipBytes("{ useRunEvents }")) / 1000],
+      [15],
+    ),
+    figure(
+      "A browser bundle of `/react` and the core, gzipped, against 130 KB",
+      1,
+      "KB",
+      [(await bundleGzipBytes("*")) / 1000],
+      [130],
+    ),
+  ];
 }
 
 /** A small app's type check, with the SDK's declarations and without. */

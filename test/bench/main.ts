@@ -4,13 +4,15 @@ import { execFileSync } from "node:child_process";
 import { cpus } from "node:os";
 import { findNode } from "../rig/install.js";
 import { type Figure, tableHead, tableRow } from "./compare.js";
+import { stopGateway } from "./gateways.js";
 import { bundle, imports, types } from "./loading.js";
-import { firstText, paced, shared, stopGateway } from "./onGateway.js";
+import { againstOfficial } from "./onGateway.js";
 import { burst, call, interleaved, memory, scaling } from "./onReplay.js";
 import { buildPackage, type Stage } from "./processes.js";
 import { sizes } from "./sizes.js";
+import { toolCalls } from "./toolCalls.js";
 
-const rows: Record<string, (stage: Stage) => Promise<Figure[]>> = {
+const rows: Record<string, (stage: Stage) => Promise<Figure[]> | AsyncIterable<Figure>> = {
   burst,
   interleaved,
   call,
@@ -21,9 +23,9 @@ const rows: Record<string, (stage: Stage) => Promise<Figure[]>> = {
   bundle,
   types,
   // Last, so that no other row shares the machine with a Gateway.
-  paced,
-  shared,
-  "first-text": firstText,
+  open: againstOfficial("open"),
+  companion: againstOfficial("companion"),
+  tools: toolCalls,
 };
 
 const asked = process.argv.slice(2).map((name) => name.trim().toLowerCase());
@@ -39,7 +41,7 @@ console.log(`Node ${version}, ${cpus().length} cores of ${cpus()[0]?.model}\n\n$
 try {
   for (const [name, measure] of Object.entries(rows)) {
     if (asked.length > 0 && !asked.includes(name)) continue;
-    for (const figure of await measure(stage)) console.log(tableRow(figure));
+    for await (const figure of await measure(stage)) console.log(tableRow(figure));
   }
 } finally {
   await stopGateway();

@@ -12,6 +12,9 @@ import { clientOn, inVirtualTime } from "./virtualTime.js";
 const firstSeed = Number(process.env.FAULT_SEED ?? 1);
 const count = Number(process.env.FAULT_COUNT ?? 100);
 
+/** A steer refused during a restart; a cancel whose report was lost. */
+const rareSeeds = [1073, 1673];
+
 const playTree = (seed: number) =>
   Effect.gen(function* () {
     const dice = diceOf(seed);
@@ -64,9 +67,9 @@ const playTree = (seed: number) =>
     const taken = (yield* Fiber.join(steering)).map(Either.isRight);
     yield* Effect.sleep("150 seconds");
 
-    const { status, output } = expectWellFormed(events);
+    const { status, output, error } = expectWellFormed(events);
     const restarted = schedule.blows.some(({ kind }) => kind === "crash" || kind === "restart");
-    expect(status, "the status is true").toBeOneOf([
+    expect(status, `the status is true (${error?.code})`).toBeOneOf([
       "completed",
       ...(cancels ? ["cancelled"] : []),
       ...(restarted ? ["failed"] : []),
@@ -90,7 +93,7 @@ it(`keeps a run with children and steers whole through ${count} schedules`, {
   timeout: 60_000 + count * 500,
 }, async () => {
   const breaches: string[] = [];
-  for (let seed = firstSeed; seed < firstSeed + count; seed++)
+  for (const seed of [...Array.from({ length: count }, (_, at) => firstSeed + at), ...rareSeeds])
     await inVirtualTime(playTree(seed), seed).catch((error) =>
       breaches.push(`seed ${seed}: ${error.message}`),
     );

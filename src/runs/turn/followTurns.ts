@@ -85,6 +85,13 @@ const conclude = (
   });
 };
 
+/** A turn that broke off for no stated reason, after this client asked to stop it, was stopped. */
+const endingOf = (watch: Watch, { ending }: WorkEnd): Ending => {
+  const isUnexplained = typeof ending !== "object" || ending.error?.code === "cut_short";
+  if (isUnexplained && watch.run.stop.cause) return cancelled;
+  return typeof ending === "object" ? ending : vanished(watch);
+};
+
 /**
  * Follows a run through its turns: the first, and one more for each answer that is sent back for its shape.
  * `sent` is absent if somebody else sent the first, and `plan` if this client was not asked to run it.
@@ -125,7 +132,7 @@ export const followTurns = Effect.fnUntraced(function* (
       step = nextStep({
         runId,
         count,
-        ending: typeof end.ending === "object" ? end.ending : run.stop.cause ? cancelled : vanished(watch),
+        ending: endingOf(watch, end),
         next: end.turn.next,
         output:
           schema && (yield* Effect.either(readAnswer(schema, { ...answer, text: stripMarks(answer.text) }))),
