@@ -39,6 +39,18 @@ export const againstOfficial = (kind: Kind) =>
       yield figure(`${where}, ${pace} ms a word: CPU for 12 runs of 1,500 words`, 1.5, "ms", ...samples);
     }
 
+    if (kind === "open") {
+      using sameCalls = await startClient(stage, "sameCalls", gateway);
+      await sameCalls.ask("read", answerOf(20, 5), 40, 4);
+      const cpuOf = (client: ClientProcess) => () =>
+        cpuMsOf(client, () => client.ask("read", answerOf(1500, 2), 12, 4));
+      const { floor, theirs } = await interleave(
+        { warmUps: 1, rounds: 5 },
+        { floor: cpuOf(sameCalls), theirs: cpuOf(official) },
+      );
+      yield figure("The floor at 2 ms: the official client with this SDK's calls", 1.5, "ms", floor, theirs);
+    }
+
     using other = await startClient(stage, "official", gateway);
     for (const pace of pacesMs) {
       const answer = answerOf(1500, pace);

@@ -39,7 +39,7 @@ const nextMessage = (child: ChildProcess): Promise<any> =>
     });
   });
 
-export type ClientName = "floor" | "official" | "stream" | "promise";
+export type ClientName = "floor" | "official" | "sameCalls" | "stream" | "promise";
 
 export interface ClientProcess extends Disposable {
   ask<Name extends keyof Tasks>(
