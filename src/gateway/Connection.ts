@@ -79,6 +79,8 @@ export interface ConnectionService {
   readonly redact: (text: string) => string;
   /** As `redact`, for what agents and tools write: a credential shorter than 8 characters is left. */
   readonly redactContent: (text: string) => string;
+  /** How many characters at the end of such text may begin a credential. */
+  readonly unfinishedSecret: (text: string) => number;
 }
 
 /** Listens until the scope closes. */

@@ -74,5 +74,6 @@ export const connect = (
       raw: settings.raw && rawMaker(settings.raw, secrets),
       redact: secrets.redact,
       redactContent: secrets.redactContent,
+      unfinishedSecret: secrets.unfinished,
     };
   });

@@ -29,12 +29,21 @@ export interface Secrets {
   readonly redact: (text: string) => string;
   /** For what agents and tools write, where masking a token such as `test` would garble ordinary words. */
   readonly redactContent: (text: string) => string;
+  /** How many characters at the end of a piece of content may begin a secret. A stream holds them back. */
+  readonly unfinished: (text: string, shortest?: number) => number;
 }
 
 const shortestInContent = 8;
 
 const masking = (forms: ReadonlyArray<string>): RegExp | undefined =>
   forms.length === 0 ? undefined : new RegExp(forms.map((form) => escapeRegExp(form)).join("|"), "g");
+
+const overlap = (text: string, secret: string): number => {
+  const first = secret.charAt(0);
+  let at = text.indexOf(first, text.length - secret.length + 1);
+  while (at >= 0 && !secret.startsWith(text.slice(at))) at = text.indexOf(first, at + 1);
+  return at < 0 ? 0 : text.length - at;
+};
 
 export const makeSecrets = (initial: ReadonlyArray<string>): Secrets => {
   const forms = new Set<string>();
@@ -56,6 +65,11 @@ export const makeSecrets = (initial: ReadonlyArray<string>): Secrets => {
     add,
     redact: (text) => (all ? text.replace(all, mask) : text),
     redactContent: (text) => (long && text.length >= shortestInContent ? text.replace(long, mask) : text),
+    unfinished(text, shortest = shortestInContent) {
+      let longest = 0;
+      for (const form of forms) if (form.length >= shortest) longest = Math.max(longest, overlap(text, form));
+      return longest;
+    },
   };
 };
 

@@ -50,7 +50,9 @@ export class ActiveRun {
     this.#site = site;
     this.children = new Children(followChild);
     this.turns = new Turns(story.subject.runId);
-    this.narrator = new Narrator(story.subject.runId, story, this.clean);
+    this.narrator = new Narrator(story.subject.runId, story, this.clean, (text) =>
+      Math.max(this.secrets.unfinished(text), this.#site.connection.unfinishedSecret(text)),
+    );
   }
 
   get site(): Site {

@@ -28,4 +28,8 @@ export class RunSecrets {
     const rest = this.#lease?.redactContent(text) ?? text;
     return this.#answers?.redact(rest) ?? rest;
   }
+
+  unfinished(text: string): number {
+    return Math.max(this.#lease?.unfinished(text) ?? 0, this.#answers?.unfinished(text, 1) ?? 0);
+  }
 }

@@ -18,6 +18,7 @@ try {
   const replies: Record<string, unknown> = { connect: hello };
   const requests = {
     "agents.list": {},
+    "config.get": {},
     "sessions.create": { key, permissionMode: "guarded" },
     "sessions.messages.subscribe": { key, includeApprovals: true },
     "chat.send": { sessionKey: key, idempotencyKey: runId, message },
@@ -26,6 +27,9 @@ try {
     "sessions.messages.unsubscribe": { key },
   };
   for (const [method, params] of Object.entries(requests)) replies[method] = await wire.ok(method, params);
+  // The rest of the configuration holds secrets and this machine's paths.
+  const { tools } = (replies["config.get"] as { config: { tools: unknown } }).config;
+  replies["config.get"] = { config: { tools } };
   const events = wire.frames
     .filter(({ frame }) => frame.type === "event" && JSON.stringify(frame).includes(runId))
     .map(({ frame: { event, payload } }) => ({ event, payload }));

@@ -38,10 +38,13 @@ const fillIn = (payload: unknown, { id, prompt = "", answer = "" }: Partial<Run>
     .replaceAll('"PROMPT"', JSON.stringify(prompt))
     .replaceAll("ANSWER", answer);
 
+/** The SDK adds a note after a session's first prompt. */
+const playingOf = (prompt: string): Playing => JSON.parse(prompt.split("\n", 1)[0]!);
+
 function historyOf({ prompt }: Run) {
   const history = replies.get("chat.history");
   const [asked, answered] = history.messages;
-  const answers = Array.from({ length: JSON.parse(prompt).messages }, (_, at) => ({
+  const answers = Array.from({ length: playingOf(prompt).messages }, (_, at) => ({
     ...answered,
     __openclaw: { ...answered.__openclaw, id: `answer-${at}`, seq: at + 2 },
   }));
@@ -89,7 +92,7 @@ function serve(socket: WebSocket, tcp: Socket): void {
     const run: Run = { id, prompt, ended: Promise.withResolvers(), answer: "" };
     runs.set(id, run);
     for (const { event, payload } of events.slice(0, textAt)) emit(event, fillIn(payload, run));
-    const playing: Playing = JSON.parse(prompt);
+    const playing: Playing = playingOf(prompt);
     if (held.push(run) < playing.together) return;
     void play(held, playing);
     held = [];

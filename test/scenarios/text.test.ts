@@ -3,7 +3,7 @@ import { Transcript } from "@openclaw/sdk";
 import { Effect, Schema, Stream } from "effect";
 import { hexScript, script } from "../rig/scriptedModel.js";
 import { clientOf, onTarget, unique } from "../support/namespaces.js";
-import { exec, play, wholeRun } from "../support/runs.js";
+import { dataOf, exec, play, wholeRun } from "../support/runs.js";
 
 const code = 'const token = await getToken();\n  fetch("https://me:hunter2@example.com");\n';
 const Coin = Schema.Struct({ token: Schema.String });
@@ -159,6 +159,20 @@ it.scopedLive(
       const run = yield* oc.runs.create(script({ blocks: text.match(/.{1,7}/g)!, delayMs: 100 }));
       const pieces = [...(yield* Stream.runCollect(run.text()))];
       expect([pieces.join(""), pieces.filter((piece) => !piece.isWellFormed())]).toEqual([text, []]);
+    }),
+  ),
+);
+
+it.scopedLive(
+  "masks a credential that comes in pieces, and loses no text that only begins like one",
+  onTarget((oc, { token }) =>
+    Effect.gen(function* () {
+      const said = `${token} is not ${token.slice(0, 3)}`;
+      const { events } = yield* play(oc, hexScript({ thinking: said, text: said, chunks: 9, delayMs: 90 }));
+      for (const type of ["assistant.delta", "thinking.delta"] as const) {
+        const pieces = dataOf(events, type).map(({ delta }) => delta);
+        expect(pieces.join(""), type).toBe(`[redacted] is not ${token.slice(0, 3)}`);
+      }
     }),
   ),
 );

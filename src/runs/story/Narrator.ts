@@ -58,6 +58,7 @@ export class Narrator {
   private step = 0;
   private messagesInStep = 0;
   private streaming: OpenMessage | undefined;
+  private thought: { readonly messageId: string; readonly withheld: string } | undefined;
   private readonly heard = new Map<string, Heard>();
   private readonly wordings = new Map<string, Wording>();
   private readonly appTools = new Map<string, PlacedTool>();
@@ -71,6 +72,8 @@ export class Narrator {
     private readonly story: Story,
     /** Takes credentials and marks out of free text. */
     private readonly clean: (text: string) => string,
+    /** How many characters at the end of a piece may begin a secret, which the next piece would complete. */
+    private readonly unfinished: (text: string) => number,
   ) {
     for (const { id, text, whole, masked } of story.messages.values())
       if (!masked) this.heard.set(id, { text: text.trim(), cut: !whole, respaced: whole });
@@ -207,12 +210,16 @@ export class Narrator {
 
   /** The open message was heard to its end. */
   closeMessage(): void {
-    const { message, heard, rewound } = this.streaming ?? {};
-    this.streaming = undefined;
+    const { message, heard, rewound, withheld = "" } = this.streaming ?? {};
+    if (this.thought?.withheld)
+      this.story.tell("thinking.delta", { messageId: this.thought.messageId, delta: this.thought.withheld });
+    this.streaming = this.thought = undefined;
     if (message === undefined || heard === undefined) return;
     heard.cut = false;
     heard.text = rewound ?? heard.text;
-    if (heard.text !== silence) this.tellWhole(message.id, { text: heard.text });
+    if (heard.text === silence) return;
+    this.story.extend(message, withheld, undefined);
+    this.tellWhole(message.id, { text: heard.text });
   }
 
   private hearText({ itemId, text, delta = "", replace }: AgentEventData, origin: Origin | undefined): void {
@@ -252,27 +259,42 @@ export class Narrator {
     heard.text = detached(sent);
     open.withheld = "";
     const whole = this.clean(heard.text);
-    if (!whole.startsWith(message.text))
-      this.tellWhole(message.id, { text: sent === silence ? "" : sent }, origin);
-    else {
+    if (!whole.startsWith(message.text)) {
+      const [safe, withheld] = this.split(sent === silence ? "" : whole);
+      open.withheld = withheld;
+      this.tellWhole(message.id, { text: safe }, origin);
+    } else {
       const missed = whole.slice(message.text.length);
       this.extend(open, missed, { ...origin, recovered: missed.length > delta.length });
     }
   }
 
-  /** Holds back half a character, and what may turn out to be the silence token. */
+  private split(text: string): readonly [safe: string, withheld: string] {
+    const end = text.length - this.unfinished(text);
+    return [text.slice(0, end), text.slice(end)];
+  }
+
+  /** Holds back half a character, and what may turn out to be a secret or the silence token. */
   private extend(open: OpenMessage, piece: string, origin: Origin | undefined): void {
     const halfCharacter = (piece.charCodeAt(piece.length - 1) & 0xfc00) === 0xd800;
     const end =
-      open.message.text === "" && silence.startsWith(piece) ? 0 : piece.length - Number(halfCharacter);
+      open.message.text === "" && silence.startsWith(piece)
+        ? 0
+        : piece.length - Math.max(Number(halfCharacter), this.unfinished(piece));
     open.withheld = piece.slice(end);
     this.story.extend(open.message, piece.slice(0, end), origin);
   }
 
   private hearThought({ text, delta }: AgentEventData, origin: Origin | undefined): void {
     const messageId = `${this.runId}:${this.step}.thinking`;
-    const piece = delta ?? detached(text?.slice(this.story.thoughts.get(messageId)?.length) ?? "");
-    this.story.tell("thinking.delta", { messageId, delta: this.clean(piece) }, origin);
+    const before = this.thought?.messageId === messageId ? this.thought.withheld : "";
+    const [piece, withheld] = this.split(
+      delta === undefined
+        ? detached(this.clean(text ?? "").slice(this.story.thoughts.get(messageId)?.length))
+        : this.clean(before + delta),
+    );
+    this.thought = { messageId, withheld };
+    this.story.tell("thinking.delta", { messageId, delta: piece }, origin);
   }
 
   private hearTool(data: AgentEventData, stale: boolean, origin: Origin | undefined): void {
@@ -286,7 +308,7 @@ export class Narrator {
       }
     } else if (phase === "result") this.endTool(wireId, data.result, data.isError, origin);
     else if (phase === "update" && known && !stale) {
-      const output = this.clean(textOf(data.partialResult));
+      const [output] = this.split(this.clean(textOf(data.partialResult)));
       const change = output.startsWith(known.progress)
         ? { delta: detached(output.slice(known.progress.length)) }
         : { delta: output, replace: true as const };
