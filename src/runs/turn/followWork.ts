@@ -290,7 +290,11 @@ export const followWork = Effect.fnUntraced(function* (
       const wasCutOff =
         (following !== first.rows[0]?.__openclaw?.runId && following !== turnId) ||
         yields(first.rows) ||
-        tasks.some(({ row }) => row?.status === "cancelled" || (row && isOpenTask(row)) || !row);
+        tasks.some(
+          ({ work, row }) =>
+            (work.kind === "subagent" || work.awaited) &&
+            (!row || row.status === "cancelled" || isOpenTask(row)),
+        );
       const outcome = successor
         ? { ...restarted, successor }
         : (broken ?? (run.stop.cause && wasCutOff ? cancelled : endingOf(first, sequels, tasks)));
