@@ -5,7 +5,7 @@ import { readFileSync } from "node:fs";
 const { exports } = JSON.parse(readFileSync("package.json", "utf8"));
 const entries = Object.values(exports)
   .filter((entry) => entry.node)
-  .map((entry) => ({ ...entry, name: /joined\/(.+)\.js$/.exec(entry.node)[1] }));
+  .map((entry) => ({ ...entry, name: /joined\/(.+)\.js$/.exec(entry.node.default)[1] }));
 
 // Under Effect 4 the imports fail before any code runs, so all that can speak is the name of the first file to fail.
 const effectGuard = "this-sdk-needs-effect@3-not-4.js";

@@ -1,4 +1,4 @@
-export { type Core, OpenClawCore } from "./Core.js";
+export { type Core, OpenClawCore, type Retention } from "./Core.js";
 export type { AgentSummary } from "./domain/Agent.js";
 export {
   type AnswerOptions,
@@ -50,12 +50,18 @@ export {
   type TranscriptMessage,
   type TranscriptToolCall,
 } from "./domain/Transcript.js";
-export type { DirectoryOptions, NodeOptions, WorktreeOptions } from "./environments/builtIn.js";
+export type {
+  BuiltInProviders,
+  DirectoryOptions,
+  NodeOptions,
+  WorktreeOptions,
+} from "./environments/builtIn.js";
 export type * from "./environments/EnvironmentProvider.js";
 export type { RunInput, RunParams } from "./environments/params.js";
 export type { CursorOptions } from "./events/Feeds.js";
 export type { ConnectionStatus } from "./gateway/Connection.js";
 export { generateIdentity } from "./gateway/identity.js";
+export type { ConnectionOptions, ReconnectSchedule, Secret } from "./gateway/options.js";
 export {
   type AnyAppTool,
   AppTool,
@@ -72,13 +78,15 @@ export {
   type OnQuestion,
   QuestionHandler,
 } from "./handlers/handlers.js";
+export type { ApprovalRules } from "./handlers/policy.js";
 export { OpenClaw, type OpenClawOptions, type OpenClawService, type OpenClawServices } from "./OpenClaw.js";
 export type { Method, Params, Result } from "./protocol/methods.js";
 export type { ArtifactUrl, DownloadError } from "./resources/artifacts.js";
+export type { ForkOptions } from "./resources/fork.js";
 export type { SessionParams } from "./resources/newSession.js";
 export type { RequestFilter } from "./resources/requestFilter.js";
 export { Budget, type BudgetLimits, type BudgetService, type Spending } from "./runs/Budget.js";
-export type { Attachment, Retain, RunLimits } from "./runs/start/params.js";
+export type { Attachment, Retain, RunLimits, RunSettings } from "./runs/start/params.js";
 export { type Agent, type AgentSettings, Agents, type AgentsService } from "./services/Agents.js";
 export {
   type Approval,
@@ -88,17 +96,36 @@ export {
   type ApprovalsService,
 } from "./services/Approvals.js";
 export type { Artifact, ArtifactDownload, DownloadOptions, RunArtifacts } from "./services/Artifact.js";
-export { Artifacts, type ArtifactsService } from "./services/Artifacts.js";
-export { Environment, Environments, type EnvironmentsService } from "./services/Environments.js";
+export { type ArtifactQuery, Artifacts, type ArtifactsService } from "./services/Artifacts.js";
+export {
+  type DeleteEnvironmentOptions,
+  Environment,
+  type EnvironmentError,
+  type EnvironmentParams,
+  Environments,
+  type EnvironmentsService,
+} from "./services/Environments.js";
 export {
   Gateway,
   type GatewayCallError,
+  type GatewayCallOptions,
   type GatewayEvent,
   type GatewayService,
 } from "./services/Gateway.js";
-export type { AttachOptions, Run, RunFilter, RunsService, Session, WaitOptions } from "./services/handles.js";
-export { Models, type ModelsService } from "./services/Models.js";
+export type {
+  AttachOptions,
+  CompactOptions,
+  Run,
+  RunFilter,
+  RunsService,
+  Session,
+  SessionCalls,
+  StopError,
+  WaitOptions,
+} from "./services/handles.js";
+export { type ModelQuery, Models, type ModelsService } from "./services/Models.js";
 export {
+  type Answering,
   type Question,
   type QuestionReceipt,
   type QuestionStatus,
@@ -107,12 +134,20 @@ export {
 } from "./services/Questions.js";
 export { Runs } from "./services/Runs.js";
 export type { EventsOptions } from "./services/runEvents.js";
-export { type SessionFilter, Sessions, type SessionsService } from "./services/Sessions.js";
 export {
+  type SessionFilter,
+  type SessionQuery,
+  Sessions,
+  type SessionsService,
+} from "./services/Sessions.js";
+export {
+  type CancelTaskOptions,
+  type ListedStatus,
   type Task,
   type TaskCancellation,
+  type TaskError,
   type TaskFilter,
   Tasks,
   type TasksService,
 } from "./services/Tasks.js";
-export { Tools, type ToolsService } from "./services/Tools.js";
+export { type InvokeOptions, type ToolQuery, Tools, type ToolsService } from "./services/Tools.js";

@@ -12,7 +12,9 @@ const mostChars = 16_000;
 const mostImageBytes = 5_000_000;
 
 /** A failure whose message the model may read. Any other is logged, and the model reads only that the tool failed. */
-export class ToolFailure extends Data.TaggedError("ToolFailure")<{ readonly message: string }> {}
+export class ToolFailure extends Schema.TaggedError<ToolFailure>()("ToolFailure", {
+  message: Schema.String,
+}) {}
 
 /** A result that the model sees as a picture. */
 export class ToolImage extends Data.Class<{ readonly bytes: Uint8Array; readonly mimeType: string }> {}

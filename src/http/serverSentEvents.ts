@@ -20,8 +20,6 @@ export interface ServerSentEventsOptions {
   readonly details?: boolean | undefined;
 }
 
-type Response = HttpServerResponse.HttpServerResponse;
-
 // Browsers may cache a 204, 404 or 410, and the URL is the same for every cursor.
 const uncached = { "cache-control": "no-store, no-transform" };
 
@@ -36,8 +34,12 @@ const clientFaults: Partial<Record<EventsError["_tag"], number>> = {
   CursorExpired: 410,
 };
 
-const refusal = ({ _tag, message, retryable }: EventsError): Effect.Effect<Response> => {
-  const respond = (status: number, message: string): Response =>
+const refusal = ({
+  _tag,
+  message,
+  retryable,
+}: EventsError): Effect.Effect<HttpServerResponse.HttpServerResponse> => {
+  const respond = (status: number, message: string): HttpServerResponse.HttpServerResponse =>
     HttpServerResponse.unsafeJson({ _tag, message, retryable }, { status, headers: uncached });
   const status = clientFaults[_tag];
   if (status !== undefined) return Effect.succeed(respond(status, message));
@@ -50,7 +52,10 @@ const refusal = ({ _tag, message, retryable }: EventsError): Effect.Effect<Respo
 
 const frameOf = (event: OpenClawEvent): string => `id: ${event.id}\ndata: ${JSON.stringify(event)}\n\n`;
 
-const streamed = (events: RunEvents, keepAlive: Duration.DurationInput): Response => {
+const streamed = (
+  events: RunEvents,
+  keepAlive: Duration.DurationInput,
+): HttpServerResponse.HttpServerResponse => {
   const frames = events.pipe(
     Stream.mapChunks((chunk) => Chunk.of(Chunk.join(Chunk.map(chunk, frameOf), ""))),
     // The status is sent by now. The client reconnects, and that request gets one that says what is wrong.
@@ -76,7 +81,7 @@ const streamed = (events: RunEvents, keepAlive: Duration.DurationInput): Respons
 export const serverSentEvents = (
   ref: string | RunRef,
   { keepAlive = "15 seconds", details }: ServerSentEventsOptions = {},
-): Effect.Effect<Response, never, Runs | HttpServerRequest> =>
+): Effect.Effect<HttpServerResponse.HttpServerResponse, never, Runs | HttpServerRequest> =>
   Effect.gen(function* () {
     const runs = yield* Runs;
     const { headers, url } = yield* HttpServerRequest;

@@ -1,20 +1,20 @@
 import * as Effect from "effect/Effect";
-import * as Tools from "../handlers/AppTool.js";
+import { type AppToolOptions, AppTool as EffectAppTool, type ToolContext } from "../handlers/AppTool.js";
 
 /** A function of the app's that an agent can call. */
-export type AppTool = Tools.AppTool;
+export type AppTool = EffectAppTool;
 
 export const AppTool = {
   /** Makes a tool. Its function gives text, a `ToolImage`, or a value that the model reads as JSON. */
   make: <A>(
-    options: Tools.AppToolOptions<A> & {
+    options: AppToolOptions<A> & {
       readonly execute: (
         args: NoInfer<A>,
-        context: Tools.ToolContext & { readonly signal: AbortSignal },
+        context: ToolContext & { readonly signal: AbortSignal },
       ) => unknown;
     },
   ): AppTool =>
-    Tools.AppTool.make<A>({
+    EffectAppTool.make<A>({
       ...options,
       execute:
         options.execute &&

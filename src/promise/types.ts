@@ -5,20 +5,24 @@ import type { OpenClawEvent } from "../domain/Event.js";
 import type { QuestionReply, QuestionRequest } from "../domain/Question.js";
 import type { CompletedRun, RunRef, RunResult } from "../domain/RunResult.js";
 import { type BuiltInProviders, builtInProviders } from "../environments/builtIn.js";
-import type * as Params from "../environments/params.js";
+import type { RunParams as EffectRunParams } from "../environments/params.js";
 import type { CursorOptions } from "../events/Feeds.js";
 import type { OpenClawService } from "../OpenClaw.js";
 import type { Method, Params as MethodParams, Result } from "../protocol/methods.js";
-import type * as Agents from "../services/Agents.js";
-import type * as Approvals from "../services/Approvals.js";
-import type * as Artifacts from "../services/Artifact.js";
-import type * as Environments from "../services/Environments.js";
+import type { Agent as EffectAgent } from "../services/Agents.js";
+import type { Approval as EffectApproval } from "../services/Approvals.js";
+import type { Artifact as EffectArtifact, RunArtifacts } from "../services/Artifact.js";
+import type { Environment as EffectEnvironment } from "../services/Environments.js";
 import type { GatewayCallOptions } from "../services/Gateway.js";
-import type * as Handles from "../services/handles.js";
-import type { AttachOptions } from "../services/handles.js";
-import type * as Questions from "../services/Questions.js";
+import type {
+  AttachOptions,
+  Run as EffectRun,
+  Session as EffectSession,
+  WaitOptions,
+} from "../services/handles.js";
+import type { Question as EffectQuestion } from "../services/Questions.js";
 import type { EventsOptions } from "../services/runEvents.js";
-import type * as Tasks from "../services/Tasks.js";
+import type { Task as EffectTask, TaskCancellation } from "../services/Tasks.js";
 
 /** Options that take an `AbortSignal`. An aborted call throws the signal's reason. */
 export interface Abortable {
@@ -40,30 +44,30 @@ export interface Handlers {
 }
 
 /** What to run. `signal` stops the run, except in `runs.start`. */
-export interface RunParams<A = undefined> extends Params.RunParams<A>, Handlers, Abortable {}
+export interface RunParams<A = undefined> extends EffectRunParams<A>, Handlers, Abortable {}
 
 /** A string stands for `{ input }`. */
 export type RunInput<A = undefined> = string | RunParams<A>;
 
 /** A handle of the Effect API as the Promise API gives it. Plain data stays as it is. */
 export type Covered<A> =
-  A extends Handles.Run<infer Output>
+  A extends EffectRun<infer Output>
     ? Run<Output>
-    : A extends Agents.Agent
+    : A extends EffectAgent
       ? Agent
-      : A extends Handles.Session
+      : A extends EffectSession
         ? Session
-        : A extends Tasks.Task
+        : A extends EffectTask
           ? Task
-          : A extends Artifacts.Artifact
+          : A extends EffectArtifact
             ? Artifact
-            : A extends Approvals.Approval
+            : A extends EffectApproval
               ? Approval
-              : A extends Questions.Question
+              : A extends EffectQuestion
                 ? Question
-                : A extends Environments.Environment
+                : A extends EffectEnvironment
                   ? Environment
-                  : A extends Tasks.TaskCancellation
+                  : A extends TaskCancellation
                     ? Omit<A, "task"> & { readonly task: Task }
                     : A extends Stream.Stream<infer Item, unknown>
                       ? AsyncIterable<Item>
@@ -91,15 +95,15 @@ export type Promised<Service, Own = unknown> = Own & {
 /** One run of an agent. */
 export interface Run<A = undefined>
   extends Promised<
-    Omit<Handles.Run<A>, "events" | "wait" | "result" | "artifacts" | "onApproval" | "onQuestion">
+    Omit<EffectRun<A>, "events" | "wait" | "result" | "artifacts" | "onApproval" | "onQuestion">
   > {
   /** Its events, up to the terminal one. Leaving the loop stops nothing. */
   events(options?: EventsOptions & Abortable): AsyncIterable<OpenClawEvent>;
   /** Its result, of any status. `signal` stops only the waiting. */
-  wait(options?: Handles.WaitOptions & Abortable): Promise<RunResult>;
+  wait(options?: WaitOptions & Abortable): Promise<RunResult>;
   /** Its completed result. Any other ending is thrown. */
   result(): Promise<CompletedRun<A>>;
-  readonly artifacts: Promised<Artifacts.RunArtifacts>;
+  readonly artifacts: Promised<RunArtifacts>;
   /** Replaces the handler for the approvals that no handler has been given yet. */
   onApproval(handler: Handler<ApprovalRequest, ApprovalAnswer>): void;
   /** Likewise for questions. */
@@ -113,20 +117,20 @@ export type StartRun = <A = undefined>(input: RunInput<A>) => Promise<Run<A>>;
 export type RunToEnd = <A = undefined>(input: RunInput<A>) => Promise<CompletedRun<A>>;
 
 /** An agent, as it stood when it was read. */
-export interface Agent extends Promised<Agents.Agent, { readonly run: StartRun }> {}
+export interface Agent extends Promised<EffectAgent, { readonly run: StartRun }> {}
 /** A conversation with an agent. */
 export interface Session
-  extends Promised<Handles.Session, { readonly send: StartRun; readonly run: RunToEnd }> {}
+  extends Promised<EffectSession, { readonly send: StartRun; readonly run: RunToEnd }> {}
 /** Background work on the Gateway. */
-export interface Task extends Promised<Tasks.Task> {}
+export interface Task extends Promised<EffectTask> {}
 /** Something that a run made. */
-export interface Artifact extends Promised<Artifacts.Artifact> {}
+export interface Artifact extends Promised<EffectArtifact> {}
 /** A request for permission. */
-export interface Approval extends Promised<Approvals.Approval> {}
+export interface Approval extends Promised<EffectApproval> {}
 /** A request for information. */
-export interface Question extends Promised<Questions.Question> {}
+export interface Question extends Promised<EffectQuestion> {}
 /** A machine that can run sessions. */
-export interface Environment extends Promised<Environments.Environment> {}
+export interface Environment extends Promised<EffectEnvironment> {}
 /** The built-in values for a run's `environment` parameter. */
 export const Environment: BuiltInProviders = builtInProviders;
 
@@ -140,7 +144,7 @@ export interface GenericCalls {
     /** A run's events; then a bad ending is thrown. Leaving the loop stops the run. */
     stream<A = undefined>(input: RunInput<A>): AsyncIterable<OpenClawEvent>;
     attach<A = undefined>(ref: string | RunRef, options?: AttachOptions<A> & Handlers): Promise<Run<A>>;
-    wait(ref: string | RunRef, options?: Handles.WaitOptions & Abortable): Promise<RunResult>;
+    wait(ref: string | RunRef, options?: WaitOptions & Abortable): Promise<RunResult>;
     events(ref: string | RunRef, options?: EventsOptions & Abortable): AsyncIterable<OpenClawEvent>;
   };
   readonly sessions: { send<A = undefined>(key: string, input: RunInput<A>): Promise<Run<A>> };

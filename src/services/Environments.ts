@@ -14,7 +14,7 @@ import { phrases } from "../gateway/phrases.js";
 import { orUnsupported } from "../gateway/unsupported.js";
 import type { Result } from "../protocol/methods.js";
 
-type EnvironmentError = GatewayError | NotFound | Unsupported;
+export type EnvironmentError = GatewayError | NotFound | Unsupported;
 
 /** A worker to make. */
 export interface EnvironmentParams {

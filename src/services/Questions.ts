@@ -27,7 +27,7 @@ export interface QuestionReceipt {
   readonly status: QuestionStatus;
 }
 
-type Answering = Effect.Effect<QuestionReceipt, GatewayError | NotFound>;
+export type Answering = Effect.Effect<QuestionReceipt, GatewayError | NotFound>;
 
 /** A request for information, as it stood when it was read. */
 export interface Question extends QuestionSummary {

@@ -5,14 +5,7 @@ import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
 import { OpenClawCore } from "../Core.js";
 import type { HistoryOptions, HistoryPage } from "../domain/Conversation.js";
-import type {
-  GatewayError,
-  NotFound,
-  OutcomeUnknown,
-  SessionBusy,
-  StartError,
-  Unsupported,
-} from "../domain/errors.js";
+import type { GatewayError, NotFound, SessionBusy, StartError, Unsupported } from "../domain/errors.js";
 import { sessionKeyOf } from "../domain/ids.js";
 import { decodeInput, invalid, Name } from "../domain/input.js";
 import type { Message } from "../domain/RunResult.js";
@@ -26,7 +19,7 @@ import { readAgent } from "../resources/agents.js";
 import type { ForkOptions } from "../resources/fork.js";
 import { createSession, type SessionParams } from "../resources/newSession.js";
 import { describeSession, listSessions } from "../resources/sessions.js";
-import type { CompactOptions, Run, Session } from "./handles.js";
+import type { CompactOptions, Run, Session, StopError } from "./handles.js";
 import { Runs } from "./Runs.js";
 import { sessionCalls, sessionHandle } from "./Session.js";
 
@@ -47,8 +40,6 @@ export interface SessionQuery {
   /** Looks only among this agent's sessions. */
   readonly agentId?: string | undefined;
 }
-
-type StopError = GatewayError | NotFound | OutcomeUnknown;
 
 /** Conversations with agents. Reading needs `session.read`, and changing `session.write`. */
 export interface SessionsService {

@@ -17,8 +17,8 @@ import type { Params } from "../protocol/methods.js";
 import { canonicalKey } from "../resources/sessionKey.js";
 import { noTask, readTask, type TaskRow, taskSummary } from "../resources/tasks.js";
 
-type TaskError = GatewayError | NotFound | Unsupported;
-type ListedStatus = Exclude<TaskStatus, "unknown">;
+export type TaskError = GatewayError | NotFound | Unsupported;
+export type ListedStatus = Exclude<TaskStatus, "unknown">;
 
 /** Which tasks to list. */
 export interface TaskFilter {

@@ -74,7 +74,7 @@ export interface CompactOptions {
   readonly maxLines?: number | undefined;
 }
 
-type StopError = GatewayError | NotFound | OutcomeUnknown;
+export type StopError = GatewayError | NotFound | OutcomeUnknown;
 
 /** What can be done to a session. Each call fails with `NotFound` once the session is gone. */
 export interface SessionCalls {

@@ -51,7 +51,7 @@ const truncate = (): Step =>
 /** Reasons aloud. */
 const think = (text: string): Step => instant(`think ${text}`, (run) => run.reply.think(text));
 
-interface ToolOptions {
+export interface ToolOptions {
   readonly args?: object | undefined;
   /** Text, or a value that is sent as JSON. */
   readonly result?: unknown;
@@ -88,7 +88,7 @@ const tool = (name: string, { args = {}, result = "ok", isError, duration }: Too
     callTool(run, name, args, () => Effect.as(lasting(duration), toolResult(result, {}, isError))),
 });
 
-interface ExecOptions {
+export interface ExecOptions {
   readonly output?: string | undefined;
   readonly exitCode?: number | undefined;
   /** How long the command takes. Default: no time, or for ever in the background. */
@@ -131,7 +131,7 @@ const pluginApproval = (
   return { name: `pluginApproval ${toolName}`, play: (run) => callHiddenTool(run, toolName, args, guarded) };
 };
 
-interface AskOptions {
+export interface AskOptions {
   /** The key of its answer. Default: "answer". */
   readonly id?: string | undefined;
   readonly header?: string | undefined;

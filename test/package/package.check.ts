@@ -1,6 +1,7 @@
 import { cpSync, existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Extractor, ExtractorConfig } from "@microsoft/api-extractor";
+import ts from "typescript";
 import { describe, expect, inject, it } from "vitest";
 import { launch, outputOf, root } from "../support/program.js";
 import { git } from "../support/repo.js";
@@ -117,12 +118,45 @@ it("passes publint and attw", async () => {
   await outputOf(["npx", "attw", tarball]);
 });
 
-// After a change that is meant, `npm run api:update` rewrites the reports.
-const exportedSomewhere = (symbol: string) =>
-  Object.keys(entryPoints).some((name) =>
-    new RegExp(`\\b${symbol}\\b`).test(readFileSync(join(root, "dist", name, "index.d.ts"), "utf8")),
-  );
+const exportedSomewhere = () => {
+  const files = Object.keys(entryPoints).map((name) => join(root, "dist", name, "index.d.ts"));
+  const program = ts.createProgram(files, { module: ts.ModuleKind.NodeNext, skipLibCheck: true });
+  const checker = program.getTypeChecker();
+  const exportsOf = (file: string) =>
+    checker.getExportsOfModule(checker.getSymbolAtLocation(program.getSourceFile(file)!)!);
+  return new Set(files.flatMap(exportsOf).map(({ name }) => name));
+};
 
+/** What public types are computed from. No signature asks a caller for one. */
+const helpers = [
+  "dataByType",
+  "envelope",
+  "statuses",
+  "Promised",
+  "Settled",
+  "Covered",
+  "GenericCalls",
+  "Namespaces",
+  "StartRun",
+  "RunToEnd",
+  "DurableJournalService",
+  "Narrate",
+  "MethodTypes",
+];
+
+/** Without the generated types, and without what another entry point's report has. */
+const ownPart = (report: string, entry: string) =>
+  report
+    .split(/^(?=\/\/ @public)/m)
+    .filter((block, at) => {
+      const hidden = at > 0 && /^(?:const|type|interface|class|function) (\w+)/m.exec(block)?.[1];
+      if (!hidden || /^export /m.test(block)) return true;
+      if (hidden.endsWith("_base")) return report.includes(`export class ${hidden.slice(0, -5)} `);
+      return hidden !== "MethodTypes" && helpers.includes(hidden) && ["", "promise", "sql"].includes(entry);
+    })
+    .join("");
+
+// After a change that is meant, `npm run api:update` rewrites the reports.
 describe("the API report", () => {
   it.each(Object.keys(entryPoints))("of /%s is as it was reviewed, with no `any`", async (name) => {
     const [reportFolder, file] = [tempDir(), name || "index"];
@@ -172,7 +206,8 @@ describe("the API report", () => {
     const report = readFileSync(join(reportFolder, `${file}.api.md`), "utf8");
     expect([errorCount, report.match(/.*\bany\b.*/g)]).toEqual([0, null]);
     // Another entry point may be the one that exports it.
-    expect(forgotten.filter((symbol) => !exportedSomewhere(symbol))).toEqual([]);
-    await expect(report).toMatchFileSnapshot(join(root, "test/package/api", `${file}.api.md`));
+    const known = new Set([...exportedSomewhere(), ...helpers]);
+    expect(forgotten.filter((symbol) => !known.has(symbol.replace(/_\d+$/, "")))).toEqual([]);
+    await expect(ownPart(report, name)).toMatchFileSnapshot(join(root, "test/package/api", `${file}.api.md`));
   });
 });
