@@ -1,5 +1,4 @@
 import type { ClientRequest } from "node:http";
-import { Readable } from "node:stream";
 import type { TLSSocket } from "node:tls";
 import type { Pinned } from "../gateway/Transport.js";
 
@@ -19,7 +18,7 @@ export const endIfPinned = (request: ClientRequest, fingerprint: string): void =
   );
 
 export async function fetchPinned(url: URL, { tlsFingerprint, headers, signal }: Pinned): Promise<Response> {
-  const https = await import("node:https");
+  const [https, { Readable }] = await Promise.all([import("node:https"), import("node:stream")]);
   return new Promise((resolve, reject) => {
     const request = https.request(
       url,

@@ -1,4 +1,4 @@
-import { createInterface } from "node:readline";
+import type { Interface } from "node:readline";
 import type { Readable, Writable } from "node:stream";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
@@ -34,10 +34,10 @@ const decisions = new Map<string, Decision>([
   ["", "deny"],
 ]);
 
-const ask = (request: ApprovalRequest, input: Keyboard, output: Writable): Effect.Effect<ApprovalAnswer> =>
+const ask = (request: ApprovalRequest, lines: Interface, output: Writable): Effect.Effect<ApprovalAnswer> =>
   Effect.async((resume) => {
     const always = request.reusable ? ", [a]lways (for this agent, in every session)" : "";
-    const lines = createInterface({ input, output, prompt: `Allow it? [y]es${always}, [N]o: ` });
+    lines.setPrompt(`Allow it? [y]es${always}, [N]o: `);
     const finish = (answer?: ApprovalAnswer): void => {
       lines.removeAllListeners("line").off("close", onEnd).close();
       if (answer) resume(Effect.succeed(answer));
@@ -62,14 +62,18 @@ const ask = (request: ApprovalRequest, input: Keyboard, output: Writable): Effec
 export const promptOn = (input: Keyboard, output: Writable): Layer.Layer<ApprovalHandler> =>
   Layer.effect(
     ApprovalHandler,
-    Effect.map(Effect.makeSemaphore(1), (turn) => ({
-      handle: (request) =>
-        Effect.suspend(() =>
-          input.isTTY && !input.readableEnded
-            ? ask(request, input, output)
-            : Effect.succeed(request.deny({ reason: "There is no terminal to ask at." })),
-        ).pipe(turn.withPermits(1)),
-    })),
+    Effect.zipWith(
+      Effect.makeSemaphore(1),
+      Effect.promise(() => import("node:readline")),
+      (turn, { createInterface }) => ({
+        handle: (request) =>
+          Effect.suspend(() =>
+            input.isTTY && !input.readableEnded
+              ? ask(request, createInterface({ input, output }), output)
+              : Effect.succeed(request.deny({ reason: "There is no terminal to ask at." })),
+          ).pipe(turn.withPermits(1)),
+      }),
+    ),
   );
 
 /** Asks at the terminal, one request at a time. Without a terminal, it denies. */

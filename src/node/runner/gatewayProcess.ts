@@ -1,13 +1,11 @@
-import { spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { mkdir, open, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
-import getPort from "get-port";
 import { companionFiles, type PluginSettings, withCompanion } from "../companionFiles.js";
-import { exec } from "./exec.js";
+import { childProcess, exec } from "./exec.js";
 
 /**
  * Runs the Gateway until its input closes, which also happens when this process is killed. The Gateway is then
@@ -81,7 +79,7 @@ export const startGateway = (settings: GatewaySettings): Effect.Effect<GatewayPr
     const { command, home } = settings;
     const state = join(home, ".openclaw");
     const [port, token] = [
-      yield* attempt(() => getPort({ host: "127.0.0.1" })),
+      yield* attempt(async () => (await import("get-port")).default({ host: "127.0.0.1" })),
       randomBytes(24).toString("hex"),
     ];
     const env = {
@@ -119,6 +117,7 @@ export const startGateway = (settings: GatewaySettings): Effect.Effect<GatewayPr
       ({ message }) => new Error(`${message} Install OpenClaw, or name its program in the command option.`),
     );
 
+    const { spawn } = yield* childProcess;
     const { exited } = yield* Effect.acquireRelease(
       Effect.sync(() => {
         const args = ["-c", supervisor, "openclaw-runner", home, ...command, "gateway"];
