@@ -147,7 +147,7 @@ const helpers = [
 /** Without the generated types, and without what another entry point's report has. */
 const ownPart = (report: string, entry: string) =>
   report
-    .split(/^(?=\/\/ @public)/m)
+    .split(/^(?=\/\/ @public|```$)/m)
     .filter((block, at) => {
       const hidden = at > 0 && /^(?:const|type|interface|class|function) (\w+)/m.exec(block)?.[1];
       if (!hidden || /^export /m.test(block)) return true;
