@@ -152,7 +152,7 @@ it("says that the connection is lost, and takes no click meanwhile", async () =>
   expect(await page.getByRole("alert").count()).toBe(0);
 });
 
-// SCREENSHOT=docs/dashboard.png saves the picture that the README shows.
+// SCREENSHOT=docs/dashboard.png saves the picture that docs/react.md shows.
 it("runs on the fake when no Gateway is given", async () => {
   const { page, status, answer } = await startRun(await serve({}), "Run the tests and fix what fails");
   await answer("Approval", "Tab", "Enter");
