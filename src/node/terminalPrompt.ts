@@ -62,18 +62,17 @@ const ask = (request: ApprovalRequest, lines: Interface, output: Writable): Effe
 export const promptOn = (input: Keyboard, output: Writable): Layer.Layer<ApprovalHandler> =>
   Layer.effect(
     ApprovalHandler,
-    Effect.zipWith(
-      Effect.makeSemaphore(1),
-      Effect.promise(() => import("node:readline")),
-      (turn, { createInterface }) => ({
-        handle: (request) =>
-          Effect.suspend(() =>
+    Effect.map(Effect.makeSemaphore(1), (turn) => ({
+      handle: (request) =>
+        Effect.promise(() => import("node:readline")).pipe(
+          Effect.flatMap(({ createInterface }) =>
             input.isTTY && !input.readableEnded
               ? ask(request, createInterface({ input, output }), output)
               : Effect.succeed(request.deny({ reason: "There is no terminal to ask at." })),
-          ).pipe(turn.withPermits(1)),
-      }),
-    ),
+          ),
+          turn.withPermits(1),
+        ),
+    })),
   );
 
 /** Asks at the terminal, one request at a time. Without a terminal, it denies. */
