@@ -24,7 +24,7 @@ const decodeProvider = decodeInput(
 );
 const decodePolicy = decodeInput(Schema.Struct(policyFields), "environment");
 
-const onlyTheRunner = "The Runner in @openclaw/sdk/node does.";
+const onlyTheRunner = "Runner.provider in @openclaw/sdk/node does.";
 
 /** Refuses a provider that is asked for what it cannot enforce. */
 export const checkProvider = (

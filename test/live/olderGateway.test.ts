@@ -20,8 +20,8 @@ it.scopedLive(
 
       // With a second agent, this version refuses every call that names none.
       const agent = yield* oc.agents.create({ name: "Second" });
-      expect((yield* oc.models.list())[0]?.ref).toBe("scripted/script");
-      expect((yield* oc.models.status()).providers[0]?.provider).toBe("scripted");
+      expect((yield* oc.models.list()).map(({ ref }) => ref)).toContain("scripted/script");
+      expect((yield* oc.models.status()).providers.map(({ provider }) => provider)).toContain("scripted");
       expect((yield* oc.tools.list()).map((tool) => tool.name)).toContain("exec");
       expect((yield* oc.tools.invoke("agents_list")).text).toContain("main");
       expect((yield* oc.environments.list())[0]?.id).toBe("gateway");

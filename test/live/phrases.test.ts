@@ -42,9 +42,9 @@ const provocations: Record<
   labelTaken: (label = unique("phrase")) => twice(() => create({ label })),
   sessionBusy: async () => {
     const { sessionKey } = await ran({ hangMs: 30_000, text: "late" });
-    return wire
-      .call("sessions.compact", { key: sessionKey })
-      .finally(() => wire.call("chat.abort", { sessionKey }));
+    return create({ parentSessionKey: sessionKey, fork: true }).finally(() =>
+      wire.call("chat.abort", { sessionKey }),
+    );
   },
   badModel: () => create({ model: "/" }),
   unknownParent: () => create({ parentSessionKey: "agent:main:none" }),

@@ -66,10 +66,12 @@ async function fleet(example: string, ...args: string[]) {
   };
 }
 
+const signedIn = { "x-user": unique("ann") };
+
 const post = (url: string, body: object): Promise<any> =>
   fetch(url, {
     method: "POST",
-    headers: { "content-type": "application/json" },
+    headers: { ...signedIn, "content-type": "application/json" },
     body: JSON.stringify(body),
   }).then((response) => response.json());
 
@@ -80,7 +82,7 @@ it("resumes a client on another backend when its own is killed mid-text", async 
 
   const { runId } = await post(`${one.url}/runs`, { input: script(exec("ls"), { words: 400, delayMs: 20 }) });
   const early: OpenClawEvent[] = [];
-  for await (const event of eventsOf(await fetch(`${one.url}/runs/${runId}/events`))) {
+  for await (const event of eventsOf(await fetch(`${one.url}/runs/${runId}/events`, { headers: signedIn }))) {
     early.push(event);
     if (event.type === "approval.requested") {
       const receipt = await post(`${other.url}/runs/${runId}/approvals/${event.data.id}`, {
@@ -93,7 +95,7 @@ it("resumes a client on another backend when its own is killed mid-text", async 
   one.kill();
 
   const resume = (id: string) =>
-    fetch(`${other.url}/runs/${runId}/events`, { headers: { "last-event-id": id } });
+    fetch(`${other.url}/runs/${runId}/events`, { headers: { ...signedIn, "last-event-id": id } });
   const later = await allEventsOf(await resume(early.at(-1)!.id));
   expect(expectWellFormed([...early, ...later]).output?.text?.trim()).toBe(words(400));
   expect(later.some(({ recovered }) => recovered)).toBe(true);

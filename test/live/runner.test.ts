@@ -15,7 +15,7 @@ import { bytesOf, processesWith, scriptedPrompts, write } from "../support/envir
 import { onTarget } from "../support/namespaces.js";
 import { launch } from "../support/program.js";
 import { applied, commit, filesIn, git, newRepo } from "../support/repo.js";
-import { dataOf, exec, play } from "../support/runs.js";
+import { approveAll, dataOf, exec, play } from "../support/runs.js";
 import { tempDir } from "../support/tempDir.js";
 
 const { node, entry } = await installGateway();
@@ -49,13 +49,13 @@ it.scopedLive(
       const file = join(scratch, "secret");
       writeFileSync(file, "file-secret-value\r\n");
       process.env.UNLISTED = "leaked";
-      const environment = Runner.provider({
+      const provider = Runner.provider({
         ...options,
         ref: "feature",
-        env: { LISTED: "listed" },
         secrets: { FROM_CONFIG: Config.redacted("KEY"), FROM_FILE: { file } },
         collect: ["trajectory", "workspace"],
       });
+      const environment = { ...provider, policy: { ...provider.policy, env: { LISTED: "listed" } } };
       const input = script(exec("sh show.sh"), write("report.md", "# Report"), {
         text: "Here\nMEDIA:./report.md",
       });
@@ -178,12 +178,23 @@ describe("a shared runner", () => {
   const checksOf = (runner: Parameters<typeof providerConformance>[0]) =>
     providerConformance(runner, scriptedPrompts);
 
-  for (const [at, { name }] of checksOf(Runner.provider(options)).entries())
+  for (const [at, { name }] of checksOf({ ...Runner.provider(options), capabilities: {} }).entries())
     it(
       name,
       () => runtime.runPromise(Effect.flatMap(Runner, (runner) => checksOf(runner)[at]!.run)),
       400_000,
     );
+
+  it("refuses variables for one run, which it could not bind", async () => {
+    const refusal = Effect.gen(function* () {
+      const environment = { ...(yield* Runner), policy: { env: { LATE: "late" } } };
+      return yield* Effect.flip((yield* Runs).run({ input: "hello", environment }));
+    }).pipe(Effect.provide(approveAll));
+    expect({ ...(await runtime.runPromise(refusal)) }).toMatchObject({
+      _tag: "Unsupported",
+      feature: "secrets",
+    });
+  });
 
   it.scopedLive(
     "serves another Gateway's client too, but takes no key from it",

@@ -55,7 +55,8 @@ const provider = (options: RunnerOptions): EnvironmentProvider => {
     id: "runner",
     capabilities: { checkout: true, secrets: true, artifacts: true, logs: true },
     policy: { sandbox, network, env, secrets },
-    prepare: (request) => Effect.flatMap(share(options), (shared) => shared.prepare(request)),
+    prepare: (request) =>
+      Effect.flatMap(share({ ...options, ...request.policy }), (shared) => shared.prepare(request)),
   };
 };
 
@@ -68,7 +69,7 @@ const share = (options: RunnerOptions): Effect.Effect<SharedRunner, RunnerError,
       command = "openclaw",
       collect = [],
     } = yield* decodeRunnerOptions(options);
-    const described = yield* checkProvider(provider(options));
+    const { id, capabilities } = yield* checkProvider(provider(options));
     const secrets = yield* readSecrets(options.secrets);
     const { redact, add } = makeSecrets([...Object.values(secrets), /\/\/([^/]*)@/.exec(repo)?.[1] ?? ""]);
     const failed = (step: string) => (error: Error) =>
@@ -124,7 +125,8 @@ const share = (options: RunnerOptions): Effect.Effect<SharedRunner, RunnerError,
           release: (disposition) => (disposition === "destroy" ? attempt(() => remove(cwd)) : Effect.void),
         } satisfies EnvironmentLease;
       });
-    return { ...described, gateway, prepare };
+    // Its variables were bound when it started, so it can take no more for one run.
+    return { id, capabilities: { ...capabilities, secrets: false }, gateway, prepare };
   });
 
 /**
