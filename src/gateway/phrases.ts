@@ -31,7 +31,8 @@ export const phrases = {
 
 /** In the error that a run or a task ended with. */
 export const endings = {
-  passing: /rate.?limit|server.?error|overloaded|timeout|HTTP (429|5\d\d)/i,
+  // The last is the Gateway's own database, which its first run can find locked.
+  passing: /rate.?limit|server.?error|overloaded|timeout|HTTP (429|5\d\d)|another OpenClaw process owns/i,
   workerCancelled: /node worker turn cancelled/,
   taskCrashed: /process exited before restart/,
   workerDied: /worker process failed/,
