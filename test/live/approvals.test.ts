@@ -5,6 +5,7 @@ import { ApprovalHandler, type ApprovalRequest } from "@openclaw/sdk";
 import { Effect } from "effect";
 import { startGateway } from "../rig/gateway.js";
 import { script } from "../rig/scriptedModel.js";
+import { warmUp } from "../rig/warmUp.js";
 import { afterFile } from "../support/afterFile.js";
 import { askUser, clientOf, firstEvent } from "../support/namespaces.js";
 import { approveAll, dataOf, exec, play, stuckHandler, wholeRun } from "../support/runs.js";
@@ -32,6 +33,7 @@ const gateway = await startGateway({
   config: { mcp: { servers: { notes: { command: "node", args: [join(folder, "mcp.mjs")] } } } },
 });
 afterFile(gateway.stop);
+await warmUp(gateway);
 const done = { text: "done" };
 
 it.scopedLive("remembers allow-always for that command, in every session of the agent", () =>

@@ -8,6 +8,7 @@ import { providerConformance } from "@openclaw/sdk/testing";
 import { Effect } from "effect";
 import { beforeAll } from "vitest";
 import { type RealGateway, startGateway } from "../rig/gateway.js";
+import { warmUp } from "../rig/warmUp.js";
 import { openWire } from "../rig/wire.js";
 import { afterFile } from "../support/afterFile.js";
 import { bytesOf, scriptedPrompts } from "../support/environments.js";
@@ -23,6 +24,7 @@ let stopNode: () => Promise<unknown>;
 beforeAll(async () => {
   gateway = await startGateway({ ordinaryUser: true });
   afterFile(gateway.stop);
+  await warmUp(gateway);
   const user = process.getuid?.() === 0 ? { uid: 65534, gid: 65534 } : undefined;
   const [cwd, home] = [newRepo(gateway.workspace), join(gateway.home, "node")];
   mkdirSync(home);

@@ -5,6 +5,7 @@ import { Effect } from "effect";
 import { ApprovalHandler } from "../../src/handlers/handlers.js";
 import { startGateway } from "../rig/gateway.js";
 import { script } from "../rig/scriptedModel.js";
+import { warmUp } from "../rig/warmUp.js";
 import { clientOf, dotPng, everyScope } from "../support/namespaces.js";
 import { all } from "../support/polling.js";
 
@@ -16,6 +17,7 @@ it.scopedLive(
         Effect.promise(() => startGateway({ version: "2026.8.2" })),
         ({ stop }) => Effect.promise(stop),
       );
+      yield* Effect.promise(() => warmUp(gateway));
       const oc = yield* clientOf(gateway, { scopes: everyScope });
 
       // With a second agent, this version refuses every call that names none.

@@ -1,19 +1,21 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, expect, it } from "vitest";
+import { afterAll, expect, it } from "vitest";
 import { phrases } from "../../src/gateway/phrases.js";
+import { startGateway } from "../rig/gateway.js";
 import { script } from "../rig/scriptedModel.js";
-import { type Frame, newDevice, openWire, type Wire } from "../rig/wire.js";
+import { warmUp } from "../rig/warmUp.js";
+import { type Frame, newDevice, openWire } from "../rig/wire.js";
+import { afterFile } from "../support/afterFile.js";
 import { unique } from "../support/namespaces.js";
 import { git, newRepo } from "../support/repo.js";
-import { target } from "../support/target.js";
 
-let wire: Wire;
-let workspace: string;
-beforeAll(async () => {
-  wire = await openWire(await target());
-  ({ workspace } = await target());
-});
+// Its own, as adding an agent fails the runs that are starting meanwhile.
+const gateway = await startGateway();
+afterFile(gateway.stop);
+await warmUp(gateway);
+const { workspace } = gateway;
+const wire = await openWire(gateway);
 afterAll(() => wire.close());
 
 const create = (params: object = {}) => wire.call("sessions.create", { key: unique("phrase"), ...params });
@@ -33,12 +35,6 @@ const provocations: Record<
   () => Promise<Frame>
 > = {
   unknownAgent: () => create({ agentId: "nobody" }),
-  agentExists: async () => {
-    const name = unique("phrase");
-    const refusal = await twice(() => wire.call("agents.create", { name, workspace: folder() }));
-    await wire.call("agents.delete", { agentId: name });
-    return refusal;
-  },
   labelTaken: (label = unique("phrase")) => twice(() => create({ label })),
   sessionBusy: async () => {
     const { sessionKey } = await ran({ hangMs: 30_000, text: "late" });
@@ -73,11 +69,17 @@ const provocations: Record<
   },
   badBaseRef: () => create({ cwd: newRepo(workspace), worktree: true, worktreeBaseRef: "none" }),
   missingScope: async () => {
-    const plain = await openWire({ ...(await target()), device: newDevice() });
+    const plain = await openWire({ ...gateway, device: newDevice() });
     return plain.call("config.patch", {}).finally(plain.close);
   },
   onlyUnknownParams: () => wire.call("sessions.list", { colour: 1 }),
   unknownMethod: () => wire.call("no.such.method"),
+  agentExists: async () => {
+    const name = unique("phrase");
+    const refusal = await twice(() => wire.call("agents.create", { name, workspace: folder() }));
+    await wire.call("agents.delete", { agentId: name });
+    return refusal;
+  },
 };
 
 it.each(Object.entries(provocations))(

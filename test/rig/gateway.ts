@@ -28,8 +28,8 @@ export const freePort = (): Promise<number> => getPort({ host: "127.0.0.1" });
 /** The path of `file` for the ordinary user, who may be unable to enter the folders above `root`. */
 function reachable(file: string, root: string, copy: string): string {
   if (spawnSync("test", ["-r", file], NOBODY).status === 0) return file;
-  // Hard links cost nothing, but cannot cross file systems.
-  if (spawnSync("cp", ["-alT", root, copy]).status !== 0) execFileSync("cp", ["-aT", root, copy]);
+  // Not hard links: the Gateway refuses a skill's file that has two names.
+  execFileSync("cp", ["-aT", root, copy]);
   chmodSync(copy, 0o755);
   return join(copy, relative(root, file));
 }
@@ -49,7 +49,10 @@ export async function startGateway({ config = {}, version, ordinaryUser = false 
   const home = join(folder, "home");
   const state = join(home, ".openclaw");
   const workspace = join(home, "workspace");
-  for (const path of [state, workspace]) mkdirSync(path, { recursive: true, mode: 0o700 });
+  const agent = join(state, "agents", "main", "agent");
+  for (const path of [agent, workspace]) mkdirSync(path, { recursive: true, mode: 0o700 });
+  // By default the Gateway retries a failing model for over a minute.
+  writeFileSync(join(agent, "settings.json"), JSON.stringify({ retry: { provider: { maxRetries: 2 } } }));
 
   const model = await startScriptedModel();
   const port = await freePort();

@@ -8,10 +8,9 @@ import { exec, play } from "../support/runs.js";
 const overloaded = { status: 503, error: "The model is overloaded." };
 const job = (input: string) => ({ input, idempotencyKey: unique("job"), ifFailed: "retry" }) as const;
 
-// The Gateway retries such a model for over a minute, so these wait side by side.
-describe.concurrent("an overloaded model", () => {
+describe("a job", () => {
   it.scopedLive(
-    "gives a job a new attempt after a passing failure, and none without ifFailed",
+    "gets a new attempt after a passing failure, and none without ifFailed",
     onTarget((oc, gateway) =>
       Effect.gen(function* () {
         const params = job(script(overloaded));
@@ -31,38 +30,6 @@ describe.concurrent("an overloaded model", () => {
     ),
   );
 
-  it.scopedLive(
-    "gives a job that has acted no new attempt",
-    onTarget((oc, gateway) =>
-      Effect.gen(function* () {
-        const params = job(script(exec("touch acted.txt"), overloaded));
-        const first = yield* play(oc, params);
-        const again = yield* Effect.flip((yield* clientOf(gateway)).runs.run(params));
-        expect(again).toMatchObject({ _tag: "RunFailed", retryable: false, result: { runId: first.run.id } });
-      }),
-    ),
-  );
-
-  it.scopedLive(
-    "leaves a named session with its prompt once, whatever retries it",
-    onTarget((oc) =>
-      Effect.gen(function* () {
-        for (const keyed of [{}, job("")]) {
-          const sessionKey = unique("refund");
-          const call = oc.runs.run({ ...keyed, sessionKey, input: `Refund order 9 ${script(overloaded)}` });
-          expect((yield* Effect.flip(Effect.retry(call, { times: 2, while: isRetryable }))).retryable).toBe(
-            false,
-          );
-          if ("ifFailed" in keyed) yield* Effect.flip(call);
-          const messages = yield* oc.sessions.messages(sessionKey);
-          expect(messages.filter(({ role }) => role === "user")).toHaveLength(1);
-        }
-      }),
-    ),
-  );
-});
-
-describe("a job", () => {
   it.scopedLive(
     "that was cancelled on the way down gets one new attempt from two processes that race",
     onTarget((oc, gateway) =>
@@ -86,6 +53,18 @@ describe("a job", () => {
   );
 
   it.scopedLive(
+    "that has acted gets no new attempt",
+    onTarget((oc, gateway) =>
+      Effect.gen(function* () {
+        const params = job(script(exec("touch acted.txt"), overloaded));
+        const first = yield* play(oc, params);
+        const again = yield* Effect.flip((yield* clientOf(gateway)).runs.run(params));
+        expect(again).toMatchObject({ _tag: "RunFailed", retryable: false, result: { runId: first.run.id } });
+      }),
+    ),
+  );
+
+  it.scopedLive(
     "needs a key",
     onTarget((oc) =>
       Effect.gen(function* () {
@@ -99,6 +78,24 @@ describe("a job", () => {
 });
 
 describe("a named session", () => {
+  it.scopedLive(
+    "gets a prompt once, whatever retries it",
+    onTarget((oc) =>
+      Effect.gen(function* () {
+        for (const keyed of [{}, job("")]) {
+          const sessionKey = unique("refund");
+          const call = oc.runs.run({ ...keyed, sessionKey, input: `Refund order 9 ${script(overloaded)}` });
+          expect((yield* Effect.flip(Effect.retry(call, { times: 2, while: isRetryable }))).retryable).toBe(
+            false,
+          );
+          if ("ifFailed" in keyed) yield* Effect.flip(call);
+          const messages = yield* oc.sessions.messages(sessionKey);
+          expect(messages.filter(({ role }) => role === "user")).toHaveLength(1);
+        }
+      }),
+    ),
+  );
+
   it.scopedLive(
     "that the app archived takes runs again once it is restored, and refuses retain",
     onTarget((oc) =>
