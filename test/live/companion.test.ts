@@ -92,6 +92,35 @@ it.scopedLive(
 );
 
 it.scopedLive(
+  "brings a sub-agent's commands and writes to its parent's handler, and obeys it",
+  onGateway((oc, { workspace }) =>
+    Effect.gen(function* () {
+      const steps = hexScript(
+        exec("touch child-allowed.txt"),
+        exec("touch child-denied.txt"),
+        tool("write", { path: "child-written.txt", content: "x" }),
+        { text: hexScript({ text: "All done." }) },
+      );
+      // The task begins with words, because the Gateway quotes its start to the parent.
+      const task = `${"Please do this. ".repeat(20)}${steps}`;
+      const seen: ApprovalRequest[] = [];
+      const handler = ApprovalHandler.layer((request) =>
+        Effect.sync(() => (seen.push(request) === 1 ? request.approveOnce() : request.deny())),
+      );
+      const input = hexScript(hidden("sessions_spawn", { task }), tool("sessions_yield", {}));
+      const { result } = yield* play(oc, input, handler);
+      expect(seen.map(({ toolName, runId, childSessionKey }) => [toolName, runId, childSessionKey])).toEqual(
+        ["exec", "exec", "write"].map((name) => [name, result.runId, expect.stringContaining(":subagent:")]),
+      );
+      expect(
+        ["allowed", "denied", "written"].map((name) => existsSync(join(workspace, `child-${name}.txt`))),
+      ).toEqual([true, false, false]);
+      expect([result.output?.text, result.denials?.length]).toEqual(["All done.", 2]);
+    }),
+  ),
+);
+
+it.scopedLive(
   "lets a policy allow writes in the folder alone, and tells the model why not",
   onGateway((oc, { workspace, home }) =>
     Effect.gen(function* () {
