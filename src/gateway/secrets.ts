@@ -38,10 +38,17 @@ const shortestInContent = 8;
 const masking = (forms: ReadonlyArray<string>): RegExp | undefined =>
   forms.length === 0 ? undefined : new RegExp(forms.map((form) => escapeRegExp(form)).join("|"), "g");
 
+/**
+ * Only the secret's first character or two are compared. Whoever chooses the text can see where a stream is cut, and
+ * with a full comparison could guess the secret one character at a time.
+ */
 const overlap = (text: string, secret: string): number => {
+  const start = secret.slice(0, secret.length < 16 ? 1 : 2);
+  const mayBegin = (tail: string): boolean =>
+    start.startsWith(tail.slice(0, start.length)) && (/\s/.test(secret) || !/\s/.test(tail));
   const first = secret.charAt(0);
   let at = text.indexOf(first, text.length - secret.length + 1);
-  while (at >= 0 && !secret.startsWith(text.slice(at))) at = text.indexOf(first, at + 1);
+  while (at >= 0 && !mayBegin(text.slice(at))) at = text.indexOf(first, at + 1);
   return at < 0 ? 0 : text.length - at;
 };
 

@@ -38,7 +38,7 @@ it.scopedLive(
         },
         { status: "completed" },
         { status: "failed", messages: [] },
-        { status: "running", messages: [{ text: expect.stringContaining("w0") }] },
+        { status: "running", messages: [{ text: expect.stringMatching(/^w/) }] },
         { status: "queued" },
       ]);
       expect((yield* oc.runs.list({ sessionKey })).map(({ id }) => id)).toEqual(
