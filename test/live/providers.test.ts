@@ -68,7 +68,8 @@ describe.each(["scripted/script", "messages/script", "responses/script"])("on %s
     onTarget((oc) =>
       Effect.gen(function* () {
         const run = yield* oc.runs.create({ input: script({ words: 500, delayMs: 50 }), model });
-        yield* Stream.runHead(run.text());
+        // The end of a piece waits for the next if it could begin a credential.
+        yield* Stream.runDrain(Stream.take(run.text(), 2));
         expect(yield* run.cancel()).toMatchObject({
           status: "cancelled",
           output: { text: expect.stringMatching(/^w0/) },

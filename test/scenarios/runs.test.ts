@@ -213,7 +213,7 @@ describe("a run's outcome", () => {
           expect((yield* wholeRun(run)).result).toEqual(cancelled);
           expect((yield* Effect.flip(run.result()))._tag).toBe("RunCancelled");
           expect((yield* oc.runs.list({ active: false })).map(({ id }) => id)).toContain(run.id);
-          if (type === "assistant.delta") expect(cancelled.output?.text).toMatch(/^w0/);
+          if (type === "assistant.delta") expect(cancelled.output?.text).toMatch(/^w/);
           if (type === "approval.requested")
             expect(cancelled.output?.messages).toMatchObject([{ text: "Let me look." }]);
         }),
