@@ -32,7 +32,7 @@ describe.concurrent("a steer", () => {
 
   it.scopedLive(
     "is either answered or refused as the run ends",
-    onTarget((oc) =>
+    onTarget((oc, gateway) =>
       Effect.forEach([0, 10, 40], (ms) =>
         Effect.gen(function* () {
           const run = yield* oc.runs.create(hexScript({ text: "First." }));
@@ -42,7 +42,10 @@ describe.concurrent("a steer", () => {
             Effect.catchTag("RunEnded", () => Effect.succeed(false)),
             Effect.delay(ms),
           );
-          expect((yield* wholeRun(run)).result.output?.text).toBe(taken ? "Steered." : "First.");
+          const { result } = yield* wholeRun(run);
+          const rebuilt = yield* (yield* clientOf(gateway)).runs.wait(run.id);
+          for (const { output } of [result, rebuilt])
+            expect(output?.text).toBe(taken ? "Steered." : "First.");
         }),
       ),
     ),

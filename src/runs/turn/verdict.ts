@@ -1,3 +1,4 @@
+import { steerOf } from "../../domain/ids.js";
 import type { RunResult, RunStatus, SDKError } from "../../domain/RunResult.js";
 import { endings, phrases } from "../../gateway/phrases.js";
 import type { AgentEventData, AgentWaitResult } from "../../protocol/generated/types.js";
@@ -191,7 +192,12 @@ export const classify = (evidence: Evidence): Verdict => {
     // Only the newest of the waiting messages are listed.
     return turn.pending || (!idle && pending && pending.total > pending.items.length) ? "queued" : "absent";
   }
-  if (turn.next) return byRows(turn);
+  if (turn.next) {
+    // A steer's row is stored a moment before its mark, and until then looks like the next turn's.
+    const isSteer = steerOf(runStartedBy(turn.next)) !== undefined;
+    const goesOn = inFlightRunId === undefined ? isSteer && !idle : inFlightRunId === wireId;
+    return goesOn ? "running" : byRows(turn);
+  }
   if (!idle) return "running";
   if (info.lastRunId !== wireId && info.lastRunId !== turnId) return byRows(turn);
   return {

@@ -1,0 +1,21 @@
+import { expect, it } from "vitest";
+import { newSteerId } from "../../src/domain/ids.js";
+import { classify } from "../../src/runs/turn/verdict.js";
+
+const runId = "run-9de5ffd5104917ff6e06bb60cf21f0b2";
+
+it.each([
+  ["the run itself", runId, true, "running"],
+  ["an unnamed run", undefined, true, "running"],
+  ["another run", "other", true, { status: "completed" }],
+  ["no run", undefined, false, { status: "completed" }],
+])("judges a turn before an unmarked steer, with %s in flight", (_, inFlightRunId, hasActiveRun, verdict) => {
+  const idempotencyKey = `${newSteerId(runId, "s")}:user`;
+  const turn = {
+    prompt: { role: "user" },
+    rows: [{ role: "assistant", content: [{ type: "text", text: "First." }], stopReason: "stop" }],
+    next: { role: "user", idempotencyKey, __openclaw: { idempotencyKey } },
+    history: { info: { hasActiveRun }, inFlightRunId },
+  };
+  expect(classify({ turnId: runId, wireId: runId, turn } as any)).toEqual(verdict);
+});
