@@ -21,8 +21,8 @@ import { byRows, cancelled, completed, type Ending, failed, restarted, yields } 
 export const defaultCommandWaitMs = 300_000;
 /** Nothing says whether a command that has ended will wake the agent. When it does, it takes up to 5 seconds. */
 const wakeMs = 8_000;
-/** How long to wait for what should be there: a sent steer, an ended child's transcript, a turn that no task announces. */
-const patienceMs = { steer: 5_000, child: 10_000, announcement: 30_000 };
+/** How long to wait for what should be there: a sent steer, its answer, an ended child's transcript, a turn that no task announces. */
+const patienceMs = { steer: 5_000, answer: 10_000, child: 10_000, announcement: 30_000 };
 
 /** A turn, with all the work that it caused. */
 export interface WorkEnd extends TurnEnd {
@@ -186,13 +186,15 @@ export const followWork = Effect.fnUntraced(function* (
       turn.history.rows.some(
         (row) => runStartedBy(row) === inFlightRunId && steerOf(inFlightRunId)?.runId !== runId,
       );
+    // A steer that came too late for the turn runs after it, under a random id.
+    const answersSteer = !next && steerRows(run, turn).some((row) => !row.__openclaw?.steerTargetRunId);
     const isAtWork =
       info.hasActiveRun === true &&
       (inFlightRunId === undefined
         ? !othersSpoke
         : inFlightRunId === following ||
           isOwn(inFlightRunId, false) ||
-          (!othersRun && !isOwnRunId(inFlightRunId) && (isAnnouncing || awaitsWake)));
+          (!othersRun && !isOwnRunId(inFlightRunId) && (isAnnouncing || awaitsWake || answersSteer)));
     if (isAtWork && inFlightRunId && inFlightRunId !== following && inFlightRunId !== turnId) {
       // Its start was missed.
       watch.beginTurn(inFlightRunId);
@@ -269,8 +271,16 @@ export const followWork = Effect.fnUntraced(function* (
         !hasWaited(`after ${work.runId}`, patienceMs.announcement)
       );
     };
+    const lastSequel = sequels.at(-1);
+    const awaitsAnswer =
+      answersSteer &&
+      !stopped &&
+      lastSequel?.rows.length === 0 &&
+      !lastSequel.notice &&
+      !hasWaited(`answer ${sequels.length}`, patienceMs.answer);
     const goesOn =
       isAtWork ||
+      awaitsAnswer ||
       awaitsWake ||
       queued.length > 0 ||
       !steers.isEmpty ||

@@ -2,7 +2,7 @@ import { steerOf } from "../../domain/ids.js";
 import type { RunResult, RunStatus, SDKError } from "../../domain/RunResult.js";
 import { endings, phrases } from "../../gateway/phrases.js";
 import type { AgentEventData, AgentWaitResult } from "../../protocol/generated/types.js";
-import { isRecovery, leftTrace, type StoredTurn } from "../../resources/history.js";
+import { beginsTurn, isRecovery, leftTrace, type StoredTurn } from "../../resources/history.js";
 import { isPartialAnswer, runStartedBy, textOf } from "../../resources/rows.js";
 
 /** How a turn ended. */
@@ -194,9 +194,10 @@ export const classify = (evidence: Evidence): Verdict => {
   }
   if (turn.next) {
     // A steer's row is stored a moment before its mark, and until then looks like the next turn's.
-    const isSteer = steerOf(runStartedBy(turn.next)) !== undefined;
-    const goesOn = inFlightRunId === undefined ? isSteer && !idle : inFlightRunId === wireId;
-    return goesOn ? "running" : byRows(turn);
+    // Meanwhile the run in flight may be given as the steer.
+    const latest = turn.history.rows.findLast(beginsTurn);
+    const goesOn = !idle && latest !== undefined && steerOf(runStartedBy(latest)) !== undefined;
+    return goesOn || inFlightRunId === wireId ? "running" : byRows(turn);
   }
   if (!idle) return "running";
   if (info.lastRunId !== wireId && info.lastRunId !== turnId) return byRows(turn);
