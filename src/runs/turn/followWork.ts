@@ -34,6 +34,10 @@ const millis = (time: number | string | undefined): number => +new Date(time ?? 
 const steerRows = ({ subject }: ActiveRun, { history }: StoredTurn): ReadonlyArray<HistoryRow> =>
   history.rows.filter((row) => steerOf(runStartedBy(row))?.runId === subject.runId);
 
+/** Whether the transcript has a steer that no turn has taken in. */
+const hasUnmarkedSteer = (run: ActiveRun, turn: StoredTurn): boolean =>
+  steerRows(run, turn).some((row) => !row.__openclaw?.steerTargetRunId);
+
 const queuedSteers = ({ subject }: ActiveRun, { history }: StoredTurn): ReadonlyArray<string> =>
   history.pending?.items.flatMap(({ runId, state }) =>
     runId && state === "queued" && steerOf(runId)?.runId === subject.runId ? [runId] : [],
@@ -94,9 +98,7 @@ export const followWork = Effect.fnUntraced(function* (
   } = run;
   const { ending, turn: first } = end;
   noteSteers(run, first, end.recovered);
-  const hasLateSteer =
-    queuedSteers(run, first).length > 0 ||
-    steerRows(run, first).some((row) => !row.__openclaw?.steerTargetRunId);
+  const hasLateSteer = queuedSteers(run, first).length > 0 || hasUnmarkedSteer(run, first);
   if (
     typeof ending !== "object" ||
     ending.successor ||
@@ -187,7 +189,7 @@ export const followWork = Effect.fnUntraced(function* (
         (row) => runStartedBy(row) === inFlightRunId && steerOf(inFlightRunId)?.runId !== runId,
       );
     // A steer that came too late for the turn runs after it, under a random id.
-    const answersSteer = !next && steerRows(run, turn).some((row) => !row.__openclaw?.steerTargetRunId);
+    const answersSteer = !next && hasUnmarkedSteer(run, turn);
     const isAtWork =
       info.hasActiveRun === true &&
       (inFlightRunId === undefined
