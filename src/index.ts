@@ -82,10 +82,8 @@ export type { ApprovalRules } from "./handlers/policy.js";
 export { OpenClaw, type OpenClawOptions, type OpenClawService, type OpenClawServices } from "./OpenClaw.js";
 export type { Method, Params, Result } from "./protocol/methods.js";
 export type { ArtifactUrl, DownloadError } from "./resources/artifacts.js";
-export type { ForkOptions } from "./resources/fork.js";
-export type { SessionParams } from "./resources/newSession.js";
 export type { RequestFilter } from "./resources/requestFilter.js";
-export { Budget, type BudgetLimits, type BudgetService, type Spending } from "./runs/Budget.js";
+export { Budget, type BudgetLimits, type BudgetService, type Spending } from "./runs/limits/Budget.js";
 export type { Attachment, Retain, RunLimits, RunSettings } from "./runs/start/params.js";
 export { type Agent, type AgentSettings, Agents, type AgentsService } from "./services/Agents.js";
 export {
@@ -151,3 +149,5 @@ export {
   type TasksService,
 } from "./services/Tasks.js";
 export { type InvokeOptions, type ToolQuery, Tools, type ToolsService } from "./services/Tools.js";
+export type { SessionParams } from "./sessions/create.js";
+export type { ForkOptions } from "./sessions/fork.js";

@@ -10,6 +10,8 @@ const floors = [
   "protocol",
   "gateway",
   "resources",
+  "confinement",
+  "sessions",
   "events",
   "handlers",
   "runs",

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect";
 import { ApprovalHandler, QuestionHandler } from "../handlers/handlers.js";
 import type { OpenClaw } from "../OpenClaw.js";
 import { behind } from "../promise/behind.js";
-import { Desk } from "../promise/Desk.js";
+import { PendingHandlers } from "../promise/PendingHandlers.js";
 import { settle } from "../promise/settle.js";
 import type { Client, Handlers } from "../promise/types.js";
 
@@ -16,7 +16,7 @@ export const onClient = <A>(
   const { services, handlers } = behind.get(client) ?? {};
   if (services === undefined)
     return Promise.reject(new TypeError("Expected a client from OpenClaw.connect."));
-  const { approvals, questions } = new Desk({
+  const { approvals, questions } = new PendingHandlers({
     onApproval: given.onApproval ?? handlers?.onApproval ?? ((request) => request.askUser()),
     onQuestion: given.onQuestion ?? handlers?.onQuestion ?? ((request) => request.askUser()),
   });

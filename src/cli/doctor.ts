@@ -2,11 +2,11 @@ import * as Console from "effect/Console";
 import * as Effect from "effect/Effect";
 import { OpenClawCore } from "../Core.js";
 import { protocolVersion } from "../companion/protocol.js";
+import { narrowingCommand } from "../confinement/leaves.js";
 import { sessionKeyOf } from "../domain/ids.js";
 import { NodeOpenClaw } from "../node/NodeOpenClaw.js";
 import { callCompanion, setupCommand } from "../resources/companion.js";
 import { readState } from "../resources/history.js";
-import { narrowingCommand } from "../resources/leaves.js";
 import { defaultAgentId } from "../resources/sessionKey.js";
 
 interface Finding {
@@ -21,7 +21,7 @@ const testedVersion = "2026.9.6";
 const examine = Effect.gen(function* () {
   const { connection, engine } = yield* OpenClawCore;
   const { version } = connection.hello().server;
-  const { open, companion } = yield* engine.site.posture("agent.run");
+  const { open, companion } = yield* engine.site.capabilities("agent.run");
   const status = yield* Effect.orElseSucceed(callCompanion(connection, "status", {}), () => undefined);
   const { info } = yield* readState(
     connection,

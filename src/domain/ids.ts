@@ -40,6 +40,10 @@ export const leafName = (name: string): string => `subagent:${name}`;
 export const isLeafKey = (sessionKey: string): boolean =>
   /^agent:[^:]+:subagent:(run|session)-[0-9a-f]{24,32}$/.test(sessionKey);
 
+/** A leaf needs a parent. One empty session serves all of an agent's. */
+export const parentOfLeaves = (sessionKey: string): string =>
+  sessionKeyOf(agentOf(sessionKey) ?? "", "parent-of-sdk-leaves");
+
 /** Every key that a run's own session can have. */
 export const sessionKeysOfRun = (agentId: string, runId: string): readonly [plain: string, leaf: string] => [
   sessionKeyOf(agentId, runId),

@@ -21,8 +21,8 @@ import type { EnvironmentLease, EnvironmentProvider } from "./EnvironmentProvide
 import { leasedSite } from "./leasedSite.js";
 import { checkNode, sessionPlace } from "./location.js";
 import { checkProvider } from "./policy.js";
+import { describeFailure, RunEnvironment } from "./RunEnvironment.js";
 import { revisitWorktree } from "./revisit.js";
-import { describeFailure, Tenancy } from "./Tenancy.js";
 
 const passedOn = [EnvironmentFailed, InvalidInput, ScopeMissing, Unsupported] as const;
 
@@ -48,9 +48,15 @@ const inSession = (store: MemoryArtifactStore): Place => ({
             ? Effect.void
             : Effect.gen(function* () {
                 const own = yield* Scope.fork(scope, ExecutionStrategy.sequential);
-                const tenancy = new Tenancy(run, "worktree", {}, own, new Collection(run, store));
-                yield* tenancy.adopted(worktree);
-                collect = (result) => tenancy.finish(result, "always");
+                const runEnvironment = new RunEnvironment(
+                  run,
+                  "worktree",
+                  {},
+                  own,
+                  new Collection(run, store),
+                );
+                yield* runEnvironment.adopted(worktree);
+                collect = (result) => runEnvironment.finish(result, "always");
               }),
         finish: (result) => collect(result),
       };
@@ -72,12 +78,18 @@ export const places = (store: MemoryArtifactStore, transport: Transport["Type"])
           (): Effect.Effect<EnvironmentLease, unknown, Scope.Scope> =>
             provider?.prepare({ runId: plan.runId, policy: provider.policy ?? {} }) ?? Effect.succeed({}),
         );
-        const { lease, tenancy } = yield* Effect.uninterruptibleMask((restore) =>
+        const { lease, runEnvironment } = yield* Effect.uninterruptibleMask((restore) =>
           Effect.gen(function* () {
             const lease = yield* failing(restore(Scope.extend(leased, scope)));
-            const tenancy = new Tenancy(run, provider?.id, lease, scope, new Collection(run, store));
-            yield* Scope.addFinalizer(runScope, tenancy.vacate);
-            return { lease, tenancy };
+            const runEnvironment = new RunEnvironment(
+              run,
+              provider?.id,
+              lease,
+              scope,
+              new Collection(run, store),
+            );
+            yield* Scope.addFinalizer(runScope, runEnvironment.vacate);
+            return { lease, runEnvironment };
           }),
         );
         const site = yield* leasedSite(run, plan, lease).pipe(
@@ -91,8 +103,8 @@ export const places = (store: MemoryArtifactStore, transport: Transport["Type"])
           site,
           session: lease.session && sessionPlace(run, lease.session),
           remote: lease.session?.nodeId !== undefined,
-          opened: tenancy.opened,
-          finish: (result) => tenancy.finish(result, plan.retain ?? "always"),
+          opened: runEnvironment.opened,
+          finish: (result) => runEnvironment.finish(result, plan.retain ?? "always"),
         } satisfies Placement;
       });
 

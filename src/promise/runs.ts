@@ -12,8 +12,8 @@ import { unlessItMayHaveActed } from "../runs/retry.js";
 import type * as Handles from "../services/handles.js";
 import type { EventsOptions, RunEvents } from "../services/runEvents.js";
 import { coveredBy, iterable, listOf, promised, splitExtras } from "./calls.js";
-import { Desk } from "./Desk.js";
 import { coverArtifact } from "./handles.js";
+import { PendingHandlers } from "./PendingHandlers.js";
 import { close, iterate, nextEvents, settle } from "./settle.js";
 import type { Abortable, Client, Handlers, Run, RunInput, RunToEnd, Session, StartRun } from "./types.js";
 
@@ -52,9 +52,9 @@ export const coverRuns = (
   clientScope: Scope.CloseableScope,
 ) => {
   /** Those of the runs that are going. */
-  const desks = new Map<string, Desk>();
-  const deskOf = (ref: string | RunRef): Desk | undefined =>
-    desks.get(
+  const handlersByRun = new Map<string, PendingHandlers>();
+  const handlersOf = (ref: string | RunRef): PendingHandlers | undefined =>
+    handlersByRun.get(
       String(typeof ref === "string" ? ref : ref?.runId)
         .trim()
         .toLowerCase(),
@@ -62,29 +62,31 @@ export const coverRuns = (
   const runScopes = Effect.runSync(Scope.fork(clientScope, ExecutionStrategy.parallel));
   const newScope = (): Scope.CloseableScope =>
     Effect.runSync(Scope.fork(runScopes, ExecutionStrategy.sequential));
-  const newDesk = ({ onApproval = defaults.onApproval, onQuestion = defaults.onQuestion }: Handlers): Desk =>
-    new Desk({ onApproval, onQuestion });
+  const newHandlers = ({
+    onApproval = defaults.onApproval,
+    onQuestion = defaults.onQuestion,
+  }: Handlers): PendingHandlers => new PendingHandlers({ onApproval, onQuestion });
 
   /** The scope lasts as long as the run. */
   const start = <A>(
     call: Starts<Handles.Run<A>>,
-    desk: Desk,
+    pending: PendingHandlers,
     signal: AbortSignal | undefined,
     scope = newScope(),
   ): Promise<Handles.Run<A>> => {
     const keepWhileGoing = (exit: Exit.Exit<Handles.Run<A>, unknown>): Effect.Effect<void> => {
       if (Exit.isFailure(exit)) return Scope.close(scope, Exit.void);
       const run = exit.value;
-      if (!desks.has(run.id)) desks.set(run.id, desk);
+      if (!handlersByRun.has(run.id)) handlersByRun.set(run.id, pending);
       const ended = Effect.ensuring(
         run.wait(),
-        Effect.sync(() => desks.delete(run.id)),
+        Effect.sync(() => handlersByRun.delete(run.id)),
       );
       const end = (): Promise<void> => close(scope);
       return Effect.sync(() => void settle(ended, signal).then(end, end));
     };
     return settle(
-      Effect.onExit(Effect.provide(call, Context.add(desk.handlers, Scope.Scope, scope)), keepWhileGoing),
+      Effect.onExit(Effect.provide(call, Context.add(pending.handlers, Scope.Scope, scope)), keepWhileGoing),
       signal,
     );
   };
@@ -93,7 +95,7 @@ export const coverRuns = (
     (call: <A>(input: Params.RunInput<A>) => Starts<Handles.Run<A>>): StartRun =>
     async (input) => {
       const [params, extras] = splitExtras(input);
-      return coverRun(await start(call(params), newDesk(extras), extras.signal), true);
+      return coverRun(await start(call(params), newHandlers(extras), extras.signal), true);
     };
 
   const toEnd =
@@ -102,9 +104,9 @@ export const coverRuns = (
     ): RunToEnd =>
     (input) => {
       const [params, extras] = splitExtras(input);
-      const desk = newDesk(extras);
-      desk.open();
-      return settle(Effect.provide(call(params), desk.handlers), extras.signal);
+      const pending = newHandlers(extras);
+      pending.open();
+      return settle(Effect.provide(call(params), pending.handlers), extras.signal);
     };
 
   /** Waiting on a run shows that no handler is still to come. */
@@ -114,7 +116,7 @@ export const coverRuns = (
       ref: (...args: Args) => string | RunRef,
     ) =>
     (...args: Args): Out => {
-      deskOf(ref(...args))?.open();
+      handlersOf(ref(...args))?.open();
       return call(...args);
     };
 
@@ -125,7 +127,7 @@ export const coverRuns = (
   ): AsyncIterable<OpenClawEvent> => ({
     [Symbol.asyncIterator]: () => {
       const [options, { signal }] = splitExtras(given);
-      deskOf(ref)?.open();
+      handlersOf(ref)?.open();
       const opened = service.openEvents(ref, options);
       return read(() => settle(own ? Effect.mapError(opened, unlessItMayHaveActed) : opened, signal), {
         signal,
@@ -140,10 +142,10 @@ export const coverRuns = (
       let run: Handles.Run<A>;
       let scope: Scope.CloseableScope;
       const open = async (): Promise<RunEvents> => {
-        const desk = newDesk(handlers);
-        desk.open();
+        const pending = newHandlers(handlers);
+        pending.open();
         scope = newScope();
-        run = await start(service.create(params), desk, signal, scope);
+        run = await start(service.create(params), pending, signal, scope);
         return settle(Effect.mapError(service.openEvents(run.ref), unlessItMayHaveActed), signal);
       };
       return read(
@@ -157,9 +159,9 @@ export const coverRuns = (
 
   const coverRun = <A>(run: Handles.Run<A>, own = false): Run<A> => {
     const id = (): string => run.id;
-    /** The run may be using another desk, or none, if this handle did not start it. */
-    const handOver = (take: (desk: Desk) => Effect.Effect<void, unknown>): void => {
-      const taken = take(deskOf(run.id) ?? new Desk({}));
+    /** The run may be using other handlers, or none, if this handle did not start it. */
+    const handOver = (take: (pending: PendingHandlers) => Effect.Effect<void, unknown>): void => {
+      const taken = take(handlersOf(run.id) ?? new PendingHandlers({}));
       Effect.runFork(
         Effect.catchAll(taken, (error) => Effect.logWarning(`The handler was not set. ${error}`)),
       );
@@ -202,13 +204,13 @@ export const coverRuns = (
     create: starting(service.create),
     start: starting(service.start),
     stream,
-    // A request that waits at the run's desk must reach a handler that comes now.
+    // A request that is already waiting must reach a handler that comes now.
     attach: async (ref, given) => {
       const [options, extras] = splitExtras(given);
-      const desk = deskOf(ref) ?? newDesk(extras);
-      if (extras.onApproval) desk.approvals.open(extras.onApproval);
-      if (extras.onQuestion) desk.questions.open(extras.onQuestion);
-      return coverRun(await start(service.attach(ref, options), desk, extras.signal));
+      const pending = handlersOf(ref) ?? newHandlers(extras);
+      if (extras.onApproval) pending.approvals.open(extras.onApproval);
+      if (extras.onQuestion) pending.questions.open(extras.onQuestion);
+      return coverRun(await start(service.attach(ref, options), pending, extras.signal));
     },
     get: coveredBy(service.get, coverRun),
     list: listOf(service.list, coverRun),

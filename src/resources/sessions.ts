@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect";
 import type { AppScope } from "../domain/AppScope.js";
 import type { GatewayError, NotFound } from "../domain/errors.js";
-import { agentOf } from "../domain/ids.js";
+import { agentOf, parentOfLeaves } from "../domain/ids.js";
 import { decodeInput, Name } from "../domain/input.js";
 import type { SessionSummary } from "../domain/Session.js";
 import { present } from "../domain/values.js";
@@ -10,7 +10,6 @@ import { noSession, orNoAgent } from "../gateway/notFound.js";
 import type { Params, Result } from "../protocol/methods.js";
 import { isParked } from "./archive.js";
 import { readState } from "./history.js";
-import { parentOfLeaves } from "./leaves.js";
 import { canonicalKey } from "./sessionKey.js";
 
 type SessionRow = Result<"sessions.list">["sessions"][number];

@@ -4,17 +4,17 @@ import * as FiberId from "effect/FiberId";
 import type { AppScope } from "../domain/AppScope.js";
 import { stripMarks } from "../domain/marks.js";
 import type { RunRef } from "../domain/RunResult.js";
-import { Children, type FollowChild } from "./Children.js";
-import { Handlers } from "./Handlers.js";
-import { Meter } from "./Meter.js";
+import { Meter } from "./limits/Meter.js";
+import { Children, type FollowChild } from "./live/Children.js";
+import { Steers } from "./live/Steers.js";
+import { Stop } from "./live/Stop.js";
+import { Turns } from "./live/Turns.js";
 import { RunSecrets } from "./RunSecrets.js";
+import { Handlers } from "./requests/Handlers.js";
 import type { Site } from "./Site.js";
-import { Steers } from "./Steers.js";
-import { Stop } from "./Stop.js";
 import { Narrator } from "./story/Narrator.js";
 import { Requests } from "./story/Requests.js";
 import type { Story, Subject } from "./story/Story.js";
-import { Turns } from "./turn/Turns.js";
 
 /** The parts of a run that this client holds until it ends. Each part is the only writer of its state. */
 export class ActiveRun {

@@ -15,10 +15,10 @@ import {
 import type { RunRef, RunResult } from "../domain/RunResult.js";
 import type { Log } from "../events/Log.js";
 import type { ActiveRun } from "./ActiveRun.js";
+import type { StopCause } from "./live/Stop.js";
 import { type Conclusion, resultSoFar, withoutSecrets } from "./result.js";
 import { unlessItMayHaveActed } from "./retry.js";
 import type { Site } from "./Site.js";
-import type { StopCause } from "./Stop.js";
 
 const confirmationMs = 10_000;
 /** How long an interrupted owner waits for the environment. Its release goes on afterwards. */

@@ -1,14 +1,14 @@
 import * as Effect from "effect/Effect";
 import * as FiberSet from "effect/FiberSet";
 import type * as Scope from "effect/Scope";
+import { watchCapabilities } from "../confinement/capabilities.js";
+import { makeLeafArchiver } from "../confinement/LeafArchiver.js";
 import type { ConnectionService } from "../gateway/Connection.js";
 import { makeRouter, type Router } from "../gateway/Router.js";
-import type { SessionHost } from "../resources/newSession.js";
-import { makeParking } from "../resources/Parking.js";
-import { watchPosture } from "../resources/posture.js";
-import { type Link, makeLink } from "./companion/Link.js";
-import { Line, type Ticket } from "./Line.js";
-import { makeStops, type Stops } from "./stops.js";
+import type { SessionHost } from "../sessions/create.js";
+import { FairSemaphore, type Ticket } from "./FairSemaphore.js";
+import { makeStops, type Stops } from "./live/stops.js";
+import { type Link, makeLink } from "./requests/Link.js";
 
 /** How many of this client's runs may be on their way to starting. The rest wait here, not in the Gateway. */
 const startsAtOnce = 128;
@@ -18,7 +18,7 @@ export interface Site extends SessionHost {
   readonly router: Router;
   readonly link: Link;
   readonly stops: Stops;
-  readonly starts: Line;
+  readonly starts: FairSemaphore;
   /** This client's runs take a session one after another. */
   readonly joinSession: (sessionKey: string) => Ticket;
   /** Makes a call that nobody waits for and whose failure does no harm. */
@@ -38,20 +38,20 @@ const despiteLostReplies = (connection: ConnectionService): ConnectionService =>
 export const makeSite = (plain: ConnectionService): Effect.Effect<Site, never, Scope.Scope> =>
   Effect.gen(function* () {
     const connection = despiteLostReplies(plain);
-    const sessions = new Map<string, Line>();
+    const sessions = new Map<string, FairSemaphore>();
     const fork = yield* FiberSet.makeRuntime<never>();
-    const posture = yield* watchPosture(connection);
+    const capabilities = yield* watchCapabilities(connection);
     return {
-      posture,
-      parking: yield* makeParking(connection, posture),
+      capabilities,
+      archiver: yield* makeLeafArchiver(connection, capabilities),
       inBackground: (call) => void (connection.status().state === "connected" && fork(Effect.ignore(call))),
       connection,
       stops: yield* makeStops(connection),
       link: yield* makeLink(connection),
       router: yield* makeRouter(connection),
-      starts: new Line(startsAtOnce),
+      starts: new FairSemaphore(startsAtOnce),
       joinSession: (sessionKey) => {
-        const line = sessions.get(sessionKey) ?? new Line(1, () => sessions.delete(sessionKey));
+        const line = sessions.get(sessionKey) ?? new FairSemaphore(1, () => sessions.delete(sessionKey));
         sessions.set(sessionKey, line);
         return line.join();
       },

@@ -7,17 +7,17 @@ import { listArtifacts } from "../resources/artifacts.js";
 import { readState } from "../resources/history.js";
 import { deliversFiles } from "../resources/rows.js";
 import type { ActiveRun } from "./ActiveRun.js";
-import { followBound } from "./companion/bind.js";
-import { enforceBudget, enforceLimits, enforceTimeout } from "./limits.js";
+import { enforceBudget, enforceLimits, enforceTimeout } from "./limits/enforce.js";
+import { sendHeldSteers } from "./live/steer.js";
+import type { Watch } from "./live/Watch.js";
 import type { Place } from "./Placement.js";
-import { respondToRequests } from "./respond.js";
+import { cancelled, type Ending, failed } from "./record/verdict.js";
+import { followBound } from "./requests/bind.js";
+import { respondToRequests } from "./requests/respond.js";
 import { type Conclusion, resultOf } from "./result.js";
 import { begin, catchUpWith, type Sent } from "./start/begin.js";
 import type { Plan } from "./start/params.js";
-import { sendHeldSteers } from "./steer.js";
-import type { Watch } from "./story/Watch.js";
 import { followTurns, type Outcome } from "./turn/followTurns.js";
-import { cancelled, type Ending, failed } from "./turn/verdict.js";
 
 /** A run that has not started by then is probably waiting for one of the Gateway's slots. */
 const usualStartMs = 3_000;

@@ -15,14 +15,14 @@ import { present } from "../domain/values.js";
 import { usageOf } from "../resources/rows.js";
 import { hasEnded } from "../resources/tasks.js";
 import type { ActiveRun } from "./ActiveRun.js";
-import { isUnpriced, passedLimit } from "./limits.js";
+import { isUnpriced, passedLimit } from "./limits/enforce.js";
+import { readAnswer } from "./output/repair.js";
+import { type Ending, failed, timedOut } from "./record/verdict.js";
 import { isWorthRetrying } from "./retry.js";
 import { noPrices } from "./start/model.js";
 import type { Plan, RunLimits } from "./start/params.js";
 import { effectsOf } from "./story/effects.js";
 import type { Outcome } from "./turn/followTurns.js";
-import { readAnswer } from "./turn/output.js";
-import { type Ending, failed, timedOut } from "./turn/verdict.js";
 import { warningsOf } from "./warnings.js";
 
 /** The result of a run that is still going. */

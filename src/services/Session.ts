@@ -9,11 +9,11 @@ import { present } from "../domain/values.js";
 import { withParams } from "../environments/params.js";
 import type { HistoryRow } from "../protocol/generated/types.js";
 import { setArchived } from "../resources/archive.js";
-import { forkSession } from "../resources/fork.js";
 import { readHistory } from "../resources/history.js";
-import { orBusy } from "../resources/newSession.js";
 import { isPartialAnswer, runStartedBy, toMessage } from "../resources/rows.js";
 import { describeSession, findSession } from "../resources/sessions.js";
+import { orBusy } from "../sessions/create.js";
+import { forkSession } from "../sessions/fork.js";
 import { readConversation } from "./conversation.js";
 import type { RunsService, Session, SessionCalls } from "./handles.js";
 
@@ -31,7 +31,7 @@ const compactMillis = 10 * 60_000;
 /** Each call looks the session up first, because the Gateway takes most of them for any key at all. */
 export const sessionCalls = (core: Core, runs: RunsService, sessionKey: string): SessionCalls => {
   const { connection, engine } = core;
-  const { parking } = engine.site;
+  const { archiver } = engine.site;
   const find = (scope: AppScope) => findSession(connection, sessionKey, scope);
 
   /** The session's agent, with its name as the caller spelt it. */
@@ -70,7 +70,7 @@ export const sessionCalls = (core: Core, runs: RunsService, sessionKey: string):
       Effect.gen(function* () {
         const { maxLines } = yield* decodeCompact(options);
         const { key } = yield* find(scope);
-        if (yield* parking.wake(key)) yield* parking.later(key);
+        if (yield* archiver.wake(key)) yield* archiver.later(key);
         const { compacted, reason, kept, result } = yield* connection
           .callOnce("sessions.compact", present({ key, maxLines }), {
             scope: "admin",
@@ -98,7 +98,7 @@ export const sessionCalls = (core: Core, runs: RunsService, sessionKey: string):
     restore: () =>
       Effect.flatMap(find(scope), (row) =>
         row.archived
-          ? Effect.andThen(setArchived(connection, row, false, { scope }), parking.later(row.key))
+          ? Effect.andThen(setArchived(connection, row, false, { scope }), archiver.later(row.key))
           : Effect.void,
       ),
     // Without admin, the Gateway deletes only what is archived.

@@ -24,7 +24,7 @@ import type { ToolSpace } from "../domain/Tool.js";
 import type { RunInput } from "../environments/params.js";
 import type { AnyAppTool, AppTool, ServicesOf } from "../handlers/AppTool.js";
 import type { ApprovalHandler, OnApproval, OnQuestion } from "../handlers/handlers.js";
-import type { ForkOptions } from "../resources/fork.js";
+import type { ForkOptions } from "../sessions/fork.js";
 import type { RunArtifacts } from "./Artifact.js";
 import type { EventsOptions } from "./runEvents.js";
 

@@ -1,6 +1,6 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
-import { HeldFrames } from "../../src/runs/story/HeldFrames.js";
+import { HeldFrames } from "../../src/runs/live/HeldFrames.js";
 import { type Figure, figure, interleave } from "./compare.js";
 import type { Stage } from "./processes.js";
 

@@ -2,7 +2,7 @@
 import { Either } from "effect";
 import { afterEach, expect, it, vi } from "vitest";
 import type { OpenClawEvent, RunResult } from "../../src/index.js";
-import { Stop } from "../../src/runs/Stop.js";
+import { Stop } from "../../src/runs/live/Stop.js";
 import { Narrator } from "../../src/runs/story/Narrator.js";
 import { Story } from "../../src/runs/story/Story.js";
 import { dataOf } from "../support/runs.js";

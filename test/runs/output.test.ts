@@ -3,7 +3,7 @@ import { fromLegacy } from "@openclaw/sdk/schema-compat";
 import { Effect, Either, Schema } from "effect";
 import { expect, it } from "vitest";
 import type { OutputSchema } from "../../src/domain/shape.js";
-import { outputInstructions, readOutput } from "../../src/runs/turn/output.js";
+import { outputInstructions, readOutput } from "../../src/runs/output/repair.js";
 
 const Verdict = Schema.Struct({ ok: Schema.Boolean, note: Schema.optional(Schema.String) });
 const read = <A>(schema: OutputSchema<A>, text: string) =>

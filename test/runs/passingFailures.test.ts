@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { classify } from "../../src/runs/turn/verdict.js";
+import { classify } from "../../src/runs/record/verdict.js";
 
 it.each([
   ["Error: prepared model runtime plugin generation was superseded for /agents/main/agent", true],

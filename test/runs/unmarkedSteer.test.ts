@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
 import { newSteerId } from "../../src/domain/ids.js";
-import { classify } from "../../src/runs/turn/verdict.js";
+import { classify } from "../../src/runs/record/verdict.js";
 
 const runId = "run-9de5ffd5104917ff6e06bb60cf21f0b2";
 

@@ -8,9 +8,9 @@ import { orNoAgent } from "../../gateway/notFound.js";
 import { type History, isBusy, readState } from "../../resources/history.js";
 import { isPrivateFolder } from "../../resources/privateFolder.js";
 import type { ActiveRun } from "../ActiveRun.js";
-import { bindRun } from "../companion/bind.js";
+import { Watch } from "../live/Watch.js";
 import type { Place, Placement } from "../Placement.js";
-import { Watch } from "../story/Watch.js";
+import { bindRun } from "../requests/bind.js";
 import { checkSafety, sessionFor } from "./confine.js";
 import { checkModel } from "./model.js";
 import type { Plan } from "./params.js";
@@ -97,7 +97,7 @@ const attempt = Effect.fnUntraced(function* (
     state = undefined;
   }
   if (plan.environment !== undefined && Option.isNone(yield* check)) return stopped;
-  yield* Effect.addFinalizer(() => run.site.parking.later(subject.sessionKey));
+  yield* Effect.addFinalizer(() => run.site.archiver.later(subject.sessionKey));
   const watch = new Watch(run);
   yield* watch.listen;
   if (busy) {

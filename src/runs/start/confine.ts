@@ -1,11 +1,11 @@
 import * as Effect from "effect/Effect";
+import { cannotConfine, narrowingCommand } from "../../confinement/leaves.js";
 import { coreToolTraits } from "../../domain/coreTools.js";
 import { type GatewayError, Unsupported } from "../../domain/errors.js";
 import { agentOf, isLeafKey, sessionKeysOfRun } from "../../domain/ids.js";
 import { isConfined } from "../../domain/Session.js";
 import { phrases } from "../../gateway/phrases.js";
 import { setupCommand } from "../../resources/companion.js";
-import { cannotConfine, narrowingCommand } from "../../resources/leaves.js";
 import { canonicalKey, checkSpelling } from "../../resources/sessionKey.js";
 import type { ActiveRun } from "../ActiveRun.js";
 import type { Site } from "../Site.js";
@@ -15,13 +15,13 @@ const scope = "agent.run";
 
 /** The session of a run: the caller's, or else its own, in the form that this Gateway needs or in which its key has run. */
 export const sessionFor = Effect.fnUntraced(function* (
-  { connection, posture }: Site,
+  { connection, capabilities }: Site,
   plan: Plan,
 ): Effect.fn.Return<string, GatewayError> {
   const key = yield* canonicalKey(connection, plan.sessionKey ?? plan.runId, plan.agentId);
   if (plan.sessionKey !== undefined) return key;
   const [plain, leaf] = sessionKeysOfRun(agentOf(key) as string, plan.runId);
-  const { open, companion } = yield* posture(scope);
+  const { open, companion } = yield* capabilities(scope);
   // The companion's hooks do not reach a node.
   const asLeaf =
     isConfined(plan.isolation, plan.permissionMode) &&
@@ -56,7 +56,7 @@ export const checkSafety = Effect.fnUntraced(function* (
   const { sessionKey } = run.subject;
   const { deniedTools = [], asksQuestions } = run.handlers.current ?? {};
   if (plan.sessionKey !== undefined) yield* checkSpelling(plan.sessionKey);
-  const { open, companion } = yield* run.site.posture(scope);
+  const { open, companion } = yield* run.site.capabilities(scope);
   const governed = companion && hooksApply;
   const feature = (["tools", "builtInTools", "instructions"] as const).find(
     (name) => plan[name] !== undefined,

@@ -13,8 +13,8 @@ import { type Isolation, PermissionMode } from "../../domain/Session.js";
 import { AnySchema, type OutputSchema } from "../../domain/shape.js";
 import { AppTools } from "../../handlers/AppTool.js";
 import type { Params, Result } from "../../protocol/methods.js";
-import { Budget, type Ledger } from "../Budget.js";
-import { outputInstructions } from "../turn/output.js";
+import { Budget, type Ledger } from "../limits/Budget.js";
+import { outputInstructions } from "../output/repair.js";
 import { exactCopies, promptDigest } from "./exactCopy.js";
 
 /** A file that goes to the model with the prompt. */

@@ -19,8 +19,8 @@ import {
 import { textOf } from "../../resources/rows.js";
 import type { ActiveRun } from "../ActiveRun.js";
 
-import type { Watch } from "../story/Watch.js";
-import { ranModel } from "../turn/verdict.js";
+import type { Watch } from "../live/Watch.js";
+import { ranModel } from "../record/verdict.js";
 import type { Plan } from "./params.js";
 import { isSamePrompt } from "./samePrompt.js";
 
@@ -156,7 +156,7 @@ export const sendTurn = (
             if (refusal.reason === "chat-request-conflict") return Effect.succeed("conflict");
             // Another process has parked it since.
             if (phrases.archived.test(refusal.message))
-              return Effect.flatMap(run.site.parking.wake(sessionKey), (woken) =>
+              return Effect.flatMap(run.site.archiver.wake(sessionKey), (woken) =>
                 woken ? attempt(expectedLeafEntryId) : refusal,
               );
             if (refusal.reason !== "session-settings-changed") return refusal;

@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect";
+import { checkDepth } from "../../confinement/leaves.js";
 import { type GatewayError, type NotFound, Unsupported } from "../../domain/errors.js";
 import { agentOf } from "../../domain/ids.js";
 import { invalid } from "../../domain/input.js";
@@ -7,9 +8,8 @@ import type { Params, Result } from "../../protocol/methods.js";
 import { isParked, setArchived } from "../../resources/archive.js";
 import { callCompanion } from "../../resources/companion.js";
 import type { History } from "../../resources/history.js";
-import { checkDepth } from "../../resources/leaves.js";
-import { callCreate } from "../../resources/newSession.js";
 import { privateFolder } from "../../resources/privateFolder.js";
+import { callCreate } from "../../sessions/create.js";
 import type { ActiveRun } from "../ActiveRun.js";
 import type { Site } from "../Site.js";
 import type { Plan } from "./params.js";
@@ -56,7 +56,7 @@ const asksByDefault = (connection: ConnectionService, key: string): Effect.Effec
 
 /** Refuses an existing session that differs from what the run asks for: the SDK never changes one. */
 export const checkExisting = (
-  { connection, posture }: Site,
+  { connection, capabilities }: Site,
   key: string,
   { permissionMode, model }: Plan,
   { info }: History,
@@ -64,7 +64,7 @@ export const checkExisting = (
   Effect.gen(function* () {
     const isCleared =
       !info.permissionMode &&
-      (yield* posture("agent.run")).companion &&
+      (yield* capabilities("agent.run")).companion &&
       (yield* callCompanion(connection, "status", { sessionKey: key })).cleared;
     const mode = (isCleared ? "guarded" : (info.permissionMode ?? null)) as WireMode;
     const allowed =
@@ -103,10 +103,10 @@ export const checkNamed = Effect.fnUntraced(function* (
       "retain",
       `the session ${key} exists, and a run archives only one that it made; use sessions.archive`,
     );
-  const { connection, parking } = site;
+  const { connection, archiver } = site;
   yield* checkExisting(site, key, plan, state);
   yield* checkDepth(key, state.info.spawnDepth);
-  if ((yield* parking.wake(key)) || !state.info.archived || isParked(key, state.info)) return;
+  if ((yield* archiver.wake(key)) || !state.info.archived || isParked(key, state.info)) return;
   if (state.info.archiveReason === "manual")
     return yield* invalid("sessionKey", `the session ${key} was archived; sessions.restore brings it back`);
   yield* setArchived(connection, { key, sessionId: state.sessionId }, false, { scope: "agent.run" });

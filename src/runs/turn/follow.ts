@@ -2,10 +2,10 @@ import * as Clock from "effect/Clock";
 import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
 import type { GatewayError } from "../../domain/errors.js";
-import { abortTurn } from "../stops.js";
-import type { Watch } from "../story/Watch.js";
+import { abortTurn } from "../live/stops.js";
+import type { Watch } from "../live/Watch.js";
+import { type Ending, restarted } from "../record/verdict.js";
 import { askForOutcome, type Background, canAskForOutcome, reconcile, type Sighting } from "./reconcile.js";
-import { type Ending, restarted } from "./verdict.js";
 
 const longPollMs = 300_000;
 const firstPauseMs = 100;

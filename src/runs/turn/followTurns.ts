@@ -8,20 +8,20 @@ import { stripMarks } from "../../domain/marks.js";
 import { noRun } from "../../gateway/notFound.js";
 import type { HistoryRow } from "../../protocol/generated/types.js";
 import { textOf } from "../../resources/rows.js";
+import { abortTurn, stopBackgroundWork } from "../live/stops.js";
+import type { Watch } from "../live/Watch.js";
+import { readAnswer, repairPrompt } from "../output/repair.js";
+import { cancelled, type Ending, failed, notStarted } from "../record/verdict.js";
 import type { Sent } from "../start/begin.js";
 import type { Plan } from "../start/params.js";
 import { encodePrompt } from "../start/prompt.js";
 import { leftHistory, sendTurn } from "../start/send.js";
 import type { WireMode } from "../start/session.js";
-import { abortTurn, stopBackgroundWork } from "../stops.js";
-import type { Watch } from "../story/Watch.js";
 import { followTurn, type TurnEnd } from "./follow.js";
 import { defaultCommandWaitMs, followWork, type WorkEnd } from "./followWork.js";
 import { nextStep, type Step } from "./nextStep.js";
-import { readAnswer, repairPrompt } from "./output.js";
 import { reportedReply } from "./reconcile.js";
 import { followTasks } from "./tasks.js";
-import { cancelled, type Ending, failed, notStarted } from "./verdict.js";
 
 /** What a run's turns came to. */
 export interface Outcome {

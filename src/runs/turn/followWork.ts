@@ -9,14 +9,14 @@ import { isRecovery, readTurn, type StoredTurn } from "../../resources/history.j
 import { runStartedBy, storedAt, textOf } from "../../resources/rows.js";
 import { isOpenTask } from "../../resources/tasks.js";
 import type { ActiveRun } from "../ActiveRun.js";
-import { abortTurn, stopBackgroundWork } from "../stops.js";
+import { abortTurn, stopBackgroundWork } from "../live/stops.js";
+import type { Watch } from "../live/Watch.js";
+import { byRows, cancelled, completed, type Ending, failed, restarted, yields } from "../record/verdict.js";
 import type { TurnRows } from "../story/Narrator.js";
-import type { Watch } from "../story/Watch.js";
 import type { TurnEnd } from "./follow.js";
 import { reportedReply, resubscribe } from "./reconcile.js";
 import { namesChild, type Sequel, sequelsOf } from "./sequels.js";
 import { type OwnTask, readOwnTasks } from "./tasks.js";
-import { byRows, cancelled, completed, type Ending, failed, restarted, yields } from "./verdict.js";
 
 export const defaultCommandWaitMs = 300_000;
 /** Nothing says whether a command that has ended will wake the agent. When it does, it takes up to 5 seconds. */

@@ -2,8 +2,8 @@ import * as Either from "effect/Either";
 import { turnIdOf } from "../../domain/ids.js";
 import type { HistoryRow } from "../../protocol/generated/types.js";
 import { runStartedBy } from "../../resources/rows.js";
-import type { Output } from "./output.js";
-import { type Ending, failed, timedOut } from "./verdict.js";
+import type { Output } from "../output/repair.js";
+import { type Ending, failed, timedOut } from "../record/verdict.js";
 
 const defaultOutputRetries = 2;
 

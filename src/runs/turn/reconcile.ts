@@ -3,11 +3,10 @@ import * as Effect from "effect/Effect";
 import type { GatewayError } from "../../domain/errors.js";
 import { readTurn, type StoredTurn } from "../../resources/history.js";
 import { deliversFiles, storedAt } from "../../resources/rows.js";
-
+import type { Watch } from "../live/Watch.js";
+import { classify, isOutcome, type Verdict } from "../record/verdict.js";
 import type { Standing } from "../story/Requests.js";
-import type { Watch } from "../story/Watch.js";
 import type { Heard } from "../story/wording.js";
-import { classify, isOutcome, type Verdict } from "./verdict.js";
 
 /** What is known of a turn before its transcript is read. */
 export interface Background {

@@ -1,5 +1,8 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
+import type { Capabilities } from "../confinement/capabilities.js";
+import type { LeafArchiver } from "../confinement/LeafArchiver.js";
+import { checkDepth, createParent, leafParams } from "../confinement/leaves.js";
 import type { AppScope } from "../domain/AppScope.js";
 import { type GatewayError, type NotFound, SessionBusy, type Unsupported } from "../domain/errors.js";
 import { agentOf, leafName, newSessionName } from "../domain/ids.js";
@@ -10,12 +13,9 @@ import type { CallOptions, ConnectionService } from "../gateway/Connection.js";
 import { orNoAgent, refusedAs } from "../gateway/notFound.js";
 import { phrases } from "../gateway/phrases.js";
 import type { Params, Result } from "../protocol/methods.js";
-import { checkDepth, createParent, leafParams } from "./leaves.js";
-import type { Parking } from "./Parking.js";
-import type { Posture } from "./posture.js";
-import { privateFolder } from "./privateFolder.js";
-import { canonicalKey, checkSpelling } from "./sessionKey.js";
-import { describeSession } from "./sessions.js";
+import { privateFolder } from "../resources/privateFolder.js";
+import { canonicalKey, checkSpelling } from "../resources/sessionKey.js";
+import { describeSession } from "../resources/sessions.js";
 
 /** A session to make. */
 export interface SessionParams {
@@ -65,12 +65,15 @@ const isOrphan = ({ message }: GatewayError): boolean => phrases.unknownParent.t
 /** What making a session needs of its Gateway. */
 export interface SessionHost {
   readonly connection: ConnectionService;
-  readonly posture: (scope: AppScope) => Effect.Effect<Posture, GatewayError>;
-  readonly parking: Parking;
+  readonly capabilities: (scope: AppScope) => Effect.Effect<Capabilities, GatewayError>;
+  readonly archiver: LeafArchiver;
 }
 
-export const newName = ({ posture }: SessionHost, confined: boolean): Effect.Effect<string, GatewayError> =>
-  Effect.map(posture(scope), ({ open, companion }) =>
+export const newName = (
+  { capabilities }: SessionHost,
+  confined: boolean,
+): Effect.Effect<string, GatewayError> =>
+  Effect.map(capabilities(scope), ({ open, companion }) =>
     confined && open && !companion ? leafName(newSessionName()) : newSessionName(),
   );
 
@@ -136,7 +139,7 @@ export const createSession = (
     }
     const permissionMode = existing === undefined ? onWire(mode ?? "guarded") : undefined;
     const folder = existing === undefined && settings.cwd === undefined ? privateFolder(key) : {};
-    if (existing) yield* host.parking.wake(key);
+    if (existing) yield* host.archiver.wake(key);
     const create = (options: CallOptions) =>
       callCreate(connection, { ...present({ permissionMode, ...folder, ...settings }), key }, options);
     const created = yield* create(optionsFor(permissionMode)).pipe(
@@ -147,6 +150,6 @@ export const createSession = (
       ),
       orLabelTaken,
     );
-    yield* host.parking.later(key);
+    yield* host.archiver.later(key);
     return yield* describeSession(connection, created.key, scope);
   });

@@ -9,8 +9,8 @@ import { present } from "../domain/values.js";
 import type { Result } from "../protocol/methods.js";
 import type { History } from "../resources/history.js";
 import type { ActiveRun } from "../runs/ActiveRun.js";
+import { stopBackgroundWork } from "../runs/live/stops.js";
 import type { Retain } from "../runs/start/params.js";
-import { stopBackgroundWork } from "../runs/stops.js";
 import { type Collection, jsonArtifact } from "./Collection.js";
 import { type Changes, type Diff, readDiff } from "./changes.js";
 import type { EnvironmentLease } from "./EnvironmentProvider.js";
@@ -42,7 +42,7 @@ const patiently = (step: Effect.Effect<unknown, unknown>): Effect.Effect<unknown
   );
 
 /** One run's hold on a lease, from the opening of its session to the release. */
-export class Tenancy {
+export class RunEnvironment {
   private created: Result<"sessions.create"> | undefined;
   private worktree: { readonly branch?: string | undefined; readonly path?: string } | undefined;
   private git: GitWatch | undefined;

@@ -35,7 +35,7 @@ class Tray<Request, Answer> {
 }
 
 /** Holds one run's requests until it has handlers, or the caller has shown that none are coming. */
-export class Desk {
+export class PendingHandlers {
   readonly approvals: Tray<ApprovalRequest, ApprovalAnswer>;
   readonly questions: Tray<QuestionRequest, QuestionReply>;
 

@@ -1,6 +1,6 @@
-import type { Usage } from "../domain/RunResult.js";
-import type { HistoryRow } from "../protocol/generated/types.js";
-import { usageOf } from "../resources/rows.js";
+import type { Usage } from "../../domain/RunResult.js";
+import type { HistoryRow } from "../../protocol/generated/types.js";
+import { usageOf } from "../../resources/rows.js";
 export interface Spending {
   readonly usage: Usage | undefined;
   readonly toolCalls: number;

@@ -1,8 +1,8 @@
 import type * as Context from "effect/Context";
-import type { OutputSchema } from "../domain/shape.js";
-import { present } from "../domain/values.js";
-import type { AnyAppTool } from "../handlers/AppTool.js";
-import type { OnApproval, OnQuestion } from "../handlers/handlers.js";
+import type { OutputSchema } from "../../domain/shape.js";
+import { present } from "../../domain/values.js";
+import type { AnyAppTool } from "../../handlers/AppTool.js";
+import type { OnApproval, OnQuestion } from "../../handlers/handlers.js";
 /** What a caller who answers for a run brings to it. */
 export interface HandlerSet {
   readonly onApproval?: OnApproval | undefined;

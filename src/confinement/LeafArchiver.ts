@@ -5,27 +5,27 @@ import type * as Scope from "effect/Scope";
 import type { GatewayError } from "../domain/errors.js";
 import { isLeafKey } from "../domain/ids.js";
 import type { ConnectionService } from "../gateway/Connection.js";
-import { isParked, setArchived } from "./archive.js";
-import { isBusy, readState } from "./history.js";
-import type { watchPosture } from "./posture.js";
-import { hasOpenTask } from "./tasks.js";
+import { isParked, setArchived } from "../resources/archive.js";
+import { isBusy, readState } from "../resources/history.js";
+import { hasOpenTask } from "../resources/tasks.js";
+import type { watchCapabilities } from "./capabilities.js";
 
 /** Archiving stops a session's work, so it waits until a follow-up from another process is unlikely. */
 const idleMs = 60_000;
 const strayMs = 3_600_000;
 
 /** The Gateway deletes idle leaves, but keeps archived ones. This archives them once nothing is lost by it. */
-export interface Parking {
+export interface LeafArchiver {
   /** Parks a leaf soon, or when the client closes. */
   readonly later: (sessionKey: string) => Effect.Effect<void>;
   /** Keeps it from being parked, and brings it back if it is. Gives whether it was. */
   readonly wake: (sessionKey: string) => Effect.Effect<boolean, GatewayError>;
 }
 
-export const makeParking = Effect.fnUntraced(function* (
+export const makeLeafArchiver = Effect.fnUntraced(function* (
   connection: ConnectionService,
-  posture: Effect.Effect.Success<ReturnType<typeof watchPosture>>,
-): Effect.fn.Return<Parking, never, Scope.Scope> {
+  capabilities: Effect.Effect.Success<ReturnType<typeof watchCapabilities>>,
+): Effect.fn.Return<LeafArchiver, never, Scope.Scope> {
   const scope = connection.hasScope("agent.run") ? "agent.run" : "session.write";
   const due = new Set<string>();
 
@@ -70,7 +70,7 @@ export const makeParking = Effect.fnUntraced(function* (
   let swept = false;
 
   const whenIdle = Effect.fnUntraced(function* (key: string): Effect.fn.Return<void, GatewayError> {
-    const pauseMs = Math.min(idleMs, (yield* posture(scope)).pruneAfterMs / 4);
+    const pauseMs = Math.min(idleMs, (yield* capabilities(scope)).pruneAfterMs / 4);
     yield* Effect.repeat(Effect.delay(park(key), pauseMs), { until: (done) => done });
     due.delete(key);
   });

@@ -1,4 +1,4 @@
-import type { Params } from "../protocol/methods.js";
+import type { Params } from "../../protocol/methods.js";
 
 export interface Steer extends Pick<Params<"chat.send">, "message" | "attachments"> {
   readonly id: string;

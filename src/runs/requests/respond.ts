@@ -5,14 +5,14 @@ import * as FiberMap from "effect/FiberMap";
 import * as Option from "effect/Option";
 import * as Runtime from "effect/Runtime";
 import type * as Scope from "effect/Scope";
-import { isHeldId } from "../companion/protocol.js";
-import { type ApprovalAnswer, type ApprovalSummary, approvalRequest } from "../domain/Approval.js";
-import { type QuestionSummary, questionRequest } from "../domain/Question.js";
-import type { OnApproval, OnQuestion } from "../handlers/handlers.js";
-import { sendAnswers, sendDecision } from "../resources/answers.js";
-import { callCompanion } from "../resources/companion.js";
-import type { ActiveRun } from "./ActiveRun.js";
-import { explainDenial } from "./steer.js";
+import { isHeldId } from "../../companion/protocol.js";
+import { type ApprovalAnswer, type ApprovalSummary, approvalRequest } from "../../domain/Approval.js";
+import { type QuestionSummary, questionRequest } from "../../domain/Question.js";
+import type { OnApproval, OnQuestion } from "../../handlers/handlers.js";
+import { sendAnswers, sendDecision } from "../../resources/answers.js";
+import { callCompanion } from "../../resources/companion.js";
+import type { ActiveRun } from "../ActiveRun.js";
+import { explainDenial } from "../live/steer.js";
 
 const whyMasked = "The Gateway masked or cut this command, so nobody could see what would run.";
 

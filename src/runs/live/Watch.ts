@@ -14,7 +14,7 @@ import type {
 import type { Result } from "../../protocol/methods.js";
 import { runStartedBy } from "../../resources/rows.js";
 import type { ActiveRun } from "../ActiveRun.js";
-import { isFinal } from "../turn/verdict.js";
+import { isFinal } from "../record/verdict.js";
 import { HeldFrames } from "./HeldFrames.js";
 
 const agentsOwnStreams: ReadonlySet<string> = new Set(["assistant", "thinking", "tool", "item"]);

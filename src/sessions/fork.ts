@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
+import { checkDepth, leafParams } from "../confinement/leaves.js";
 import type { GatewayError } from "../domain/errors.js";
 import { endUserOf, isLeafKey, leafName, newSessionName, sessionKeyFor } from "../domain/ids.js";
 import { decodeInput, invalid, Name } from "../domain/input.js";
@@ -9,13 +10,12 @@ import type { ConnectionService } from "../gateway/Connection.js";
 import { notFound, refusedAs } from "../gateway/notFound.js";
 import { phrases } from "../gateway/phrases.js";
 import type { Params } from "../protocol/methods.js";
-import { setArchived } from "./archive.js";
-import { readState } from "./history.js";
-import { checkDepth, leafParams } from "./leaves.js";
-import { newName, onWire, optionsFor, orBusy, orLabelTaken, type SessionHost, shared } from "./newSession.js";
-import { privateFolder } from "./privateFolder.js";
-import { canonicalKey } from "./sessionKey.js";
-import { describeSession, findSession } from "./sessions.js";
+import { setArchived } from "../resources/archive.js";
+import { readState } from "../resources/history.js";
+import { privateFolder } from "../resources/privateFolder.js";
+import { canonicalKey } from "../resources/sessionKey.js";
+import { describeSession, findSession } from "../resources/sessions.js";
+import { newName, onWire, optionsFor, orBusy, orLabelTaken, type SessionHost, shared } from "./create.js";
 
 /** A copy to make of a session. */
 export interface ForkOptions {
@@ -96,6 +96,6 @@ export const forkSession = Effect.fnUntraced(function* (
     orLabelTaken,
   );
   yield* checkDepth(key, entry?.spawnDepth);
-  yield* host.parking.later(key);
+  yield* host.archiver.later(key);
   return yield* describeSession(connection, key, scope);
 }, Effect.scoped);

@@ -6,10 +6,10 @@ import type { AppScope } from "../domain/AppScope.js";
 import type { GatewayError } from "../domain/errors.js";
 import { type ConnectionService, listenScoped } from "../gateway/Connection.js";
 import type { Result } from "../protocol/methods.js";
-import { hasCompanion } from "./companion.js";
+import { hasCompanion } from "../resources/companion.js";
 
 /** How far a Gateway lets its agents reach. */
-export interface Posture {
+export interface Capabilities {
   /** An ordinary session can read and instruct the others. */
   readonly open: boolean;
   readonly companion: boolean;
@@ -36,11 +36,11 @@ const isInForce = ({ configRevisionHash, appliedConfigHash }: Result<"config.get
   configRevisionHash === appliedConfigHash;
 
 /** Reads the configuration on first need, and again after it may have changed. What cannot be learnt counts as open. */
-export const watchPosture = Effect.fnUntraced(function* (
+export const watchCapabilities = Effect.fnUntraced(function* (
   connection: ConnectionService,
-): Effect.fn.Return<(scope: AppScope) => Effect.Effect<Posture, GatewayError>, never, Scope.Scope> {
+): Effect.fn.Return<(scope: AppScope) => Effect.Effect<Capabilities, GatewayError>, never, Scope.Scope> {
   let changes = 0;
-  let known: { readonly posture: Posture; readonly asOf: number } | undefined;
+  let known: { readonly capabilities: Capabilities; readonly asOf: number } | undefined;
   const changed = (): void => void changes++;
   yield* listenScoped(connection, {
     event: (name) => (name === "config.changed" || name === "plugins.changed") && changed(),
@@ -48,12 +48,12 @@ export const watchPosture = Effect.fnUntraced(function* (
     gap: changed,
   });
   const oneReader = yield* Effect.makeSemaphore(1);
-  const current = (): Posture | undefined => (known?.asOf === changes ? known.posture : undefined);
+  const current = (): Capabilities | undefined => (known?.asOf === changes ? known.capabilities : undefined);
 
-  const read = Effect.fnUntraced(function* (scope: AppScope): Effect.fn.Return<Posture, GatewayError> {
+  const read = Effect.fnUntraced(function* (scope: AppScope): Effect.fn.Return<Capabilities, GatewayError> {
     yield* connection.ready;
     const asOf = changes;
-    const wasNarrowed = known?.posture.open === false;
+    const wasNarrowed = known?.capabilities.open === false;
     const isCertain = (reply: Result<"config.get">): boolean =>
       !isNarrowed(reply) || wasNarrowed || isInForce(reply);
     const reply = yield* connection.call("config.get", {}, { scope }).pipe(
@@ -70,20 +70,21 @@ export const watchPosture = Effect.fnUntraced(function* (
     const isListed = reply.config?.plugins?.entries?.[pluginId]?.enabled === true;
     const mayHaveIt = isListed || connection.hello().features.methods.includes(`${pluginId}.status`);
     const companion = mayHaveIt && (yield* hasCompanion(connection));
-    const posture = {
+    const capabilities = {
       companion,
       runtimes: new Map<string, string>(),
       open: !isNarrowed(reply) || !isCertain(reply),
       pruneAfterMs: pruneAfterMs(reply.config?.session?.maintenance?.pruneAfter),
     };
     // A plugin comes and goes a moment after its setting.
-    if (isCertain(reply)) known = { posture, asOf: isListed === companion || isInForce(reply) ? asOf : -1 };
-    return posture;
+    if (isCertain(reply))
+      known = { capabilities, asOf: isListed === companion || isInForce(reply) ? asOf : -1 };
+    return capabilities;
   });
-  const knownOr = (otherwise: Effect.Effect<Posture, GatewayError>) =>
+  const knownOr = (otherwise: Effect.Effect<Capabilities, GatewayError>) =>
     Effect.suspend(() => {
-      const posture = current();
-      return posture ? Effect.succeed(posture) : otherwise;
+      const capabilities = current();
+      return capabilities ? Effect.succeed(capabilities) : otherwise;
     });
   return (scope) => knownOr(oneReader.withPermits(1)(knownOr(read(scope))));
 });

@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect";
 
-/** A place in a `Line`. */
+/** A place in a `FairSemaphore`. */
 export interface Ticket {
   readonly isAdmitted: () => boolean;
   readonly admitted: Effect.Effect<void>;
@@ -12,7 +12,7 @@ export interface Ticket {
  * Admits `width` at a time, in the order that they came. Effect's semaphore keeps no order, and wakes every
  * waiter at each release, which is quadratic for ten thousand.
  */
-export class Line {
+export class FairSemaphore {
   private readonly inside = new Set<Effect.Latch>();
   private readonly waiting = new Set<Effect.Latch>();
 

@@ -1,9 +1,9 @@
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
-import type { Usage } from "../domain/RunResult.js";
-import type { ActiveRun } from "./ActiveRun.js";
+import type { Usage } from "../../domain/RunResult.js";
+import type { ActiveRun } from "../ActiveRun.js";
+import type { RunLimits } from "../start/params.js";
 import type { Ledger } from "./Budget.js";
-import type { RunLimits } from "./start/params.js";
 
 /** Time for the Gateway to end the run itself, so that its own records say `timeout` and not `cancelled`. */
 const graceMs = 5_000;

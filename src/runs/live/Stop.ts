@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect";
 import type * as Fiber from "effect/Fiber";
 import * as FiberId from "effect/FiberId";
 import * as Option from "effect/Option";
-import type { GatewayError } from "../domain/errors.js";
+import type { GatewayError } from "../../domain/errors.js";
 /**
  * `abandoned`: whoever owned the run was interrupted. `closed`: the client closed while the run waited its turn.
  * `limit` and `budget`: the run passed its own limits, or a budget ran out. `unbound`: the companion lost it.

@@ -2,14 +2,14 @@ import * as Effect from "effect/Effect";
 import * as Predicate from "effect/Predicate";
 import * as Runtime from "effect/Runtime";
 import type * as Scope from "effect/Scope";
-import { wording } from "../companion/protocol.js";
-import { type GatewayError, type OutcomeUnknown, RunEnded } from "../domain/errors.js";
-import { newSteerId } from "../domain/ids.js";
-import { readTurn, wasAccepted } from "../resources/history.js";
-import type { ActiveRun } from "./ActiveRun.js";
+import { wording } from "../../companion/protocol.js";
+import { type GatewayError, type OutcomeUnknown, RunEnded } from "../../domain/errors.js";
+import { newSteerId } from "../../domain/ids.js";
+import { readTurn, wasAccepted } from "../../resources/history.js";
+import type { ActiveRun } from "../ActiveRun.js";
+import { planRun } from "../start/params.js";
+import { encodePrompt } from "../start/prompt.js";
 import type { Steer } from "./Steers.js";
-import { planRun } from "./start/params.js";
-import { encodePrompt } from "./start/prompt.js";
 
 /** Sooner, the Gateway would make it a run of its own. During a question, it would take it for the answer. */
 const mayBeSent = ({ story, stop }: ActiveRun): boolean =>

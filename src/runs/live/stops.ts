@@ -2,11 +2,11 @@ import * as Effect from "effect/Effect";
 import * as Fiber from "effect/Fiber";
 import * as FiberSet from "effect/FiberSet";
 import type * as Scope from "effect/Scope";
-import type { ConnectionFailed, GatewayError } from "../domain/errors.js";
-import type { RunRef } from "../domain/RunResult.js";
-import { type ConnectionService, listenScoped } from "../gateway/Connection.js";
-import { readTurn, spanOf } from "../resources/history.js";
-import { isOpenTask, tasksOf } from "../resources/tasks.js";
+import type { ConnectionFailed, GatewayError } from "../../domain/errors.js";
+import type { RunRef } from "../../domain/RunResult.js";
+import { type ConnectionService, listenScoped } from "../../gateway/Connection.js";
+import { readTurn, spanOf } from "../../resources/history.js";
+import { isOpenTask, tasksOf } from "../../resources/tasks.js";
 
 const asRunner = { scope: "agent.run" } as const;
 

@@ -4,9 +4,9 @@ import * as Layer from "effect/Layer";
 import * as Option from "effect/Option";
 import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
-import type { InvalidInput } from "../domain/errors.js";
-import { decodeInput } from "../domain/input.js";
-import type { Usage } from "../domain/RunResult.js";
+import type { InvalidInput } from "../../domain/errors.js";
+import { decodeInput } from "../../domain/input.js";
+import type { Usage } from "../../domain/RunResult.js";
 /** Caps on many runs together. */
 export interface BudgetLimits {
   readonly tokens?: number | undefined;

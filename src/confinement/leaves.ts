@@ -3,20 +3,16 @@
 import * as Effect from "effect/Effect";
 import type { AppScope } from "../domain/AppScope.js";
 import { type GatewayError, Unsupported } from "../domain/errors.js";
-import { agentOf, isLeafKey, sessionKeyOf } from "../domain/ids.js";
+import { isLeafKey, parentOfLeaves } from "../domain/ids.js";
 import type { ConnectionService } from "../gateway/Connection.js";
 import type { Params } from "../protocol/methods.js";
-import { setArchived } from "./archive.js";
-import { setupCommand } from "./companion.js";
+import { setArchived } from "../resources/archive.js";
+import { setupCommand } from "../resources/companion.js";
 
 /** The greatest depth that a Gateway can allow its sub-agents. */
 const leafDepth = 5;
 
 export const narrowingCommand = "openclaw config set tools.sessions.visibility tree";
-
-/** A leaf needs a parent. One empty session serves all of an agent's. */
-export const parentOfLeaves = (sessionKey: string): string =>
-  sessionKeyOf(agentOf(sessionKey) ?? "", "parent-of-sdk-leaves");
 
 export const leafParams = (key: string): Partial<Params<"sessions.create">> =>
   isLeafKey(key) ? { parentSessionKey: parentOfLeaves(key), spawnDepth: leafDepth } : {};

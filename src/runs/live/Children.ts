@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect";
-import type { RunRef, RunResult } from "../domain/RunResult.js";
-import type { Spending } from "./Meter.js";
+import type { RunRef, RunResult } from "../../domain/RunResult.js";
+import type { Spending } from "../limits/Meter.js";
 
 /** Follows a sub-agent's run to its result, and reports what it has spent on the way. */
 export type FollowChild = (

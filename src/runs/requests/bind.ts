@@ -66,7 +66,7 @@ const hasOwnRuntime = Effect.fnUntraced(function* (
   plan: Plan,
   existing: History | undefined,
 ): Effect.fn.Return<boolean, GatewayError> {
-  const { runtimes } = yield* site.posture(scope);
+  const { runtimes } = yield* site.capabilities(scope);
   const choice = `${subject.agentId} ${plan.model}`;
   if (existing === undefined && !runtimes.has(choice)) {
     const { info } = yield* readState(site.connection, subject.sessionKey, scope);
@@ -81,8 +81,8 @@ export const bindRun = Effect.fnUntraced(function* (
   plan: Plan,
   session: { readonly mode: WireMode; readonly existing: History | undefined; readonly remote: boolean },
 ): Effect.fn.Return<WireMode, StartError, Scope.Scope> {
-  const { connection, link, posture } = run.site;
-  if (!(yield* posture(scope)).companion) return session.mode;
+  const { connection, link, capabilities } = run.site;
+  if (!(yield* capabilities(scope)).companion) return session.mode;
   const proven = !session.remote && (yield* hasOwnRuntime(run, plan, session.existing));
   if (!proven) yield* checkSafety(run, plan, false);
   const { tools, deniedTools = [] } = run.handlers.current ?? {};
@@ -133,8 +133,8 @@ export const bindRun = Effect.fnUntraced(function* (
 export const followBound = Effect.fnUntraced(function* (
   run: ActiveRun,
 ): Effect.fn.Return<void, GatewayError, Scope.Scope> {
-  const { connection, link, posture } = run.site;
-  if (run.bound || !(yield* posture(anyScope(connection))).companion) return;
+  const { connection, link, capabilities } = run.site;
+  if (run.bound || !(yield* capabilities(anyScope(connection))).companion) return;
   run.narrator.nameTools((yield* appToolsOf(connection, run.ref.sessionKey)).tools);
   const takeOver = (): void => {
     if (run.handlers.current?.takesOver)
