@@ -1,5 +1,6 @@
 import type { Host } from "./Host.js";
 import { type BindParams, leaseMs, type PlacedTool, protocolVersion } from "./protocol.js";
+import { recordOf } from "./sessionRecord.js";
 
 const mostBindings = 10_000;
 /** How long a binding outlasts its worker: once its runs have ended, before any has begun, and at most. */
@@ -121,17 +122,16 @@ export class Bindings {
     if (holder) this.forget(holder);
     if (this.#bySession.size >= mostBindings) throw new Error(`it holds ${mostBindings} runs already`);
 
-    const record = host.read(sessionKey);
-    const earlier = record?.tools ?? [];
+    const record = recordOf(host, sessionKey);
+    const earlier = record.tools;
     const tools = params.tools && place(params.tools, earlier, host.declared);
     const latest = tools?.map(({ shownAs }) => shownAs) ?? [];
     const where = host.placeOf(sessionKey);
-    if (tools || record?.latest.length || (confine && !record?.confined)) {
+    if (tools || record.latest.length || (confine && !record.confined)) {
       const kept = earlier.filter(({ shownAs }) => !latest.includes(shownAs));
       host.write({
-        version: 1,
-        sessionKey,
-        confined: confine || record?.confined === true,
+        ...record,
+        confined: confine || record.confined,
         tools: [...kept, ...(tools ?? [])],
         latest,
       });

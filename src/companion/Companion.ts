@@ -16,6 +16,7 @@ import {
   wording,
 } from "./protocol.js";
 import { rule } from "./rules.js";
+import { recordEnding } from "./sessionRecord.js";
 
 type Handlers = {
   readonly [Name in MethodName]: (
@@ -178,15 +179,19 @@ export class Companion {
 
   readonly #handlers: Handlers = {
     status: ({ sessionKey }) => {
-      const { tools = [], latest = [] } = (sessionKey && this.#host.read(sessionKey)) || {};
+      const { tools = [], latest = [], endings = [] } = (sessionKey && this.#host.read(sessionKey)) || {};
       return {
         protocol: protocolVersion,
         problem: this.#host.problem(),
         cleared: !!sessionKey && this.#host.isCleared(sessionKey),
         tools,
         latest,
+        endings: Object.fromEntries(endings.map(({ runId, ending }) => [runId, ending])),
       };
     },
+    record: ({ sessionKey, runId, ending }) => ({
+      ending: recordEnding(this.#host, sessionKey, runId, ending),
+    }),
     bind: async (params, device) => {
       const binding = await this.bindings.bind(device, params);
       return { bound: binding !== undefined, tools: binding?.tools ?? [] };

@@ -2,13 +2,15 @@ import type { PlacedTool } from "./protocol.js";
 
 /** What the companion remembers of a session across restarts. */
 export interface SessionRecord {
-  readonly version: 1;
+  readonly version: 1 | 2;
   readonly sessionKey: string;
   /** Only bound runs may use it. */
   readonly confined: boolean;
   /** Every tool that it has had, because its transcript knows a tool only by its slot. */
   readonly tools: ReadonlyArray<PlacedTool>;
   readonly latest: ReadonlyArray<string>;
+  /** How its runs ended, oldest first, in the SDK's own encoding. Since version 2. */
+  readonly endings?: ReadonlyArray<{ readonly runId: string; readonly ending: string }>;
 }
 
 /** What the companion needs of its Gateway. The fake Gateway has one too. */

@@ -1,4 +1,4 @@
-import { type MethodName, mostInstructionChars, mostTools } from "./protocol.js";
+import { type MethodName, mostEndingChars, mostInstructionChars, mostTools } from "./protocol.js";
 
 type Check = (value: unknown) => boolean;
 
@@ -35,6 +35,7 @@ const block: Check = (value) =>
 
 const fieldsOf: Readonly<Record<MethodName, Record<string, Check>>> = {
   status: { sessionKey: maybe(name) },
+  record: { sessionKey: name, runId: name, ending: text(mostEndingChars) },
   bind: {
     ...run,
     gate: flag,

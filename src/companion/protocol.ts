@@ -1,7 +1,7 @@
 // What the SDK and its companion say to each other. This folder runs inside a Gateway, and imports nothing but Node.
 
 export const pluginId = "openclaw-sdk";
-export const protocolVersion = 1;
+export const protocolVersion = 2;
 
 /** The Gateway's watchdog ends a run after 6 minutes in a hook, and after 15 in a tool. */
 export const approvalMs = 300_000;
@@ -11,6 +11,7 @@ export const pollMs = 4_000;
 export const leaseMs = 10_000;
 export const mostTools = 64;
 export const mostInstructionChars = 200_000;
+export const mostEndingChars = 4_000;
 
 /** How the companion's refusals begin. A rebuilt run knows its denials by these. */
 export const wording = {
@@ -113,7 +114,11 @@ export interface Methods {
     readonly tools: ReadonlyArray<PlacedTool>;
     /** Those of `tools` that its latest run had. */
     readonly latest: ReadonlyArray<string>;
+    /** What `record` has stored for the session, by run id. */
+    readonly endings: Readonly<Record<string, string>>;
   };
+  /** Stores how a run ended. The first write for a run wins, and the reply has the ending that stands. */
+  readonly record: (params: RunRef & { readonly ending: string }) => { readonly ending: string };
   /** `bound` is false while another run has the session. */
   readonly bind: (params: BindParams) => {
     readonly bound: boolean;
@@ -153,6 +158,7 @@ export type MethodName = keyof Methods;
 export const scopeOf: Readonly<Record<MethodName, string>> = {
   status: "operator.read",
   next: "operator.read",
+  record: "operator.write",
   bind: "operator.write",
   release: "operator.write",
   claim: "operator.write",

@@ -10,7 +10,9 @@ const resolve = (from: string, path: string): string =>
 
 /** What lets the real companion's logic run inside the fake. */
 export function companionHost(world: World): Host {
-  const records = new Map<string, SessionRecord>();
+  // Keyed by the session itself, so that a record goes when its session is deleted.
+  const records = new WeakMap<object, SessionRecord>();
+  const sessionOf = (key: string): object => world.sessions.get(key) ?? {};
   const cleared = new Set<string>();
   return {
     now: () => world.now(),
@@ -18,8 +20,8 @@ export function companionHost(world: World): Host {
     newId: () => world.newId(),
     declared: Array.from({ length: mostTools }, (_, at) => `app_${at + 1}`),
     problem: () => undefined,
-    read: (key) => records.get(key),
-    write: (record) => void records.set(record.sessionKey, record),
+    read: (key) => records.get(sessionOf(key)),
+    write: (record) => void records.set(sessionOf(record.sessionKey), record),
     isCleared: (key) => cleared.has(key),
     setCleared: async (key, clear) => {
       const session = world.sessions.get(key);
