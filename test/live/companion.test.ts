@@ -272,7 +272,7 @@ describe("fails closed", () => {
           askAbout: [],
         };
         expect((yield* Effect.flip(oc.gateway.callUnknown("openclaw-sdk.bind", params))).message).toMatch(
-          /version 1 of its protocol/,
+          /version 2 of its protocol/,
         );
       }),
     ),

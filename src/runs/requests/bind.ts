@@ -3,18 +3,14 @@ import * as Effect from "effect/Effect";
 import * as FiberMap from "effect/FiberMap";
 import * as Option from "effect/Option";
 import type * as Scope from "effect/Scope";
-import { protocolVersion } from "../../companion/protocol.js";
+import { type BindParams, protocolVersion } from "../../companion/protocol.js";
 import type { GatewayError, StartError } from "../../domain/errors.js";
 import { endUserOf } from "../../domain/ids.js";
-import { isConfined } from "../../domain/Session.js";
 import { specOf } from "../../handlers/AppTool.js";
 import { anyScope, appToolsOf, callCompanion } from "../../resources/companion.js";
-import { type History, readState } from "../../resources/history.js";
 import type { ActiveRun } from "../ActiveRun.js";
-import { checkSafety } from "../start/confine.js";
 import type { Plan } from "../start/params.js";
 import { sessionBusy } from "../start/send.js";
-import type { WireMode } from "../start/session.js";
 import { runAppTool } from "./runAppTool.js";
 
 const scope = "agent.run";
@@ -60,37 +56,14 @@ const release = ({ site: { connection, link }, ref }: ActiveRun, cleared: boolea
         ),
   );
 
-/** The hooks are proven only on the Gateway's own runtime. */
-const hasOwnRuntime = Effect.fnUntraced(function* (
-  { site, subject }: ActiveRun,
-  plan: Plan,
-  existing: History | undefined,
-): Effect.fn.Return<boolean, GatewayError> {
-  const { runtimes } = yield* site.capabilities(scope);
-  const choice = `${subject.agentId} ${plan.model}`;
-  if (existing === undefined && !runtimes.has(choice)) {
-    const { info } = yield* readState(site.connection, subject.sessionKey, scope);
-    runtimes.set(choice, info.agentRuntime?.id ?? "openclaw");
-  }
-  return (existing ? (existing.info.agentRuntime?.id ?? "openclaw") : runtimes.get(choice)) === "openclaw";
-});
-
-/** Binds a run to the companion, if there is one, until the scope closes. Gives the mode that its session then has. */
+/** Binds a run to the companion until the scope closes. Returns false if the run is stopped while its session is busy. */
 export const bindRun = Effect.fnUntraced(function* (
   run: ActiveRun,
   plan: Plan,
-  session: { readonly mode: WireMode; readonly existing: History | undefined; readonly remote: boolean },
-): Effect.fn.Return<WireMode, StartError, Scope.Scope> {
-  const { connection, link, capabilities } = run.site;
-  if (!(yield* capabilities(scope)).companion) return session.mode;
-  const proven = !session.remote && (yield* hasOwnRuntime(run, plan, session.existing));
-  if (!proven) yield* checkSafety(run, plan, false);
+  { gate, confine }: Pick<BindParams, "gate" | "confine">,
+): Effect.fn.Return<boolean, StartError, Scope.Scope> {
+  const { connection, link } = run.site;
   const { tools, deniedTools = [] } = run.handlers.current ?? {};
-  const gate =
-    proven &&
-    session.mode === "guarded" &&
-    plan.permissionMode !== "inherit" &&
-    connection.hasScope("approval.respond");
   const { instructions, builtInTools } = plan;
   const bind = callCompanion(
     connection,
@@ -100,7 +73,7 @@ export const bindRun = Effect.fnUntraced(function* (
       protocol: protocolVersion,
       worker: link.worker,
       gate,
-      confine: isConfined(plan.isolation, plan.permissionMode),
+      confine,
       endUser: endUserOf(run.ref.sessionKey) !== undefined,
       askAbout: deniedTools,
       tools: tools && (yield* Effect.forEach(tools, specOf)),
@@ -121,11 +94,11 @@ export const bindRun = Effect.fnUntraced(function* (
       run.markBound(gate);
       run.narrator.nameTools(reply.tools);
       yield* hearCalls(run, true);
-      return gate ? null : session.mode;
+      return true;
     }
     if (plan.ifBusy === "fail" && pauseMs > 500) return yield* sessionBusy(run.ref.sessionKey);
     if (pauseMs > 500) run.story.tell("run.queued", { waitingFor: "session" });
-    if (Option.isNone(yield* run.stop.unless(Effect.sleep(pauseMs)))) return session.mode;
+    if (Option.isNone(yield* run.stop.unless(Effect.sleep(pauseMs)))) return false;
   }
 });
 

@@ -10,7 +10,7 @@ import { isPrivateFolder } from "../../resources/privateFolder.js";
 import type { ActiveRun } from "../ActiveRun.js";
 import { Watch } from "../live/Watch.js";
 import type { Place, Placement } from "../Placement.js";
-import { bindRun } from "../requests/bind.js";
+import { bindIfAny } from "./bindIfAny.js";
 import { checkSafety, sessionFor } from "./confine.js";
 import { checkModel } from "./model.js";
 import type { Plan } from "./params.js";
@@ -161,7 +161,7 @@ const prepareMessage = Effect.fnUntraced(function* (
     { concurrency: "unbounded", mode: "either" },
   ).pipe(Effect.flatMap(Effect.all), orNoAgent(subject.agentId ?? ""));
   yield* checkModel(connection, subject, plan);
-  const expectedPermissionMode = yield* bindRun(watch.run, plan, {
+  const expectedPermissionMode = yield* bindIfAny(watch.run, plan, {
     mode,
     existing,
     remote: placement.remote === true,
