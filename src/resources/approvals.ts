@@ -29,6 +29,9 @@ export const approvalSummary = (
     ? ["deny"]
     : (request.allowedDecisions ?? presentation?.allowedDecisions ?? ["allow-once", "deny"]);
   const flagged = (request.commandAnalysis?.riskKinds?.length ?? 0) > 0;
+  // The Gateway adds this marker to every command of a leaf, over any value from the agent.
+  // Its only effect is that the Gateway's CLI refuses to message other sessions.
+  const envKeys = request.envKeys?.filter((name) => name !== "OPENCLAW_SUBAGENT_EXEC");
   return {
     id,
     runId: request.runId ?? undefined,
@@ -42,7 +45,7 @@ export const approvalSummary = (
     action: request.title ?? undefined,
     command: request.command ?? undefined,
     cwd: request.cwd ?? undefined,
-    envKeys: request.envKeys?.length ? request.envKeys : undefined,
+    envKeys: envKeys?.length ? envKeys : undefined,
     risk: flagged ? "high" : (riskBySeverity[request.severity ?? ""] ?? "unknown"),
     decisions: allDecisions.filter((decision) => offered.includes(decision)),
     expiresAt: expiresAtMs,
