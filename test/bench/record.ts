@@ -1,4 +1,4 @@
-// Records one run on the real Gateway as the replay server's pattern: `npx tsx test/bench/record.ts`.
+// Records one run on the real Gateway as the replay server's pattern: `test/rig/offline.sh npx tsx test/bench/record.ts`.
 import { writeFileSync } from "node:fs";
 import { startGateway } from "../rig/gateway.js";
 import { script } from "../rig/scriptedModel.js";

@@ -15,15 +15,12 @@ import { runIdFor } from "../../src/domain/ids.js";
 import { freePort } from "../rig/gateway.js";
 import { script } from "../rig/scriptedModel.js";
 import { afterFile } from "../support/afterFile.js";
-import { cli } from "../support/cli.js";
 import { clientOf, dotPng, unique } from "../support/namespaces.js";
 import { ownGateway } from "../support/ownGateway.js";
 import { launch } from "../support/program.js";
 import { dataOf, play, wholeRun } from "../support/runs.js";
 
-const { onGateway } = ownGateway({}, async (gateway) =>
-  expect(await cli(gateway, "setup", "--yes", "--tool", "find_order")).toMatchObject({ code: 0 }),
-);
+const { onGateway } = ownGateway({ companion: ["--tool", "find_order"] });
 
 class User extends Context.Tag("User")<User, string>() {}
 const findOrder = AppTool.make({

@@ -5,7 +5,6 @@ import { ApprovalHandler, type ApprovalRequest } from "@openclaw/sdk";
 import { Effect } from "effect";
 import { startGateway } from "../rig/gateway.js";
 import { script } from "../rig/scriptedModel.js";
-import { warmUp } from "../rig/warmUp.js";
 import { afterFile } from "../support/afterFile.js";
 import { askUser, clientOf, firstEvent } from "../support/namespaces.js";
 import { approveAll, dataOf, exec, play, stuckHandler, wholeRun } from "../support/runs.js";
@@ -29,11 +28,11 @@ writeFileSync(
 
 // As root, the Gateway never offers allow-always.
 const gateway = await startGateway({
+  narrowed: true,
   ordinaryUser: true,
   config: { mcp: { servers: { notes: { command: "node", args: [join(folder, "mcp.mjs")] } } } },
 });
 afterFile(gateway.stop);
-await warmUp(gateway);
 const done = { text: "done" };
 
 it.scopedLive("remembers allow-always for that command, in every session of the agent", () =>

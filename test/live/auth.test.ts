@@ -150,6 +150,7 @@ describe("with a password, manual pairing and a rate limit", () => {
     const rateLimit = { maxAttempts: 5, exemptLoopback: false };
     const auth = { mode: "password", password, token: undefined, rateLimit };
     gateway = await startGateway({
+      warm: false,
       config: { gateway: { auth, nodes: { pairing: { autoApproveLocal: false } } } },
     });
     url = gateway.url;

@@ -13,7 +13,7 @@ import { launch } from "../support/program.js";
 import { newRepo } from "../support/repo.js";
 import { askWhere, dataOf, exec, play, wholeRun } from "../support/runs.js";
 
-const { onGateway, asOwner, configure } = ownGateway({ config: { tools: { sessions: undefined } } });
+const { onGateway, asOwner, configure } = ownGateway({});
 const tool = (name: string, args: object) => ({ tool: name, args: { ...args } });
 const hidden = (id: string, args: object) => tool("tool_call", { id, args });
 const modeOf = (key: string) =>

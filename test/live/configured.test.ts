@@ -6,7 +6,6 @@ import { Effect } from "effect";
 import { afterAll, beforeAll } from "vitest";
 import { type RealGateway, startGateway } from "../rig/gateway.js";
 import { script } from "../rig/scriptedModel.js";
-import { warmUp } from "../rig/warmUp.js";
 import { askUser, clientOf, everyScope } from "../support/namespaces.js";
 import { firstListed } from "../support/polling.js";
 import { dataOf, play, stuckHandler } from "../support/runs.js";
@@ -56,8 +55,7 @@ beforeAll(async () => {
   };
   for (const [name, text] of Object.entries(files)) writeFileSync(join(folder, name), text);
   const plugins = { enabled: true, allow: ["probe"], load: { paths: [folder] }, slots: { memory: "none" } };
-  gateway = await startGateway({ config: { plugins, tools: { toolSearch: false } } });
-  await warmUp(gateway);
+  gateway = await startGateway({ narrowed: true, config: { plugins, tools: { toolSearch: false } } });
 });
 afterAll(() => gateway?.stop());
 

@@ -7,7 +7,6 @@ import { buildProtocol, readPublished } from "../../schema/protocol.js";
 import { checkEvent } from "../../src/protocol/events.js";
 import { checkParams, checkResult, loadAllMethods, type Method } from "../../src/protocol/methods.js";
 import { type RealGateway, startGateway } from "../rig/gateway.js";
-import { warmUp } from "../rig/warmUp.js";
 import { openWire, type Wire } from "../rig/wire.js";
 
 let gateway: RealGateway;
@@ -15,7 +14,6 @@ let wire: Wire;
 
 beforeAll(async () => {
   gateway = await startGateway();
-  await warmUp(gateway);
   wire = await openWire(gateway);
 });
 

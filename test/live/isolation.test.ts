@@ -12,7 +12,6 @@ import { dataOf, exec, play } from "../support/runs.js";
 
 const { onGateway, asOwner, configure } = ownGateway({
   config: {
-    tools: { sessions: undefined },
     session: { maintenance: { mode: "enforce", pruneAfter: "20s" } },
   },
 });

@@ -8,7 +8,6 @@ import { providerConformance } from "@openclaw/sdk/testing";
 import { Effect } from "effect";
 import { beforeAll } from "vitest";
 import { type RealGateway, startGateway } from "../rig/gateway.js";
-import { warmUp } from "../rig/warmUp.js";
 import { openWire } from "../rig/wire.js";
 import { afterFile } from "../support/afterFile.js";
 import { bytesOf, scriptedPrompts } from "../support/environments.js";
@@ -22,9 +21,8 @@ let stopNode: () => Promise<unknown>;
 
 // A node that runs as root cannot sync its work back.
 beforeAll(async () => {
-  gateway = await startGateway({ ordinaryUser: true });
+  gateway = await startGateway({ narrowed: true, ordinaryUser: true });
   afterFile(gateway.stop);
-  await warmUp(gateway);
   const user = process.getuid?.() === 0 ? { uid: 65534, gid: 65534 } : undefined;
   const [cwd, home] = [newRepo(gateway.workspace), join(gateway.home, "node")];
   mkdirSync(home);

@@ -4,8 +4,8 @@ import { expect, it } from "@effect/vitest";
 import { Effect } from "effect";
 import { ApprovalHandler } from "../../src/handlers/handlers.js";
 import { startGateway } from "../rig/gateway.js";
+import { OLDER_VERSION } from "../rig/install.js";
 import { script } from "../rig/scriptedModel.js";
-import { warmUp } from "../rig/warmUp.js";
 import { clientOf, dotPng, everyScope } from "../support/namespaces.js";
 import { all } from "../support/polling.js";
 
@@ -14,10 +14,9 @@ it.scopedLive(
   () =>
     Effect.gen(function* () {
       const gateway = yield* Effect.acquireRelease(
-        Effect.promise(() => startGateway({ version: "2026.8.2" })),
+        Effect.promise(() => startGateway({ narrowed: true, version: OLDER_VERSION })),
         ({ stop }) => Effect.promise(stop),
       );
-      yield* Effect.promise(() => warmUp(gateway));
       const oc = yield* clientOf(gateway, { scopes: everyScope });
 
       // With a second agent, this version refuses every call that names none.

@@ -4,7 +4,6 @@ import { afterAll, expect, it } from "vitest";
 import { phrases } from "../../src/gateway/phrases.js";
 import { startGateway } from "../rig/gateway.js";
 import { script } from "../rig/scriptedModel.js";
-import { warmUp } from "../rig/warmUp.js";
 import { type Frame, newDevice, openWire } from "../rig/wire.js";
 import { afterFile } from "../support/afterFile.js";
 import { unique } from "../support/namespaces.js";
@@ -13,7 +12,6 @@ import { git, newRepo } from "../support/repo.js";
 // Its own, as adding an agent fails the runs that are starting meanwhile.
 const gateway = await startGateway();
 afterFile(gateway.stop);
-await warmUp(gateway);
 const { workspace } = gateway;
 const wire = await openWire(gateway);
 afterAll(() => wire.close());

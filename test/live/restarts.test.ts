@@ -2,14 +2,12 @@ import { expect, it } from "@effect/vitest";
 import { Effect } from "effect";
 import { startGateway } from "../rig/gateway.js";
 import { hexScript, script } from "../rig/scriptedModel.js";
-import { warmUp } from "../rig/warmUp.js";
 import { afterFile } from "../support/afterFile.js";
 import { askUser, clientOf, firstEvent, unique } from "../support/namespaces.js";
 import { dataOf, exec, wholeRun } from "../support/runs.js";
 
-const gateway = await startGateway();
+const gateway = await startGateway({ narrowed: true });
 afterFile(gateway.stop);
-await warmUp(gateway);
 const callsWith = (mark: string) => gateway.modelPrompts().filter((prompt) => prompt.includes(mark)).length;
 
 it.scopedLive(

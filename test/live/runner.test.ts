@@ -6,8 +6,7 @@ import { Runs } from "@openclaw/sdk";
 import { Runner, type RunnerOptions } from "@openclaw/sdk/node";
 import { providerConformance } from "@openclaw/sdk/testing";
 import { Config, ConfigProvider, Effect, ManagedRuntime } from "effect";
-import { inject } from "vitest";
-import { baseConfig } from "../rig/config.js";
+import { modelConfig } from "../rig/config.js";
 import { installGateway } from "../rig/install.js";
 import { script } from "../rig/scriptedModel.js";
 import { afterFile } from "../support/afterFile.js";
@@ -16,17 +15,11 @@ import { onTarget } from "../support/namespaces.js";
 import { launch } from "../support/program.js";
 import { applied, commit, filesIn, git, newRepo } from "../support/repo.js";
 import { approveAll, dataOf, exec, play } from "../support/runs.js";
+import { sharedGateway } from "../support/target.js";
 import { tempDir } from "../support/tempDir.js";
 
 const { node, entry } = await installGateway();
-const { models, agents, plugins, browser } = baseConfig({
-  port: 0,
-  token: "",
-  home: "",
-  workspace: "",
-  ...inject("gateway")!,
-});
-const config = { models, agents, plugins, browser };
+const config = modelConfig((await sharedGateway("narrowed")).modelBaseUrl);
 const repo = newRepo(tempDir(), {
   "show.sh":
     'echo "$LISTED $FROM_CONFIG $FROM_FILE [$UNLISTED]"; echo $FROM_FILE > leak.txt; printf "a\\0b" > a.bin',

@@ -2,17 +2,16 @@ import { expect, it } from "@effect/vitest";
 import { isRetryable } from "@openclaw/sdk";
 import { Effect } from "effect";
 import { startGateway } from "../rig/gateway.js";
-import { warmUp } from "../rig/warmUp.js";
 import { afterFile } from "../support/afterFile.js";
 import { clientOf, everyScope, unique } from "../support/namespaces.js";
 import { approveAll } from "../support/runs.js";
 
 // These tests need settings, or make changes, that would disturb the shared Gateway.
 const gateway = await startGateway({
+  narrowed: true,
   config: { session: { maintenance: { mode: "enforce", pruneAfter: "3s" } } },
 });
 afterFile(gateway.stop);
-await warmUp(gateway);
 
 it.scopedLive("carries on in a session that the Gateway archived", () =>
   Effect.gen(function* () {

@@ -12,14 +12,6 @@ export const merge = (base: unknown, patch: unknown): unknown =>
       }
     : patch;
 
-interface Place {
-  readonly port: number;
-  readonly token: string;
-  readonly home: string;
-  readonly workspace: string;
-  readonly modelBaseUrl: string;
-}
-
 const model = {
   id: "script",
   name: "Scripted",
@@ -36,51 +28,45 @@ const provider = (api: string, baseUrl: string, models: object[]) => ({
   models,
 });
 
-/** Everything that would reach past this machine (updates, catalogs, mDNS) is switched off. */
-export const baseConfig = ({ port, token, home, workspace, modelBaseUrl }: Place) => ({
-  gateway: {
-    mode: "local",
-    bind: "loopback",
-    port,
-    auth: { mode: "token", token },
-    controlUi: { enabled: false },
-  },
-  update: { checkOnStart: false },
-  discovery: { mdns: { mode: "off" } },
-  browser: { enabled: false },
-  plugins: { enabled: false },
-  // Most tests name their sessions or ask questions. `test/live/isolation.test.ts` has an open Gateway.
-  tools: { sessions: { visibility: "tree" } },
-  logging: { file: join(home, "openclaw.log") },
+/** The Gateway offers this model JavaScript cells in place of its tools, as it does Claude Opus and Gemini. */
+export const CODE_MODE_MODEL = "scripted/coder";
+
+/** The scripted model, on each of the three APIs. */
+export const modelConfig = (baseUrl: string) => ({
   models: {
-    mode: "replace",
     catalogRefresh: { enabled: false },
     providers: {
-      scripted: provider("openai-completions", modelBaseUrl, [
+      scripted: provider("openai-completions", baseUrl, [
         model,
         { ...model, id: "plain", reasoning: false, input: ["text"], cost: undefined },
+        { ...model, id: "coder", compat: { codeMode: "preferred" } },
       ]),
-      messages: provider("anthropic-messages", modelBaseUrl.replace(/\/v1$/, ""), [model]),
-      responses: provider("openai-responses", modelBaseUrl, [model]),
+      messages: provider("anthropic-messages", baseUrl.replace(/\/v1$/, ""), [model]),
+      responses: provider("openai-responses", baseUrl, [model]),
     },
   },
   agents: {
     defaults: {
       model: { primary: "scripted/script" },
       models: { "scripted/*": {}, "responses/*": {}, "messages/script": { alias: "opus" } },
-      workspace,
-      skipBootstrap: true,
-      heartbeat: { every: "0m" },
     },
   },
 });
 
+/** What the rig changes of an onboarded Gateway: nothing looks past this machine, or writes outside `home`. */
+export const localConfig = (home: string) => ({
+  update: { checkOnStart: false },
+  discovery: { mdns: { mode: "off" } },
+  logging: { file: join(home, "openclaw.log") },
+});
+
+export const narrowedConfig = { tools: { sessions: { visibility: "tree" } } };
+
 /** No NODE_COMPILE_CACHE: the launcher keeps a shared one by itself, and respawns under another pid if given one. */
 export const baseEnv = {
   OPENCLAW_DISABLE_BONJOUR: "1",
-  OPENCLAW_EXEC_SHELL_SNAPSHOT: "0",
   OPENCLAW_NO_AUTO_UPDATE: "1",
   OPENCLAW_NO_RESPAWN: "1",
-  OPENCLAW_SKIP_CHANNELS: "1",
   DO_NOT_TRACK: "1",
+  npm_config_offline: "true",
 };

@@ -1,4 +1,4 @@
-import { type ChildProcess, execFileSync, spawn, spawnSync } from "node:child_process";
+import { type ChildProcess, execFile, execFileSync, spawn, spawnSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { chmodSync, closeSync, mkdirSync, mkdtempSync, openSync, readFileSync, writeFileSync } from "node:fs";
@@ -6,13 +6,25 @@ import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, join, relative } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
 import getPort from "get-port";
-import { baseConfig, baseEnv, merge } from "./config.js";
+import { baseEnv, CODE_MODE_MODEL, localConfig, merge, modelConfig, narrowedConfig } from "./config.js";
 import { installGateway } from "./install.js";
+import { requireOnlyLoopback } from "./network.js";
 import { startScriptedModel } from "./scriptedModel.js";
+import { warmUp } from "./warmUp.js";
 
 export interface GatewayOptions {
-  /** Laid over the rig's `openclaw.json`. */
+  /** Keeps each session's tools to its own tree of sessions. */
+  readonly narrowed?: boolean;
+  /** Installs the companion with `openclaw-sdk setup`. A list gives `setup` further arguments. */
+  readonly companion?: boolean | ReadonlyArray<string>;
+  /** Makes `CODE_MODE_MODEL` the default model. Without this, a run can still ask for it. */
+  readonly codeMode?: boolean;
+  /** `false` leaves out the first run, for a Gateway that will run nothing. */
+  readonly warm?: boolean;
+  /** Laid over the `openclaw.json` that onboarding wrote. */
   readonly config?: object;
   readonly version?: string;
   /** Runs the Gateway as uid 65534 if we are root. */
@@ -21,6 +33,7 @@ export interface GatewayOptions {
 
 export type RealGateway = Awaited<ReturnType<typeof startGateway>>;
 
+const run = promisify(execFile);
 const NOBODY = { uid: 65534, gid: 65534 };
 
 export const freePort = (): Promise<number> => getPort({ host: "127.0.0.1" });
@@ -41,24 +54,48 @@ export const watchdog = (group: number, folder: string): ChildProcess =>
     detached: true,
   });
 
-/** Starts the real Gateway on loopback, in a throwaway home, on the scripted model. */
-export async function startGateway({ config = {}, version, ordinaryUser = false }: GatewayOptions = {}) {
+/** The answers of an owner who has a model of their own, and takes every other default. */
+const onboarding = (port: number, token: string, modelBaseUrl: string): string[] =>
+  `onboard --non-interactive --accept-risk --skip-health --no-install-daemon
+   --gateway-port ${port} --gateway-auth token --gateway-token ${token}
+   --auth-choice custom-api-key --custom-api-key unused --custom-base-url ${modelBaseUrl}
+   --custom-provider-id scripted --custom-model-id script`.split(/\s+/);
+
+/** Runs `openclaw-sdk setup` from this repository's source, as the Gateway's owner would. */
+export async function installCompanion(
+  { url, token, home }: { url: string; token: string; home: string },
+  args: ReadonlyArray<string> = [],
+): Promise<void> {
+  await run(process.execPath, ["--import", "tsx", "src/cli/main.ts", "setup", "--yes", ...args], {
+    cwd: fileURLToPath(new URL("../..", import.meta.url)),
+    env: {
+      ...process.env,
+      OPENCLAW_GATEWAY_URL: url,
+      OPENCLAW_GATEWAY_TOKEN: token,
+      XDG_STATE_HOME: join(home, "sdk-state"),
+    },
+  });
+}
+
+/** Starts the real Gateway as its own onboarding leaves it, in a throwaway home, on the scripted model. */
+export async function startGateway(options: GatewayOptions = {}) {
+  const { narrowed, companion, codeMode, warm = true, config = {}, version, ordinaryUser } = options;
+  requireOnlyLoopback();
   const installed = await installGateway(version);
   const user = ordinaryUser && process.getuid?.() === 0 ? NOBODY : undefined;
   const folder = mkdtempSync(join(tmpdir(), "openclaw-rig-"));
   const home = join(folder, "home");
   const state = join(home, ".openclaw");
-  const workspace = join(home, "workspace");
+  const workspace = join(state, "workspace");
   const agent = join(state, "agents", "main", "agent");
-  for (const path of [agent, workspace]) mkdirSync(path, { recursive: true, mode: 0o700 });
+  mkdirSync(agent, { recursive: true, mode: 0o700 });
   // By default the Gateway retries a failing model for over a minute.
   writeFileSync(join(agent, "settings.json"), JSON.stringify({ retry: { provider: { maxRetries: 2 } } }));
 
   const model = await startScriptedModel();
   const port = await freePort();
+  const url = `ws://127.0.0.1:${port}`;
   const token = randomBytes(24).toString("hex");
-  const settings = merge(baseConfig({ port, token, home, workspace, modelBaseUrl: model.baseUrl }), config);
-  writeFileSync(join(state, "openclaw.json"), JSON.stringify(settings, null, 2));
 
   let { node, entry } = installed;
   if (user) {
@@ -75,8 +112,21 @@ export async function startGateway({ config = {}, version, ordinaryUser = false 
   };
   const logPath = join(home, "gateway.log");
   let child: ChildProcess;
-  let exited: Promise<unknown>;
+  let exited: Promise<unknown> | undefined;
   const isRunning = () => child.exitCode === null && child.signalCode === null;
+
+  async function onboard(): Promise<void> {
+    await run(node, [entry, ...onboarding(port, token, model.baseUrl)], { env, cwd: home, ...user });
+    const file = join(state, "openclaw.json");
+    const settings = [
+      localConfig(home),
+      modelConfig(model.baseUrl),
+      narrowed ? narrowedConfig : {},
+      codeMode ? { agents: { defaults: { model: { primary: CODE_MODE_MODEL } } } } : {},
+      config,
+    ].reduce<unknown>(merge, JSON.parse(readFileSync(file, "utf8")));
+    writeFileSync(file, JSON.stringify(settings, null, 2));
+  }
 
   function killGroup(): void {
     try {
@@ -118,17 +168,22 @@ export async function startGateway({ config = {}, version, ordinaryUser = false 
 
   async function stop(): Promise<void> {
     // Only a graceful stop ends the commands that the Gateway started, and saves its compile cache.
-    await halt("SIGTERM");
+    if (exited) await halt("SIGTERM");
     model.stop();
     await rm(folder, { recursive: true, force: true, maxRetries: 3 });
   }
 
-  await boot().catch(async (error) => {
+  try {
+    await onboard();
+    await boot();
+    if (companion) await installCompanion({ url, token, home }, companion === true ? [] : companion);
+    if (warm) await warmUp({ url, token });
+  } catch (error) {
     await stop();
     throw error;
-  });
+  }
   return {
-    url: `ws://127.0.0.1:${port}`,
+    url,
     token,
     home,
     workspace,

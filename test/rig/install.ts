@@ -6,6 +6,8 @@ import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 
 export const PINNED_VERSION = "2026.9.6";
+/** The oldest Gateway that the docs claim. */
+export const OLDER_VERSION = "2026.8.2";
 const cacheDir = fileURLToPath(new URL("../../.cache", import.meta.url));
 
 const run = promisify(execFile);

@@ -88,10 +88,25 @@ export const promptOf = (messages: ReadonlyArray<ModelMessage>): string =>
     .map(textOf)
     .join("\n");
 
+/** A step that runs JavaScript, on a model in Code Mode. */
+export const cell = (code: string): ModelStep => ({ tool: "exec", args: { code } });
+
+type ToolCall = Pick<ModelStep, "tool" | "args">;
+
+/** In Code Mode a call of a tool that is not offered becomes a cell that makes it, so one script suits any model. */
+function asOffered({ tool, args = {} }: ToolCall, offered: ModelCall["tools"]): ToolCall {
+  const isCodeMode = offered.some(({ name, parameters }) => name === "exec" && parameters?.properties?.code);
+  const isOffered = tool === "exec" ? "code" in args : offered.some(({ name }) => name === tool);
+  if (!isCodeMode || isOffered) return { tool: tool!, args };
+  const [name, input = {}] = tool === "tool_call" ? [args.id, args.args] : [tool, args];
+  return cell(`return await ${name}(${JSON.stringify(input)});`);
+}
+
 async function reply(
   api: ModelApi,
   response: ServerResponse,
   messages: ModelMessage[],
+  offered: ModelCall["tools"],
   call: number,
 ): Promise<void> {
   const step = nextStep(messages);
@@ -110,7 +125,8 @@ async function reply(
     writer.text(piece, !!step.blocks);
     if (step.delayMs) await sleep(step.delayMs);
   }
-  for (const [at, { tool, args }] of (step.tool ? [step, ...(step.alongside ?? [])] : []).entries())
+  const calls = step.tool ? [step, ...(step.alongside ?? [])].map((it) => asOffered(it, offered)) : [];
+  for (const [at, { tool, args }] of calls.entries())
     writer.call(at === 0 ? `call_${call}` : `call_${call}_${at}`, tool!, JSON.stringify(args ?? {}));
   const tokens = { input: 100, output: pieces.length, cached: step.cached ?? 0 };
   writer.end(step.finish ?? (step.tool ? "tools" : "stop"), tokens);
@@ -131,13 +147,11 @@ export async function startScriptedModel() {
         .filter(({ role }) => role === "system" || role === "developer")
         .map(textOf)
         .join("\n");
-      calls.push({
-        prompt: promptOf(messages),
-        system,
-        tools: (body.tools ?? []).map((tool: any) => tool.function ?? tool),
-      });
+      const tools = (body.tools ?? []).map((tool: any) => tool.function ?? tool);
+      const results = messages.filter(({ role }) => role === "tool").map(textOf);
+      calls.push({ prompt: promptOf(messages), system, tools, results });
       if (calls.length > 200) calls.shift();
-      await reply(api, response, messages, prompts.push(promptOf(messages)));
+      await reply(api, response, messages, tools, prompts.push(promptOf(messages)));
     } catch (error) {
       response.destroy(error as Error);
     }
@@ -162,5 +176,7 @@ export const fetchPrompts = async (baseUrl: string): Promise<string[]> =>
 export interface ModelCall {
   readonly prompt: string;
   readonly system: string;
-  readonly tools: ReadonlyArray<{ name: string; description: string }>;
+  readonly tools: ReadonlyArray<{ name: string; description: string; parameters?: any }>;
+  /** The results of tools that it read, oldest first. */
+  readonly results: ReadonlyArray<string>;
 }

@@ -2,7 +2,6 @@ import type { ApprovalHandler } from "@openclaw/sdk";
 import { Effect, type Scope } from "effect";
 import { afterAll, beforeAll } from "vitest";
 import { type GatewayOptions, type RealGateway, startGateway } from "../rig/gateway.js";
-import { warmUp } from "../rig/warmUp.js";
 import { openWire } from "../rig/wire.js";
 import { type Client, clientOf } from "./namespaces.js";
 import { approveAll } from "./runs.js";
@@ -15,7 +14,6 @@ export function ownGateway(
   let gateway: RealGateway;
   beforeAll(async () => {
     gateway = await startGateway(typeof options === "function" ? options() : options);
-    await warmUp(gateway);
     await prepare?.(gateway);
   }, 400_000);
   afterAll(() => gateway?.stop());

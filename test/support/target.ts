@@ -1,7 +1,9 @@
 import { inject } from "vitest";
 import { fetchPrompts } from "../rig/scriptedModel.js";
 import { oncePerFile } from "./afterFile.js";
+import type { Kind } from "./kinds.js";
 import { startScriptedFake } from "./scriptedFake.js";
+import type { SharedGateway } from "./sharedGateway.js";
 
 export interface Target {
   readonly kind: "real" | "fake";
@@ -12,13 +14,19 @@ export interface Target {
   modelPrompts(): Promise<string[]>;
 }
 
+/** The real Gateway of a kind that all files share. Change nothing on it that another test could notice. */
+export async function sharedGateway(kind: Kind): Promise<SharedGateway> {
+  const response = await fetch(`${inject("gateways")}/${kind}`);
+  if (!response.ok) throw new Error(await response.text());
+  return response.json();
+}
+
 async function open(): Promise<Target> {
-  const real = inject("gateway");
-  if (!real) {
+  if (!inject("gateways")) {
     const { url, token, workspace, modelPrompts } = await startScriptedFake();
     return { kind: "fake", url, token, workspace, modelPrompts };
   }
-  const { modelBaseUrl, ...address } = real;
+  const { modelBaseUrl, ...address } = await sharedGateway("narrowed");
   return { kind: "real", ...address, modelPrompts: () => fetchPrompts(modelBaseUrl) };
 }
 

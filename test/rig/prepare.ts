@@ -1,0 +1,4 @@
+// Installs what the rig needs from a registry. `offline.sh` runs this before it leaves the network.
+import { installGateway, OLDER_VERSION, PINNED_VERSION } from "./install.js";
+
+for (const version of [PINNED_VERSION, OLDER_VERSION]) await installGateway(version);
