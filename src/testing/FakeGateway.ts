@@ -38,6 +38,8 @@ export interface FakeGateway extends Records {
   readonly intercept: (interceptor: Interceptor | undefined) => void;
   /** Approves every waiting device and scope upgrade. */
   readonly approvePairing: () => void;
+  /** Drops ended tasks and processes and the sessions of finished sub-agents, as a Gateway does within a week. */
+  readonly expire: () => void;
   /** @internal Unpairs every device and closes its sockets. */
   readonly revokeDevices: () => void;
   /** @internal Forgets idle sessions, finished work and the records, so that a long test's memory is the client's alone. */
@@ -49,16 +51,23 @@ export interface ServedGateway extends FakeGateway {
   readonly url: string;
 }
 
-function forget(world: World): void {
-  const drop = <A>(map: Map<string, A>, isFinished: (value: A) => boolean) => {
-    for (const [key, value] of map) if (isFinished(value)) map.delete(key);
-  };
-  drop(world.sessions, ({ active }) => !active);
+function drop<A>(map: Map<string, A>, isFinished: (value: A) => boolean): void {
+  for (const [key, value] of map) if (isFinished(value)) map.delete(key);
+}
+
+function expire(world: World): void {
+  drop(world.sessions, ({ settledAs, active }) => settledAs !== undefined && !active);
+  drop(world.tasks, ({ cancel, summary }) => !cancel && summary.deliveryStatus !== "pending");
   drop(world.inputs, ({ session }) => !session.active);
+  world.outcomes.clear();
+}
+
+function forget(world: World): void {
+  expire(world);
+  drop(world.sessions, ({ active }) => !active);
   drop(world.approvals, ({ verdict }) => verdict !== undefined);
   drop(world.questions, ({ resolve }) => !resolve);
   drop(world.tasks, ({ cancel }) => !cancel);
-  world.outcomes.clear();
   world.downloads.clear();
   for (const list of Object.values(world.records)) list.length = 0;
 }
@@ -106,6 +115,7 @@ const build = (options: Options) =>
       revokeDevices: () => {
         for (const deviceId of world.devices.keys()) revokeDevice(world, deviceId);
       },
+      expire: () => expire(world),
       forget: () => forget(world),
     };
     return { world, accept, gateway };

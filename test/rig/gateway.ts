@@ -26,6 +26,8 @@ export interface GatewayOptions {
   readonly warm?: boolean;
   /** Laid over the `openclaw.json` that onboarding wrote. */
   readonly config?: object;
+  /** Runs between onboarding and the first start. It may change `env`. */
+  readonly beforeBoot?: (place: { home: string; state: string; env: Record<string, string> }) => unknown;
   readonly version?: string;
   /** Runs the Gateway as uid 65534 if we are root. */
   readonly ordinaryUser?: boolean;
@@ -175,6 +177,7 @@ export async function startGateway(options: GatewayOptions = {}) {
 
   try {
     await onboard();
+    await options.beforeBoot?.({ home, state, env });
     await boot();
     if (companion) await installCompanion({ url, token, home }, companion === true ? [] : companion);
     if (warm) await warmUp({ url, token });

@@ -87,7 +87,14 @@ export async function startScriptedFake(options: FakeGateway.Options = {}) {
   afterFile(() => Effect.runPromise(Scope.close(scope, Exit.void)));
   // Like the real one, which offers `allow-always` only when it is not root.
   const allowAlways = process.getuid?.() !== 0;
-  const defaults = { token, workspace, allowAlways, tickInterval: 30_000, respond: obeyScripts(prompts) };
+  const defaults = {
+    token,
+    workspace,
+    allowAlways,
+    tickInterval: 30_000,
+    endingTakes: 20,
+    respond: obeyScripts(prompts),
+  };
   const fake = await Effect.runPromise(Scope.extend(FakeGateway.serve({ ...defaults, ...options }), scope));
   return {
     fake,

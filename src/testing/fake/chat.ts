@@ -10,7 +10,7 @@ import { startRun } from "./runner.js";
 import type { Connection } from "./state/Connection.js";
 import { masked } from "./state/masking.js";
 import { invalid, Refusal } from "./state/Refusal.js";
-import { publishChat } from "./state/Run.js";
+import { publishChat, type Run } from "./state/Run.js";
 import type { Input } from "./state/records.js";
 import { injected } from "./state/rows.js";
 import { canonicalKey, findSession, Session } from "./state/Session.js";
@@ -29,7 +29,7 @@ function cleaned(message: string): string {
     .trim();
 }
 
-function checkGuards(session: Session | undefined, params: Params<"chat.send">): void {
+function checkGuards(world: World, session: Session | undefined, params: Params<"chat.send">): void {
   const { expectedPermissionMode: mode, expectedLeafEntryId: leaf } = params;
   if (session?.archivedAt !== undefined) {
     throw invalid(`Session "${session.key}" is archived. Restore it before starting new work.`);
@@ -37,7 +37,9 @@ function checkGuards(session: Session | undefined, params: Params<"chat.send">):
   if (mode !== undefined && mode !== (session?.permissionMode ?? null)) {
     throw invalid("Session settings changed before send. Retry.", { reason: "session-settings-changed" });
   }
-  if (leaf !== undefined && params.sessionId === undefined && leaf !== (session?.leafId ?? null)) {
+  const isOnBranch = leaf === null || session?.rows.some((row) => row.__openclaw.id === leaf);
+  const fits = world.isNewer ? isOnBranch : leaf === (session?.leafId ?? null);
+  if (leaf !== undefined && params.sessionId === undefined && !fits) {
     throw invalid("active branch changed; review and retry", { reason: "active-leaf-changed" });
   }
 }
@@ -51,7 +53,8 @@ export function abort(
 ): Array<string> {
   const { active } = session;
   const queued = session.pending.filter(({ state, id }) => state === "queued" && (runId ?? id) === id);
-  const running = active && [undefined, active.id, active.input.id].includes(runId) ? [active] : [];
+  const running =
+    active && !active.ended && [undefined, active.id, active.input.id].includes(runId) ? [active] : [];
   const senders = [...queued, ...running.map(({ input }) => input)].map(({ sender }) => sender);
   if (caller && senders.some((sender) => sender && !caller.actsFor(sender))) throw invalid("unauthorized");
   for (const input of queued) {
@@ -60,6 +63,13 @@ export function abort(
   }
   for (const run of running) cancel(run);
   return [...running, ...queued].map(({ id }) => runId ?? id);
+}
+
+/** A newer Gateway stops a run's sub-agents and commands with it, but not a command that was sent to the background. */
+function stopWorkOf({ world, session, id }: Run): void {
+  abortChildren(world, session, id);
+  for (const { process, cancel } of world.tasks.values())
+    if (process?.runId === id && !process.detached) cancel?.("Aborted.");
 }
 
 /** Ends an input that gets no run of its own, with an empty `final` or the Gateway's own answer. */
@@ -78,12 +88,14 @@ function route(world: World, input: Input, answer: string | undefined, queueMode
   input.receipt = { runId: id, status: "ok" };
   const message = answer === undefined ? undefined : injected(answer, id);
   dismiss(world, input, message);
-  if (message || answerWithText(world, session, input.message)) {
+  // A message answers an open question, unless it is a follow-up with a file.
+  const mayAnswer = queueMode !== "followup" || input.attachments.length === 0;
+  if (message || (mayAnswer && answerWithText(world, session, input.message))) {
     storeInput(input);
     if (message) session.append(message);
     settle(world, id, { status: "ok" });
   } else {
-    input.steers = queueMode === "steer" && active?.startedAt !== undefined;
+    input.steers = queueMode === "steer" && active?.startedAt !== undefined && !active.ended;
     input.state = "queued";
     session.pending = [...session.pending.filter((other) => other.id !== id), input];
   }
@@ -112,7 +124,7 @@ function send(world: World, params: Params<"chat.send">, sender: Connection): ob
     if (earlier.receipt instanceof Refusal) throw earlier.receipt;
     return earlier.receipt ?? { runId: id, status: "in_flight" };
   }
-  checkGuards(existing, params);
+  checkGuards(world, existing, params);
   const started = { runId: id, status: "started" };
   if (earlier && age < KEY_LASTS) return started;
 
@@ -164,7 +176,10 @@ export const chatHandlers = (world: World): Handlers => ({
 
   "chat.abort": ({ sessionKey, agentId, runId }, caller) => {
     const session = findSession(world, sessionKey, agentId);
+    const active = session?.active;
     const runIds = session ? abort(world, session, caller, runId) : [];
+    if (world.isNewer && active && runId !== undefined && runIds.length > 0 && active.ended)
+      stopWorkOf(active);
     return { ok: true, aborted: runIds.length > 0, runIds };
   },
 

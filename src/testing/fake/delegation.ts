@@ -61,9 +61,10 @@ const setDelivery = (task: Task, deliveryStatus: string): void => {
   task.summary = { ...task.summary, deliveryStatus };
 };
 
-/** Stops a session's sub-agents so that they cause no further turn. */
-export function abortChildren(world: World, session: Session): void {
+/** Stops a session's sub-agents, or only those that one run spawned, so that they cause no further turn. */
+export function abortChildren(world: World, session: Session, runId?: string): void {
   for (const task of awaitedBy(world, session)) {
+    if (runId !== undefined && task.spawnedIn !== runId) continue;
     setDelivery(task, "not_applicable");
     task.cancel?.("Aborted.");
   }
@@ -94,10 +95,12 @@ export const spawn = (
       else report();
     });
     const own = [...world.tasks.values()].at(-1) as Task;
+    own.spawnedIn = run.id;
     let reported = false;
     function report(): void {
       if (reported || child.active || awaitedBy(world, child).length > 0) return;
       reported = true;
+      child.settledAs ??= "historical";
       finish(child.lastRun?.status === "done" ? "completed" : "failed");
       const answer = textOf(child.rows.findLast(({ role }) => role === "assistant") ?? { content: "" });
       const turn = {

@@ -12,6 +12,7 @@ import { type Handlers, Later } from "./Handlers.js";
 import { admit, checkSignature, maxPayload } from "./handshake.js";
 import { historyHandlers } from "./history.js";
 import { deviceHandlers } from "./pairing.js";
+import { processMethods } from "./processes.js";
 import { questionHandlers } from "./questions.js";
 import { sessionHandlers } from "./sessions.js";
 import { Connection, type Socket } from "./state/Connection.js";
@@ -41,7 +42,7 @@ const allHandlers = (world: World): Handlers => ({
   ...historyHandlers(world),
   ...questionHandlers(world),
   ...sessionHandlers(world),
-  ...(world.options.tasks === false ? {} : taskHandlers(world)),
+  ...(world.isNewer ? {} : taskHandlers(world)),
 });
 
 function parse(text: string): RequestFrame | undefined {
@@ -70,10 +71,10 @@ const isTooLarge = (text: string, limit: number): boolean =>
 export function makeAccept(world: World): Accept {
   const handlers = new Map(Object.entries(allHandlers(world))) as Map<string, Handler>;
 
-  const ofCompanion = companionMethods(world);
+  const outsideSchema = new Map([...companionMethods(world), ...processMethods(world)]);
 
   function call(caller: Connection, { method, params }: RequestFrame): unknown {
-    if (ofCompanion.has(method)) return ofCompanion.get(method)?.(params, caller);
+    if (outsideSchema.has(method)) return outsideSchema.get(method)?.(params, caller);
     const handler = handlers.get(method);
     if (!handler) {
       // To anyone else, an unknown method looks like a missing scope.
@@ -117,7 +118,7 @@ export function makeAccept(world: World): Accept {
       const connect = params as Params<"connect">;
       if (caller.socket.checksSignatures) await checkSignature(world, caller, connect);
       if (caller.state === "challenged")
-        caller.reply(id, admit(world, caller, connect, [...handlers.keys(), ...ofCompanion.keys()]));
+        caller.reply(id, admit(world, caller, connect, [...handlers.keys(), ...outsideSchema.keys()]));
     } catch (error) {
       const refusal = asRefusal(error);
       caller.refuse(id, refusal);

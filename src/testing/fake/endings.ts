@@ -3,7 +3,7 @@ import { settle } from "./inputs.js";
 import { withoutTags } from "./state/masking.js";
 import { type Refusal, unavailable } from "./state/Refusal.js";
 import type { Run } from "./state/Run.js";
-import { injected, textBlocks, usageOf } from "./state/rows.js";
+import { injected, type Row, textBlocks, usageOf } from "./state/rows.js";
 import { splitModel } from "./state/Session.js";
 import { toolResult } from "./state/ToolCall.js";
 import { interrupt } from "./state/World.js";
@@ -95,6 +95,12 @@ export function complete(run: Run): void {
     run.reply.stream(NO_SUMMARY);
   const text = withoutTags(run.reply.text).trim();
   const row = run.reply.end();
+  const { endingTakes } = run.world.options;
+  if (endingTakes === undefined) announceEnd(run, text, row);
+  else run.world.after(endingTakes, () => announceEnd(run, text, row));
+}
+
+function announceEnd(run: Run, text: string, row: Row | undefined): void {
   const media = run.reply.attachments.map(({ name }) => `MEDIA:./${name}`);
   const answer = [text, ...media].join("\n").trim();
   const state = { stopReason: run.reply.stopReason, livenessState: "working" };

@@ -4,6 +4,7 @@ import * as Fiber from "effect/Fiber";
 import { askApproval } from "./approvals.js";
 import { prompt } from "./delegation.js";
 import type { Step } from "./state/options.js";
+import type { Progress } from "./state/records.js";
 import { type Tool, type ToolCall, type ToolResult, toolError, toolResult } from "./state/ToolCall.js";
 import { interrupt } from "./state/World.js";
 import { openTask } from "./tasks.js";
@@ -68,10 +69,13 @@ const gate = (
     const place = { host: "gateway", nodeId: null, warningText: null };
     const policy = { security: "allowlist", ask: "on-miss", allowedDecisions: decisions };
     const commandAnalysis = { commandCount: 1, nestedCommandCount: 0, riskKinds: [], warningLines: [] };
+    // The Gateway marks the commands of every session below the top with a variable of its own.
+    const variables =
+      session.spawnDepth > 0 ? [...(envKeys ?? []), "OPENCLAW_SUBAGENT_EXEC"].sort() : envKeys;
     const verdict = yield* askApproval(call, {
       kind: "exec",
       subject: command,
-      request: { command, cwd, envKeys, ...place, ...policy, commandAnalysis, sessionId: null },
+      request: { command, cwd, envKeys: variables, ...place, ...policy, commandAnalysis, sessionId: null },
       presentation: { commandText: command, commandPreview: null, ...place },
       decisions,
       expiresIn: "30 minutes",
@@ -93,15 +97,17 @@ function background(
   call: ToolCall,
   command: string,
   running: Fiber.RuntimeFiber<unknown>,
-  exit: () => { readonly output: string; readonly exitCode: number } | undefined,
+  progress: Progress,
   wake: Command["wake"],
 ) {
   const { world, session } = call.run;
   const sessionId = `job-${world.next()}`;
   const fields = { kind: "exec", title: command, runId: `exec:${sessionId}`, sourceId: sessionId };
-  const finish = openTask(world, session, fields, () => interrupt(running));
+  const finish = openTask(world, session, fields, () => interrupt(running), progress);
   running.addObserver(() => {
-    const { output, exitCode } = exit() ?? {};
+    const { tail: output, exitCode } = progress;
+    // A command that was stopped wakes nobody.
+    if (exitCode === undefined) return;
     finish(
       exitCode === 0 ? "completed" : "failed",
       exitCode ? `Command failed (exit code ${exitCode})` : undefined,
@@ -110,7 +116,7 @@ function background(
       prompt(world, session, {
         id: world.newId(),
         text: `Exec finished (code ${exitCode}): ${output}`,
-        kind: "wake",
+        kind: world.isNewer ? "notice" : "heartbeat",
         steps: wake.steps,
       });
   });
@@ -128,13 +134,14 @@ export const execTool =
       if (refusal) return refusal;
       world.records.commands.push(command);
       const startedAt = world.now();
-      let exit: { readonly output: string; readonly exitCode: number } | undefined;
+      const progress: Progress = { runId: call.run.id, detached: yieldMs === 0, tail: "" };
       const running = world.fork(
         Effect.map(
-          process((output) => call.update(output)),
-          (result) => {
-            exit = result;
-          },
+          process((output) => {
+            progress.tail = output;
+            call.update(output);
+          }),
+          ({ output, exitCode }) => Object.assign(progress, { tail: output, exitCode }),
         ),
       );
       const ended = Effect.asVoid(Fiber.await(running));
@@ -142,8 +149,8 @@ export const execTool =
         const waiting = yieldMs === undefined ? ended : Effect.race(ended, Effect.sleep(yieldMs));
         yield* Effect.onInterrupt(waiting, () => Fiber.interrupt(running));
       }
-      if (!exit || yieldMs === 0) return background(call, command, running, () => exit, wake);
-      const { output, exitCode } = exit;
+      const { tail: output, exitCode } = progress;
+      if (exitCode === undefined || yieldMs === 0) return background(call, command, running, progress, wake);
       const aggregated = output.trim() + (exitCode === 0 ? "" : `\n\n(Command exited with code ${exitCode})`);
       const details = {
         status: "completed",

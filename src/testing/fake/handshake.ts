@@ -105,7 +105,12 @@ export function admit(
   params: Params<"connect">,
   methods: ReadonlyArray<string>,
 ): object {
-  const { protocol = 4, version = "2026.9.6", tickInterval = NO_TICKS_MS, grantScopes } = world.options;
+  const {
+    protocol = 4,
+    version = world.isNewer ? "2026.10.6" : "2026.9.6",
+    tickInterval = NO_TICKS_MS,
+    grantScopes,
+  } = world.options;
   const { minProtocol, maxProtocol, client, device, caps = [] } = params;
   if (protocol < minProtocol || protocol > maxProtocol) {
     const versions = {
@@ -130,7 +135,10 @@ export function admit(
     type: "hello-ok",
     protocol,
     server: { version, bootId: world.bootId, connId: caller.id },
-    features: { methods: methods.filter((name) => name !== "sessions.resolve"), events: EVENTS.split(" ") },
+    features: {
+      methods: methods.filter((name) => name !== "sessions.resolve"),
+      events: EVENTS.split(" ").filter((name) => name !== "task" || !world.isNewer),
+    },
     snapshot: {
       presence: [],
       health: { ok: true },

@@ -6,7 +6,7 @@ import type { World } from "./state/World.js";
 
 /** Writes an input's user row, unless an earlier send of its key did. */
 export function storeInput({ session, id, message, prompt, provenance, hidden, attachments }: Input): void {
-  session.wakes = hidden === "wake";
+  session.wakes = hidden === "heartbeat";
   if (hidden) return;
   const idempotencyKey = `${id}:user`;
   if (session.rows.some((row) => row.idempotencyKey === idempotencyKey)) return;

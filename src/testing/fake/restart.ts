@@ -84,7 +84,12 @@ function reboot(world: World, { downFor, resumeAfter }: RestartOptions): void {
   const crashed = [...world.runs.values()].filter(halt);
   for (const approval of world.pendingApprovals)
     decide(world, approval, { status: "cancelled", reason: "gateway-restart" });
-  for (const task of world.tasks.values()) task.cancel?.("Task execution process exited before restart.");
+  for (const session of world.sessions.values()) if (session.spawnedBy) session.settledAs ??= "interrupted";
+  for (const [id, task] of world.tasks) {
+    task.cancel?.("Task execution process exited before restart.");
+    // Unlike tasks, processes are not stored.
+    if (world.isNewer && task.process) world.tasks.delete(id);
+  }
   for (const run of crashed) {
     run.session.lastRun = { status: "running", startedAt: run.startedAt, abortedLastRun: true };
     release(run, "killed");

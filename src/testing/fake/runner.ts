@@ -93,7 +93,7 @@ export function startRun(world: World, id: string, input: Input, steps?: Iterabl
   return run;
 }
 
-/** A queued input runs under a new id, not under its own. */
+/** A queued input runs under a random id. Only a steer that the run had accepted, and never reached, keeps its own. */
 function advance(world: World, session: Session): void {
   const next = session.pending.find(({ state }) => state === "queued");
   if (next) startRun(world, next.steers ? next.id : world.newId(), next);

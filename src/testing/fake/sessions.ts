@@ -11,6 +11,7 @@ import type { World } from "./state/World.js";
 
 interface Settings {
   readonly label?: string | null | undefined;
+  readonly autoLabel?: string | null | undefined;
   readonly category?: string | null | undefined;
   readonly model?: string | null | undefined;
   readonly permissionMode?: string | null | undefined;
@@ -46,7 +47,7 @@ function applySettings(world: World, session: Session, settings: Settings): void
         decide(world, approval, { status: "cancelled", reason: "run-aborted" });
     }
   }
-  for (const name of ["label", "category", "permissionMode", "thinkingLevel"] as const) {
+  for (const name of ["label", "autoLabel", "category", "permissionMode", "thinkingLevel"] as const) {
     if (settings[name] !== undefined) session[name] = settings[name] ?? undefined;
   }
   if (model === null) session.model = world.models[0] ?? "";
@@ -166,10 +167,19 @@ export const sessionHandlers = (world: World): Handlers => ({
 
   "sessions.describe": ({ key }) => ({ session: findSession(world, key)?.summary() ?? null }),
 
-  "sessions.list": ({ limit = 100, offset = 0, agentId, label, search = "", archived = false }) => {
+  "sessions.list": ({
+    limit = 100,
+    offset = 0,
+    agentId,
+    label,
+    spawnedBy,
+    search = "",
+    archived = false,
+  }) => {
     const matching = [...world.sessions.values()]
       .filter((session) => archived === "all" || archived === (session.archivedAt !== undefined))
       .filter((session) => (!agentId || agentId === session.agentId) && (!label || label === session.label))
+      .filter((session) => !spawnedBy || spawnedBy === session.spawnedBy)
       .filter((session) =>
         `${session.key} ${session.label ?? ""}`.toLowerCase().includes(search.toLowerCase()),
       )

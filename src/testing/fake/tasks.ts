@@ -10,6 +10,7 @@ export function openTask(
   session: Session,
   fields: object,
   stop: () => void,
+  process?: Task["process"],
 ): (status: string, error?: string) => void {
   const id = world.newId();
   const now = world.now();
@@ -29,6 +30,7 @@ export function openTask(
       deliveryStatus: "not_applicable",
       ...fields,
     },
+    process,
     cancel: (error) => {
       finish("cancelled", error);
       stop();
@@ -37,7 +39,7 @@ export function openTask(
   const publish = () =>
     world.publish(
       "task",
-      (client) => world.options.tasks !== false && client.may("read"),
+      (client) => !world.isNewer && client.may("read"),
       () => ({ action: "upserted", task: task.summary }),
     );
   function finish(status: string, error?: string): void {

@@ -1,4 +1,5 @@
 import * as Arr from "effect/Array";
+import type { Connection } from "./Connection.js";
 import { withoutTags } from "./masking.js";
 import type { Run } from "./Run.js";
 import type { Attachment } from "./records.js";
@@ -33,6 +34,8 @@ export class Reply {
   usage: CallUsage = {};
   stopReason: "stop" | "length" = "stop";
   private held: Array<string> = [];
+  /** The clients that were sent the last piece. */
+  private listeners: ReadonlySet<Connection> = new Set();
   private shown = "";
   private thinking = "";
   private tokens = 0;
@@ -72,13 +75,19 @@ export class Reply {
     const delta = text.slice(this.shown.length);
     if (!delta || text === "NO_REPLY") return;
     const first = this.shown === "";
-    const whole = first || run.world.options.cumulativeText !== "first-frame";
     const deltaText = first && this.chatText ? `\n\n${delta}` : delta;
     this.shown = text;
     this.chatText += deltaText;
     this.streamId ??= run.world.newId();
-    run.emit("assistant", { text: whole ? text : undefined, delta, itemId: `${this.streamId}:${this.turn}` });
-    run.chat({ state: "delta", deltaText, message: whole ? this.chatMessage() : undefined });
+    const { world, session } = run;
+    const repeats = !world.isNewer && world.options.cumulativeText !== "first-frame";
+    run.emitText(
+      { delta, deltaText, itemId: `${this.streamId}:${this.turn}` },
+      { text, message: this.chatMessage() },
+      (client) => repeats || first || !this.listeners.has(client),
+    );
+    if (!repeats)
+      this.listeners = new Set([...world.connections].filter((client) => client.follows(session.key)));
   }
 
   chatMessage(): object | undefined {

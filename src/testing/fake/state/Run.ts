@@ -33,11 +33,27 @@ export class Run {
     this.session = input.session;
   }
 
-  /** Sends an `agent` event. Stream `tool` goes to the starting connection alone; others may get `session.tool`. */
-  emit(stream: string, data: object): void {
-    const { world, session } = this;
+  /** Sends a piece of text on both channels. Only the clients that `needsWhole` picks also get the text so far. */
+  emitText(
+    piece: { readonly delta: string; readonly deltaText: string; readonly itemId: string },
+    whole: { readonly text: string; readonly message: object | undefined },
+    needsWhole: (client: Connection) => boolean,
+  ): void {
+    const { delta, deltaText, itemId } = piece;
     const seq = ++this.seq;
-    const payload = () => ({
+    for (const isWhole of [true, false]) {
+      const { text, message }: Partial<typeof whole> = isWhole ? whole : {};
+      const hears = (client: Connection) =>
+        client.follows(this.session.key) && needsWhole(client) === isWhole;
+      this.world.publish("agent", hears, () => this.frame(seq, "assistant", { text, delta, itemId }));
+      const fields = { seq, state: "delta", deltaText, message };
+      this.world.publish("chat", hears, () => chatFrame(this.session, this.id, fields));
+    }
+  }
+
+  private frame(seq: number, stream: string, data: object): object {
+    const { world, session } = this;
+    return {
       runId: this.id,
       stream,
       data,
@@ -46,8 +62,15 @@ export class Run {
       agentId: session.agentId,
       seq,
       ts: world.now(),
-      isHeartbeat: this.input.hidden === "wake",
-    });
+      isHeartbeat: this.input.hidden === "heartbeat",
+    };
+  }
+
+  /** Sends an `agent` event. Stream `tool` goes to the starting connection alone; others may get `session.tool`. */
+  emit(stream: string, data: object): void {
+    const { world, session } = this;
+    const seq = ++this.seq;
+    const payload = () => this.frame(seq, stream, data);
     const follows = (client: Connection) => client.follows(session.key);
     if (stream !== "tool") {
       world.publish("agent", follows, payload);
@@ -83,9 +106,17 @@ export class Run {
   }
 }
 
+const chatFrame = (session: Session, runId: string, fields: object): object => ({
+  runId,
+  sessionKey: session.key,
+  agentId: session.agentId,
+  seq: 1,
+  ...fields,
+});
+
 export const publishChat = (world: World, session: Session, runId: string, fields: object): void =>
   world.publish(
     "chat",
     (client) => client.follows(session.key),
-    () => ({ runId, sessionKey: session.key, agentId: session.agentId, seq: 1, ...fields }),
+    () => chatFrame(session, runId, fields),
   );

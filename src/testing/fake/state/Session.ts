@@ -1,3 +1,4 @@
+import type { Connection } from "./Connection.js";
 import { invalid } from "./Refusal.js";
 import type { Run } from "./Run.js";
 import type { Artifact, DiffFile, Input, PullRequest, Question, Worktree } from "./records.js";
@@ -37,12 +38,15 @@ export class Session {
   model: string;
   cwd: string;
   label: string | undefined;
+  autoLabel: string | undefined;
   permissionMode: string | undefined;
   thinkingLevel: string | undefined;
   category: string | undefined;
   spawnDepth = 0;
   /** For a sub-agent: called when one of its own sub-agents has reported. */
   onSettled: (() => void) | undefined;
+  /** For a sub-agent: how its work ended, once it has. */
+  settledAs: "historical" | "interrupted" | undefined;
   /** The next row is the first of a wake. */
   wakes = false;
   spawnedBy: string | undefined;
@@ -59,6 +63,8 @@ export class Session {
   worktree: Worktree | undefined;
   diff: ReadonlyArray<DiffFile> | undefined;
   pullRequests: ReadonlyArray<PullRequest> = [];
+
+  private announcedAt: number | undefined;
 
   /** Makes the session and adds it to the world. */
   constructor(
@@ -97,18 +103,23 @@ export class Session {
     this.rows.push(row);
     this.updatedAt = now;
     if (row.role === "toolResult") return row;
-    this.world.publish(
-      "session.message",
-      (client) => client.watchesAllSessions || client.subscriptions.has(this.key),
-      () => ({
-        sessionKey: this.key,
-        agentId: this.agentId,
-        runId: row.stopReason === "toolUse" ? undefined : runId,
-        message: displayed(row).at(-1),
-        messageId: meta.id,
-        messageSeq: seq,
-      }),
-    );
+    const hears = (client: Connection) => client.watchesAllSessions || client.subscriptions.has(this.key);
+    // A newer Gateway tells of rows that come in a rush only that something was added.
+    const isRush = this.world.isNewer && this.announcedAt === now;
+    this.announcedAt = now;
+    if (isRush) {
+      const notice = { sessionKey: this.key, agentId: this.agentId, phase: "message", ts: now };
+      this.world.publish("sessions.changed", hears, () => notice);
+      return row;
+    }
+    this.world.publish("session.message", hears, () => ({
+      sessionKey: this.key,
+      agentId: this.agentId,
+      runId: row.stopReason === "toolUse" ? undefined : runId,
+      message: displayed(row).at(-1),
+      messageId: meta.id,
+      messageSeq: seq,
+    }));
     return row;
   }
 
@@ -136,6 +147,7 @@ export class Session {
       kind: "direct",
       isMain: this.key === `agent:${this.agentId}:main`,
       label: this.label,
+      autoLabel: this.autoLabel,
       displayName: this.label,
       createdAt: this.createdAt,
       updatedAt: this.updatedAt,
@@ -144,6 +156,8 @@ export class Session {
       archiveReason: this.archivedAt === undefined ? undefined : "manual",
       category: this.category,
       spawnDepth: this.spawnDepth,
+      spawnedBy: this.spawnedBy,
+      subagentRunState: this.spawnedBy && (this.settledAs ?? (this.active ? "active" : "paused")),
       permissionMode: this.permissionMode,
       thinkingLevel: this.thinkingLevel,
       parentSessionKey: this.parentKey ?? `agent:${this.agentId}:main`,

@@ -37,6 +37,8 @@ export class World {
     toolResults: [],
     unusedSteps: [],
   };
+  /** It acts as the Gateways since 2026.9.7. */
+  readonly isNewer: boolean;
   readonly companion: Companion | undefined;
   readonly slots: Effect.Semaphore | undefined;
 
@@ -77,6 +79,7 @@ export class World {
     readonly fork: Fork,
   ) {
     this.workspace = options.workspace ?? "/home/openclaw/workspace";
+    this.isNewer = options.tasks === false;
     this.models = options.models ?? ["scripted/script"];
     this.slots = options.maxConcurrentRuns
       ? Effect.unsafeMakeSemaphore(options.maxConcurrentRuns)

@@ -54,7 +54,7 @@ export interface Options {
   readonly companion?: boolean | undefined;
   /** Default: 4. */
   readonly protocol?: number | undefined;
-  /** Default: "2026.9.6". */
+  /** Default: "2026.9.6", or "2026.10.6" without `tasks`. */
   readonly version?: string | undefined;
   /** The largest request, in bytes. Default: 25 MiB. */
   readonly maxPayload?: number | undefined;
@@ -70,9 +70,16 @@ export interface Options {
   readonly tools?: Readonly<Record<string, (args: unknown) => unknown>> | undefined;
   /** Offers `allow-always` for commands, as a Gateway does unless it runs as root. Default: true. */
   readonly allowAlways?: boolean | undefined;
-  /** `false` acts as a later Gateway, with no `tasks.*` methods and no `task` events. */
+  /**
+   * `false` acts as the Gateways since 2026.9.7, going by their source. They have processes in place of tasks, send
+   * less in their events, and no longer refuse a message because the conversation has moved on.
+   */
   readonly tasks?: boolean | undefined;
-  /** @internal `"first-frame"` acts as a later Gateway, whose other frames of a message carry only the delta. */
+  /** With `tasks: false`, `false` also takes away `sessions.processes.*`, which the first of those Gateways lack. */
+  readonly processes?: boolean | undefined;
+  /** @internal The time between a run's last model call and its end. A steer sent then runs later, under a random id. */
+  readonly endingTakes?: Duration.DurationInput | undefined;
+  /** @internal With `"first-frame"`, a message's other frames carry only the delta. That is the default without `tasks`. */
   readonly cumulativeText?: "always" | "first-frame" | undefined;
 }
 

@@ -27,8 +27,11 @@ export interface Input {
   readonly attachments: ReadonlyArray<unknown>;
   readonly timeoutMs?: number | undefined;
   readonly provenance?: object;
-  /** The Gateway's own words to the agent, which the transcript does not show. */
-  readonly hidden?: "announcement" | "wake";
+  /**
+   * The Gateway's own words to the agent, which the transcript does not show. A command's end is told in a
+   * heartbeat, or on a newer Gateway in a notice that nothing marks.
+   */
+  readonly hidden?: "announcement" | "heartbeat" | "notice";
   /** It waits for the active run's current step to end. */
   steers?: boolean;
   state: "queued" | "cancelled" | "interrupted" | "taken";
@@ -82,6 +85,16 @@ export interface Question {
   resolve: ((resolution: Resolution) => void) | undefined;
 }
 
+/** A command, as far as it has got. */
+export interface Progress {
+  /** The run that started it. */
+  readonly runId: string;
+  /** The agent asked for the background, and did not merely tire of waiting. */
+  readonly detached: boolean;
+  tail: string;
+  exitCode?: number;
+}
+
 export interface Task {
   summary: {
     readonly status: string;
@@ -89,6 +102,10 @@ export interface Task {
     readonly agentId: string;
     readonly [field: string]: unknown;
   };
+  /** The run that spawned a sub-agent. */
+  spawnedIn?: string;
+  /** Only a command has one. */
+  readonly process?: Progress | undefined;
   /** Absent once it has ended. */
   cancel: ((error: string) => void) | undefined;
 }
