@@ -75,6 +75,31 @@ describe("on an open Gateway", () => {
   attempts();
 
   it.scopedLive(
+    "allows a command by rule, unless the agent set a variable that takes effect",
+    onGateway((oc) =>
+      Effect.gen(function* () {
+        const command = "printenv OPENCLAW_SUBAGENT_EXEC";
+        const { result, events } = yield* play(
+          oc,
+          script(
+            exec(command),
+            { tool: "exec", args: { command, env: { A: "1" } } },
+            { tool: "exec", args: { command, env: { OPENCLAW_SUBAGENT_EXEC: "0" } } },
+            { echoTool: true },
+          ),
+          ApprovalHandler.policy({ allowCommands: [command] }),
+        );
+        expect(dataOf(events, "approval.requested").map(({ envKeys }) => envKeys)).toEqual([
+          undefined,
+          ["A"],
+          undefined,
+        ]);
+        expect([result.denials.length, result.output?.text]).toEqual([1, "1"]);
+      }),
+    ),
+  );
+
+  it.scopedLive(
     "refuses a named session before it makes one, unless told not to",
     onGateway((oc, gateway) =>
       Effect.gen(function* () {
