@@ -31,7 +31,7 @@ export const overlay: Readonly<Record<string, Fields>> = {
     ...each("hasActiveRun abortedLastRun", boolean),
     ...each("startedAt endedAt", number),
     activeRunIds: nullable(array(string)),
-    workspaceDir: string,
+    ...each("workspaceDir subagentRunState", string),
     placement: partial(each("state environmentId", string)),
   },
   TaskSummary: { hasTranscript: boolean, execution: partial({ state: nonEmptyString }) },

@@ -66,7 +66,7 @@ const transcript: Fields = {
   SessionInfo: partial({
     ...each(
       `key sessionId agentId label displayName status permissionMode activeLeafEntryId lastRunId lastRunError
-       parentSessionKey spawnedBy model modelProvider archiveReason category sessionRoot`,
+       parentSessionKey spawnedBy model modelProvider archiveReason category autoLabel sessionRoot`,
       maybeString,
     ),
     ...each("createdAt updatedAt startedAt endedAt spawnDepth snapshotAt", maybeNumber),

@@ -5846,6 +5846,7 @@ export type SessionInfo = {
   readonly modelProvider?: string | null | undefined;
   readonly archiveReason?: string | null | undefined;
   readonly category?: string | null | undefined;
+  readonly autoLabel?: string | null | undefined;
   readonly sessionRoot?: string | null | undefined;
   readonly createdAt?: number | null | undefined;
   readonly updatedAt?: number | null | undefined;
@@ -6178,6 +6179,7 @@ export type SessionRow = {
   readonly endedAt?: number | undefined;
   readonly activeRunIds?: ReadonlyArray<string> | null | undefined;
   readonly workspaceDir?: string | undefined;
+  readonly subagentRunState?: string | undefined;
   readonly placement?: {
     readonly state?: string | undefined;
     readonly environmentId?: string | undefined;
