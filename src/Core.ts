@@ -6,7 +6,7 @@ import type { ConnectError, InvalidInput, Unsupported } from "./domain/errors.js
 import { choice, decodeInput } from "./domain/input.js";
 import type { Isolation } from "./domain/Session.js";
 import { defaultArtifactBytes, MemoryArtifactStore } from "./environments/ArtifactStore.js";
-import { places } from "./environments/Places.js";
+import { chooseDriver } from "./environments/chooseDriver.js";
 import { type FeedsService, makeFeeds } from "./events/Feeds.js";
 import { defaultRetentionBytes, MemoryJournal } from "./events/Journal.js";
 import type { ConnectionService } from "./gateway/Connection.js";
@@ -15,7 +15,7 @@ import type { DeviceStore } from "./gateway/DeviceStore.js";
 import type { ConnectionOptions } from "./gateway/options.js";
 import { Transport } from "./gateway/Transport.js";
 import { Engine } from "./runs/Engine.js";
-import type { Place } from "./runs/Placement.js";
+import type { EnvironmentDriver } from "./runs/EnvironmentDriver.js";
 import type { Plan } from "./runs/start/params.js";
 /** How much memory a client may fill. The default for each is 64 MB. */
 export interface Retention {
@@ -41,7 +41,7 @@ export interface Core {
   /** @internal */
   readonly feeds: FeedsService;
   /** @internal */
-  readonly placeFor: (plan: Plan) => Effect.Effect<Place, InvalidInput | Unsupported>;
+  readonly driverFor: (plan: Plan) => Effect.Effect<EnvironmentDriver, InvalidInput | Unsupported>;
 }
 
 /**
@@ -83,6 +83,6 @@ export const makeCore = Effect.fnUntraced(function* (
     store,
     feeds: yield* makeFeeds(connection, journal),
     engine: yield* Engine.make(connection, journal),
-    placeFor: places(store, yield* Transport),
+    driverFor: chooseDriver(store, yield* Transport),
   };
 });

@@ -9,7 +9,7 @@ import { orUnsupported } from "../gateway/unsupported.js";
 import type { Result } from "../protocol/methods.js";
 import { setArchived } from "../resources/archive.js";
 import type { ActiveRun } from "../runs/ActiveRun.js";
-import type { SessionPlace } from "../runs/start/session.js";
+import type { SessionCreator } from "../runs/start/session.js";
 
 import type { SessionLocation } from "./EnvironmentProvider.js";
 
@@ -34,8 +34,8 @@ const whyOffLimits = ({ site, subject }: ActiveRun, cwd: string): Effect.Effect<
   });
 
 /** Asks for the place with the least authority that the Gateway takes, and words its refusals. */
-export const sessionPlace =
-  (run: ActiveRun, { cwd, worktree }: SessionLocation): SessionPlace =>
+export const createAt =
+  (run: ActiveRun, { cwd, worktree }: SessionLocation): SessionCreator =>
   (create) => {
     const params = present({
       cwd,

@@ -22,11 +22,11 @@ import { type ConnectionService, listenScoped } from "../gateway/Connection.js";
 import { noRun } from "../gateway/notFound.js";
 import { canonicalKey } from "../resources/sessionKey.js";
 import { ActiveRun } from "./ActiveRun.js";
+import type { EnvironmentDriver } from "./EnvironmentDriver.js";
 import { decodeRef, isSameSession, sessionOfRun } from "./find.js";
 import { driveFound, driveNew } from "./lifecycle.js";
 import { toolCallsOf } from "./limits/enforce.js";
 import type { Spending } from "./limits/Meter.js";
-import type { Place } from "./Placement.js";
 import { clientClosed, RunRecord } from "./RunRecord.js";
 import type { HandlerSet } from "./requests/Handlers.js";
 import type { Conclusion } from "./result.js";
@@ -87,14 +87,14 @@ export class Engine {
   /** Starts a run, or joins the one that its key names. With `owner`, that scope's closing stops it. */
   start(
     plan: Plan,
-    place: Place,
+    driver: EnvironmentDriver,
     handlers: HandlerSet,
     owner: Scope.Scope | undefined,
   ): Effect.Effect<RunRecord, StartError> {
     return Effect.gen(this, function* () {
       for (let attempt = 0; ; attempt++) {
         const runId = attempt === 0 ? plan.runId : runIdFor(plan.idempotencyKey, attempt);
-        const { record, launched } = yield* this.startAttempt({ ...plan, runId }, place, handlers, owner);
+        const { record, launched } = yield* this.startAttempt({ ...plan, runId }, driver, handlers, owner);
         if (plan.ifFailed !== "retry" || (launched && !record.joined)) return record;
         const result = yield* record.resultIfEnded;
         if (
@@ -164,7 +164,7 @@ export class Engine {
 
   private startAttempt(
     plan: Plan,
-    place: Place,
+    driver: EnvironmentDriver,
     handlers: HandlerSet,
     owner: Scope.Scope | undefined,
   ): Effect.Effect<{ readonly record: RunRecord; readonly launched: boolean }, StartError> {
@@ -200,7 +200,7 @@ export class Engine {
             if (event.type === "run.created" && !run.joined) writer = durable.record(run.ref);
             writer?.append(event);
           });
-        const drive = traced(run, plan, driveNew(run, plan, place));
+        const drive = traced(run, plan, driveNew(run, plan, driver));
         const record = yield* this.launch(run, drive, fingerprint, () => writer?.close());
         if (owner) yield* record.ownBy(owner);
         // Without a key, a caller who never got the run could never find it.

@@ -7,10 +7,10 @@ import { listArtifacts } from "../resources/artifacts.js";
 import { readState } from "../resources/history.js";
 import { deliversFiles } from "../resources/rows.js";
 import type { ActiveRun } from "./ActiveRun.js";
+import type { EnvironmentDriver } from "./EnvironmentDriver.js";
 import { enforceBudget, enforceLimits, enforceTimeout } from "./limits/enforce.js";
 import { sendHeldSteers } from "./live/steer.js";
 import type { Watch } from "./live/Watch.js";
-import type { Place } from "./Placement.js";
 import { cancelled, type Ending, failed } from "./record/verdict.js";
 import { followBound } from "./requests/bind.js";
 import { respondToRequests } from "./requests/respond.js";
@@ -81,14 +81,14 @@ const unsent = (run: ActiveRun, plan: Plan, ending: Ending): Conclusion => {
 export const driveNew = Effect.fnUntraced(function* (
   run: ActiveRun,
   plan: Plan,
-  place: Place,
+  driver: EnvironmentDriver,
 ): Effect.fn.Return<Conclusion, StartError, Scope.Scope> {
   yield* respondToRequests(run);
   if (plan.sessionKey !== undefined) run.story.introduce(run.redactContent(plan.input));
   if (plan.limits) enforceLimits(run, plan.limits);
   if (plan.ledger) yield* enforceBudget(run, plan.ledger);
 
-  const begun = yield* Effect.either(begin(run, plan, place));
+  const begun = yield* Effect.either(begin(run, plan, driver));
   if (Either.isLeft(begun)) {
     const error = begun.left;
     if (run.turns.everSent || !run.story.created || error._tag === "ConnectionFailed") return yield* error;
@@ -98,14 +98,14 @@ export const driveNew = Effect.fnUntraced(function* (
   if (start._tag === "stopped") return unsent(run, plan, cancelled);
   if (start._tag === "joined") {
     const joined = yield* follow(start.watch, plan);
-    return { ...joined, result: yield* place.revisit(run, joined.result) };
+    return { ...joined, result: yield* driver.revisit(run, joined.result) };
   }
 
   run.story.tell("run.created", {});
   yield* enforceTimeout(run, plan.timeoutMs);
   yield* Effect.forkScoped(tellIfWaitingForSlot(run));
   const conclusion = yield* follow(start.watch, plan, start);
-  const { finish } = start.placement;
+  const { finish } = start.environment;
   return finish ? { ...conclusion, result: yield* finish(conclusion.result) } : conclusion;
 }, Effect.scoped);
 

@@ -73,7 +73,7 @@ const schemaOf = <A>(params: RunInput<A, AnyAppTool>): OutputSchema<A> | undefin
 
 const make = Effect.gen(function* () {
   const core = yield* OpenClawCore;
-  const { connection, engine, placeFor } = core;
+  const { connection, engine, driverFor } = core;
 
   const begin = <A>(
     params: RunInput<A, AnyAppTool>,
@@ -83,7 +83,7 @@ const make = Effect.gen(function* () {
       const given = yield* planRun(params, connection.hello().policy);
       const plan = { ...given, isolation: given.isolation ?? core.isolation };
       yield* connection.requireScope("agent.run");
-      return yield* engine.start(plan, yield* placeFor(plan), yield* handlersFor(plan), owner);
+      return yield* engine.start(plan, yield* driverFor(plan), yield* handlersFor(plan), owner);
     });
   const handle = <A>(record: RunRecord, output?: OutputSchema<A>): Run<A> =>
     runHandle(core, runs, record.ref, record, output);

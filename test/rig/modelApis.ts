@@ -17,7 +17,8 @@ export interface ReplyWriter {
   think(text: string): void;
   /** `newBlock` begins another text block in the same message, where the API has them. */
   text(piece: string, newBlock: boolean): void;
-  call(id: string, name: string, args: string): void;
+  /** On the Responses API, `fields` are laid over the finished call. */
+  call(id: string, name: string, args: string, fields?: object): void;
   end(finish: "stop" | "tools" | "length" | "refusal", tokens: Tokens): void;
 }
 
@@ -121,7 +122,7 @@ const responses: ModelApi = {
   messages({ input = [] }) {
     const messages: ModelMessage[] = [];
     for (const item of input) {
-      if (item.type === "function_call_output") messages.push({ role: "tool", content: item.output });
+      if (item.type?.endsWith("_call_output")) messages.push({ role: "tool", content: item.output });
       else if (item.role && item.role !== "assistant") messages.push(item);
       // A reply is replayed as several items.
       else if (messages.at(-1)?.role !== "assistant")
@@ -167,11 +168,11 @@ const responses: ModelApi = {
         text = (text ?? "") + delta;
         send("response.output_text.delta", { ...at(), delta });
       },
-      call(call_id, name, args) {
+      call(call_id, name, args, fields) {
         closeText();
         begin({ type: "function_call", call_id, name, arguments: "" });
         send("response.function_call_arguments.delta", { ...at(), delta: args });
-        finish({ type: "function_call", call_id, name, arguments: args });
+        finish({ type: "function_call", call_id, name, arguments: args, ...fields });
       },
       end(how, { input, output: output_tokens, cached }) {
         closeText();

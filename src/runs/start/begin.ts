@@ -8,8 +8,8 @@ import { orNoAgent } from "../../gateway/notFound.js";
 import { type History, isBusy, readState } from "../../resources/history.js";
 import { isPrivateFolder } from "../../resources/privateFolder.js";
 import type { ActiveRun } from "../ActiveRun.js";
+import type { EnvironmentDriver, PreparedEnvironment } from "../EnvironmentDriver.js";
 import { Watch } from "../live/Watch.js";
-import type { Place, Placement } from "../Placement.js";
 import { bindIfAny } from "./bindIfAny.js";
 import { checkSafety, sessionFor } from "./confine.js";
 import { checkModel } from "./model.js";
@@ -22,7 +22,7 @@ import { checkExisting, checkNamed, createRunSession, modeForNew, restoreFolder 
 export interface Sent {
   readonly _tag: "sent";
   readonly watch: Watch;
-  readonly placement: Placement;
+  readonly environment: PreparedEnvironment;
 
   /** When it was first tried. The reply can come much later. */
   readonly at: number;
@@ -40,9 +40,9 @@ const stopped: Start = { _tag: "stopped" };
 export const begin = Effect.fnUntraced(function* (
   run: ActiveRun,
   plan: Plan,
-  place: Place,
+  driver: EnvironmentDriver,
 ): Effect.fn.Return<Start, StartError, Scope.Scope> {
-  const start = yield* attempt(run, plan, place);
+  const start = yield* attempt(run, plan, driver);
   if (start._tag !== "stopped" || plan.idempotencyKey === undefined || !run.story.created) return start;
   // While it waited here, another client may have sent it under the same key.
   yield* joinIfSent(run, plan.input);
@@ -54,7 +54,7 @@ export const begin = Effect.fnUntraced(function* (
 const attempt = Effect.fnUntraced(function* (
   run: ActiveRun,
   plan: Plan,
-  place: Place,
+  driver: EnvironmentDriver,
 ): Effect.fn.Return<Start, StartError, Scope.Scope> {
   const { subject, story, stop } = run;
   const named = plan.sessionKey !== undefined;
@@ -89,11 +89,11 @@ const attempt = Effect.fnUntraced(function* (
     if (Option.isNone(yield* stop.unless(turnInSession.admitted))) return stopped;
   }
 
-  const placed = yield* stop.unless(Effect.zipLeft(place.prepare(run), run.site.connection.ready));
-  if (Option.isNone(placed)) return stopped;
-  const placement = placed.value;
-  if (placement.site) {
-    run.moveTo(placement.site, yield* sessionFor(placement.site, plan));
+  const prepared = yield* stop.unless(Effect.zipLeft(driver.prepare(run), run.site.connection.ready));
+  if (Option.isNone(prepared)) return stopped;
+  const environment = prepared.value;
+  if (environment.site) {
+    run.moveTo(environment.site, yield* sessionFor(environment.site, plan));
     state = undefined;
   }
   if (plan.environment !== undefined && Option.isNone(yield* check)) return stopped;
@@ -115,12 +115,12 @@ const attempt = Effect.fnUntraced(function* (
   const sending = yield* prepareMessage(
     watch,
     plan,
-    placement,
+    environment,
     state?.sessionId === undefined ? undefined : state,
   );
   const at = yield* Clock.currentTimeMillis;
   if (!(yield* sendTurn(watch, sending, plan))) return { _tag: "stopped", watch };
-  if (!run.joined) return { _tag: "sent", watch, placement, at };
+  if (!run.joined) return { _tag: "sent", watch, environment, at };
   slot.leave();
   return { _tag: "joined", watch };
 });
@@ -129,7 +129,7 @@ const attempt = Effect.fnUntraced(function* (
 const prepareMessage = Effect.fnUntraced(function* (
   watch: Watch,
   plan: Plan,
-  placement: Placement,
+  environment: PreparedEnvironment,
   existing: History | undefined,
 ): Effect.fn.Return<Sending, StartError, Scope.Scope> {
   const {
@@ -137,9 +137,9 @@ const prepareMessage = Effect.fnUntraced(function* (
     subject,
     story,
   } = watch.run;
-  const create = createRunSession(connection, subject.sessionKey, plan, placement.session).pipe(
+  const create = createRunSession(connection, subject.sessionKey, plan, environment.session).pipe(
     Effect.tap((created) => story.identify(created.sessionId)),
-    Effect.tap((created) => placement.opened?.(created)),
+    Effect.tap((created) => environment.opened?.(created)),
     Effect.as(modeForNew(plan)),
   );
   const adopt = (state: History) =>
@@ -148,7 +148,7 @@ const prepareMessage = Effect.fnUntraced(function* (
       Effect.tap(() =>
         isPrivateFolder(subject.sessionKey, state.info.worktree)
           ? restoreFolder(watch.run, state)
-          : placement.adopted?.(state.info),
+          : environment.adopted?.(state.info),
       ),
     );
   const [mode, prompt] = yield* Effect.all(
@@ -164,7 +164,7 @@ const prepareMessage = Effect.fnUntraced(function* (
   const expectedPermissionMode = yield* bindIfAny(watch.run, plan, {
     mode,
     existing,
-    remote: placement.remote === true,
+    remote: environment.remote === true,
   });
   const message =
     expectedPermissionMode === "guarded" && !existing?.info.activeLeafEntryId ? prompt + shellHint : prompt;

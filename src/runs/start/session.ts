@@ -16,13 +16,13 @@ import type { Plan } from "./params.js";
 
 type Creation = Effect.Effect<Result<"sessions.create">, GatewayError | NotFound | Unsupported>;
 
-/** Makes a new session in its place, with the params and the authority that the place takes. */
-export type SessionPlace = (
+/** Makes a new session with the params and the scope that its environment needs. */
+export type SessionCreator = (
   create: (params: Partial<Params<"sessions.create">>, options: CallOptions) => Creation,
 ) => Creation;
 
-const usualPlace =
-  (key: string): SessionPlace =>
+const inUsualFolder =
+  (key: string): SessionCreator =>
   (create) =>
     create(privateFolder(key), { scope: "agent.run" });
 
@@ -37,9 +37,9 @@ export const createRunSession = (
   connection: ConnectionService,
   key: string,
   plan: Plan,
-  place: SessionPlace = usualPlace(key),
+  creator: SessionCreator = inUsualFolder(key),
 ): Creation =>
-  place((params, options) =>
+  creator((params, options) =>
     callCreate(
       connection,
       { permissionMode: modeForNew(plan) ?? undefined, model: plan.model, ...params, key },

@@ -124,8 +124,15 @@ export class Narrator {
     }
   }
 
-  /** Tells whatever the stored rows of each turn so far add. Gives the ids of the stored messages. */
-  retell(turns: ReadonlyArray<TurnRows>, origin: Origin | undefined): Set<string> {
+  /**
+   * Tells whatever the stored rows of each turn so far add, and hands each steer among them to `onSteer`. Gives the ids
+   * of the stored messages.
+   */
+  retell(
+    turns: ReadonlyArray<TurnRows>,
+    origin: Origin | undefined,
+    onSteer?: (row: HistoryRow) => void,
+  ): Set<string> {
     const stored = new Set<string>();
     const called = new Set<string>();
     const live = { step: this.step, count: this.messagesInStep, streaming: this.streaming, uses: this.uses };
@@ -140,8 +147,12 @@ export class Narrator {
     for (const { rows, reported } of turns) {
       this.nextStep();
       const said: Array<string> = [];
-      const last = rows.at(-1);
+      const last = rows.findLast(({ role }) => role !== "user");
       for (const row of rows) {
+        if (row.role === "user") {
+          onSteer?.(row);
+          continue;
+        }
         this.storedUntil = Math.max(this.storedUntil, storedAt(row));
         const text = isSpeech(row, row === last) ? ownText(row, said) : "";
         if (text !== "") {

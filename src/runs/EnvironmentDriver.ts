@@ -6,13 +6,13 @@ import type { Result } from "../protocol/methods.js";
 import type { History } from "../resources/history.js";
 import type { ActiveRun } from "./ActiveRun.js";
 import type { Site } from "./Site.js";
-import type { SessionPlace } from "./start/session.js";
+import type { SessionCreator } from "./start/session.js";
 
-/** What surrounds one run: where it runs, and what happens to that place afterwards. */
-export interface Placement {
+/** An environment that is ready for one run. */
+export interface PreparedEnvironment {
   /** A Gateway of the run's own. */
   readonly site?: Site | undefined;
-  readonly session?: SessionPlace | undefined;
+  readonly session?: SessionCreator | undefined;
   /** The agent works on a node. */
   readonly remote?: boolean | undefined;
   /** Called if the run made its session, before anything is sent to it. It must tell no event yet. */
@@ -26,10 +26,10 @@ export interface Placement {
   readonly finish?: (result: RunResult) => Effect.Effect<RunResult>;
 }
 
-/** Where a plan runs. */
-export interface Place {
-  /** The placement's scope closes after `finish`, and before the terminal event. */
-  readonly prepare: (run: ActiveRun) => Effect.Effect<Placement, StartError, Scope.Scope>;
-  /** Collects for a run that somebody else started there. */
+/** Prepares the environment that a run asked for. */
+export interface EnvironmentDriver {
+  /** The environment's scope closes after `finish`, and before the terminal event. */
+  readonly prepare: (run: ActiveRun) => Effect.Effect<PreparedEnvironment, StartError, Scope.Scope>;
+  /** Collects the artifacts of a run that another client started there. */
   readonly revisit: (run: ActiveRun, result: RunResult) => Effect.Effect<RunResult, GatewayError>;
 }

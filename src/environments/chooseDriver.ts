@@ -13,13 +13,13 @@ import {
 import type { RunResult } from "../domain/RunResult.js";
 import { Transport } from "../gateway/Transport.js";
 import type { ActiveRun } from "../runs/ActiveRun.js";
-import type { Place, Placement } from "../runs/Placement.js";
+import type { EnvironmentDriver, PreparedEnvironment } from "../runs/EnvironmentDriver.js";
 import type { Plan } from "../runs/start/params.js";
 import type { MemoryArtifactStore } from "./ArtifactStore.js";
 import { Collection } from "./Collection.js";
 import type { EnvironmentLease, EnvironmentProvider } from "./EnvironmentProvider.js";
 import { leasedSite } from "./leasedSite.js";
-import { checkNode, sessionPlace } from "./location.js";
+import { checkNode, createAt } from "./location.js";
 import { checkProvider } from "./policy.js";
 import { describeFailure, RunEnvironment } from "./RunEnvironment.js";
 import { revisitWorktree } from "./revisit.js";
@@ -38,7 +38,7 @@ const orEnvironmentFailed =
     });
 
 /** A run in the agent's workspace has nothing to prepare. A follow-up in a worktree's session still has a patch. */
-const inSession = (store: MemoryArtifactStore): Place => ({
+const inSession = (store: MemoryArtifactStore): EnvironmentDriver => ({
   prepare: (run) =>
     Effect.map(Effect.scope, (scope) => {
       let collect = (result: RunResult): Effect.Effect<RunResult> => Effect.succeed(result);
@@ -65,10 +65,10 @@ const inSession = (store: MemoryArtifactStore): Place => ({
 });
 
 /** Says where a plan runs, or refuses it before anything starts. */
-export const places = (store: MemoryArtifactStore, transport: Transport["Type"]) => {
+export const chooseDriver = (store: MemoryArtifactStore, transport: Transport["Type"]) => {
   /** The lifecycle: 1 prepare and 2 bind, then the engine's 3 start and 4 stream, then 5 collect and 6 release. */
   const prepare =
-    (plan: Plan, provider: EnvironmentProvider | undefined): Place["prepare"] =>
+    (plan: Plan, provider: EnvironmentProvider | undefined): EnvironmentDriver["prepare"] =>
     (run) =>
       Effect.gen(function* () {
         const runScope = yield* Effect.scope;
@@ -101,14 +101,14 @@ export const places = (store: MemoryArtifactStore, transport: Transport["Type"])
 
         return {
           site,
-          session: lease.session && sessionPlace(run, lease.session),
+          session: lease.session && createAt(run, lease.session),
           remote: lease.session?.nodeId !== undefined,
           opened: runEnvironment.opened,
           finish: (result) => runEnvironment.finish(result, plan.retain ?? "always"),
-        } satisfies Placement;
+        } satisfies PreparedEnvironment;
       });
 
-  const place = (plan: Plan, provider?: EnvironmentProvider): Place => ({
+  const driver = (plan: Plan, provider?: EnvironmentProvider): EnvironmentDriver => ({
     prepare: prepare(plan, provider),
     revisit: (run, result) =>
       provider
@@ -116,9 +116,9 @@ export const places = (store: MemoryArtifactStore, transport: Transport["Type"])
         : Effect.succeed(result),
   });
 
-  return (plan: Plan): Effect.Effect<Place, InvalidInput | Unsupported> => {
+  return (plan: Plan): Effect.Effect<EnvironmentDriver, InvalidInput | Unsupported> => {
     if (plan.environment !== undefined)
-      return Effect.map(checkProvider(plan.environment), (provider) => place(plan, provider));
-    return Effect.succeed((plan.retain ?? "always") === "always" ? inSession(store) : place(plan));
+      return Effect.map(checkProvider(plan.environment), (provider) => driver(plan, provider));
+    return Effect.succeed((plan.retain ?? "always") === "always" ? inSession(store) : driver(plan));
   };
 };
