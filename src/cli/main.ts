@@ -7,12 +7,13 @@ import { printPatch, remove, setup } from "./setup.js";
 
 const help = `Usage: openclaw-sdk <command>
 
-  setup            Install or upgrade the companion plugin on a Gateway on this machine
-    --tool NAME    Let the model see an app's tool under its own name. Repeat it for more
-    --remove       Take the companion away again
-    --yes          Do not ask first
-    --print        Only print the config patch that loads the plugin from this package
-  doctor           Check the connection, pairing, versions, isolation, runtime and companion
+  setup              Install or upgrade the companion plugin on a Gateway on this machine
+    --tool NAME      Let the model see an app's tool under its own name. Repeat it for more
+    --remove         Take the companion away again, and put back the settings that setup changed
+    --yes            Agree in advance, also to the settings that affect the whole Gateway
+    --keep-settings  Decline those settings, and only install the companion
+    --print          Only print the config patch that loads the plugin from this package
+  doctor             Check the connection, pairing, versions, isolation, runtime and companion
 
 It reads OPENCLAW_GATEWAY_URL, OPENCLAW_GATEWAY_TOKEN, OPENCLAW_GATEWAY_PASSWORD,
 OPENCLAW_DEVICE_IDENTITY and OPENCLAW_GATEWAY_TLS_FINGERPRINT.`;
@@ -27,6 +28,7 @@ const command = Effect.gen(function* () {
     yes: { ...flag, short: "y" },
     remove: flag,
     print: flag,
+    "keep-settings": flag,
     tool: { type: "string", multiple: true },
   } as const;
   const parsed = yield* Effect.either(
@@ -44,7 +46,10 @@ const command = Effect.gen(function* () {
   if (name !== "setup") return yield* misuse(name ? `There is no command "${name}".` : "Name a command.");
   if ([values.print, values.remove, tools.length > 0].filter(Boolean).length > 1)
     return yield* misuse("Give only one of --print, --remove and --tool.");
-  return yield* values.print ? printPatch : values.remove ? remove(values.yes) : setup(tools, values.yes);
+  if (values.print) return yield* printPatch;
+  const { yes, "keep-settings": keepSettings } = values;
+  if (values.remove && keepSettings) return yield* misuse("--keep-settings does not go with --remove.");
+  return yield* values.remove ? remove(yes) : setup({ tools, yes, keepSettings });
 });
 
 process.exitCode = await Effect.runPromise(

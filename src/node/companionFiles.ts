@@ -70,18 +70,21 @@ export const isCompanionFolder = (path: string): boolean =>
   path === companionSource();
 
 /** The settings that load the companion from `folder`, and turn no other plugin on or off. */
-export const withCompanion = (plugins: PluginSettings, folder: string): PluginSettings => ({
-  ...plugins,
-  ...(plugins.allow?.length && { allow: [...new Set([...plugins.allow, pluginId])] }),
-  ...(plugins.deny && { deny: plugins.deny.filter((id) => id !== pluginId) }),
-  ...(plugins.enabled === false && {
-    enabled: true,
-    allow: [pluginId],
-    slots: { ...plugins.slots, memory: "none" },
-  }),
-  load: {
-    ...plugins.load,
-    paths: [...(plugins.load?.paths ?? []).filter((path) => !isCompanionFolder(path)), folder],
-  },
-  entries: { ...plugins.entries, [pluginId]: companionEntry },
-});
+export const withCompanion = (plugins: PluginSettings, folder: string): PluginSettings => {
+  const wereOff = plugins.enabled === false;
+  // Switching plugins on would start those in `allow`. Denying them keeps the owner's list as it is.
+  const deny = [...(plugins.deny ?? []), ...((wereOff && plugins.allow) || [])].filter(
+    (id) => id !== pluginId,
+  );
+  return {
+    ...plugins,
+    ...((wereOff || plugins.allow?.length) && { allow: [...new Set([...(plugins.allow ?? []), pluginId])] }),
+    ...((plugins.deny || deny.length > 0) && { deny: [...new Set(deny)] }),
+    ...(wereOff && { enabled: true, slots: { ...plugins.slots, memory: "none" } }),
+    load: {
+      ...plugins.load,
+      paths: [...(plugins.load?.paths ?? []).filter((path) => !isCompanionFolder(path)), folder],
+    },
+    entries: { ...plugins.entries, [pluginId]: companionEntry },
+  };
+};
