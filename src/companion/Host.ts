@@ -30,6 +30,12 @@ export interface Host {
   /** The session whose agent spawned this one. */
   readonly spawnerOf: (sessionKey: string) => string | undefined;
   readonly placeOf: (sessionKey: string) => { readonly folder: string; readonly workspace: string };
+  /** The real folders of the skills that the session's prompt lists. */
+  readonly skillFoldersOf: (sessionKey: string) => ReadonlyArray<string>;
+  /** Where the session's sandbox shows its folder, if it runs in one. */
+  readonly mountOf: (sessionKey: string) => string | undefined;
+  /** Puts the home folder in place of a leading `~`. */
+  readonly withHome: (path: string) => string;
   /** The absolute path that a path leads to, links followed, whether or not its file exists. */
   readonly realPath: (from: string, path: string) => string;
 }

@@ -1,10 +1,13 @@
 import { randomUUID } from "node:crypto";
-import { lstatSync, readFileSync, readlinkSync, realpathSync } from "node:fs";
-import { basename, dirname, join, resolve } from "node:path";
+import { readFileSync } from "node:fs";
+import { homedir } from "node:os";
+import { dirname } from "node:path";
 import type { Host } from "./Host.js";
 import type { PluginApi } from "./pluginApi.js";
 import { pluginId } from "./protocol.js";
+import { realPath } from "./realPath.js";
 import { clearedRecords, sessionRecords } from "./records.js";
+import { agentOf, SessionStore } from "./SessionStore.js";
 
 /** `setup` writes a digest of the code and of the tools' names into `version`. */
 export const manifest: {
@@ -12,50 +15,57 @@ export const manifest: {
   readonly contracts: { readonly tools: ReadonlyArray<string> };
 } = JSON.parse(readFileSync(new URL("openclaw.plugin.json", import.meta.url), "utf8"));
 
-/** As `realpath`, but also for a file that is yet to be written, and for a link to one. */
-function realPath(path: string, links = 0): string {
-  if (links > 40) throw new Error(`${path} has too many links`);
-  const stats = lstatSync(path, { throwIfNoEntry: false });
-  if (stats && !stats.isSymbolicLink()) return realpathSync(path);
-  const parent = realPath(dirname(path), links);
-  return stats ? realPath(resolve(parent, readlinkSync(path)), links + 1) : join(parent, basename(path));
-}
-
 export interface GatewayHost extends Host {
+  readonly sessions: SessionStore;
   /** Puts back the modes that a crash left cleared. */
   readonly recover: () => Promise<unknown>;
   readonly forget: (sessionKey: string) => void;
 }
 
+/** Why the companion cannot run on a host. Its rules know only POSIX paths, and its policies only POSIX shells. */
+export const platformProblem = (platform: string): string | undefined =>
+  platform === "linux" || platform === "darwin"
+    ? undefined
+    : `it supports Gateways on Linux and macOS, and this one runs on ${platform} (on Windows, use WSL 2)`;
+
+const withHome = (path: string): string => path.replace(/^~(?=\/|$)/, () => homedir());
+
 /** `api` gives the latest one, as the Gateway may load a plugin more than once. */
 export function gatewayHost(api: () => PluginApi): GatewayHost {
   const stateDir = api().runtime.state.resolveStateDir(process.env);
-  const [sessions, cleared] = [sessionRecords(stateDir), clearedRecords(stateDir)];
-  const address = (sessionKey: string) => ({ agentId: sessionKey.split(":")[1], sessionKey });
-  const entryOf = (sessionKey: string) =>
-    sessionKey.startsWith("agent:")
-      ? api().runtime.agent.session.getSessionEntry(address(sessionKey))
-      : undefined;
+  const [records, cleared] = [sessionRecords(stateDir), clearedRecords(stateDir)];
+  const sessions = new SessionStore(() => api().runtime.agent.session);
+  const settingsOf = (sessionKey: string) => {
+    const config = api().runtime.config.current();
+    const agentId = agentOf(sessionKey);
+    return { config, agentId, own: config.agents?.entries?.[agentId ?? ""], usual: config.agents?.defaults };
+  };
 
   async function setCleared(sessionKey: string, clear: boolean): Promise<void> {
-    if (
-      clear === (cleared.read(sessionKey) !== undefined) &&
-      (!clear || !entryOf(sessionKey)?.permissionMode)
-    )
-      return;
-    const mode = entryOf(sessionKey)?.permissionMode;
-    if (clear && mode !== "guarded") throw new Error(`the session ${sessionKey} is not guarded`);
-    // The record comes first and goes last, so that no crash leaves a cleared mode without one.
-    if (clear) cleared.write({ version: 1, sessionKey });
-    await api().runtime.agent.session.patchSessionEntry({
-      ...address(sessionKey),
-      preserveActivity: true,
-      update: (entry) => ({ permissionMode: clear ? undefined : (entry.permissionMode ?? "guarded") }),
-    });
-    if (!clear) cleared.remove(sessionKey);
+    const wasCleared = cleared.read(sessionKey) !== undefined;
+    if (clear) {
+      const mode = (await sessions.read(sessionKey))?.permissionMode;
+      if (wasCleared && !mode) return;
+      if (mode !== "guarded") throw new Error(`the session ${sessionKey} is not guarded`);
+      // The record comes first and goes last, so that no crash leaves a cleared mode without one.
+      cleared.write({ version: 1, sessionKey });
+      await sessions.patch(sessionKey, () => ({ permissionMode: undefined }));
+    } else if (wasCleared) {
+      await sessions.patch(sessionKey, (entry) => ({ permissionMode: entry.permissionMode ?? "guarded" }));
+      cleared.remove(sessionKey);
+    }
+  }
+
+  function hooksProblem(): string | undefined {
+    const hooks = api().runtime.config.current().plugins?.entries?.[pluginId]?.hooks;
+    // Without these the Gateway drops the hooks around a run, the one that fails closed too.
+    return hooks?.allowConversationAccess === true && hooks.allowPromptInjection !== false
+      ? undefined
+      : "its hooks are not allowed in the Gateway's configuration";
   }
 
   return {
+    sessions,
     now: Date.now,
     after: (ms, action) => {
       const timer = setTimeout(action, ms).unref();
@@ -63,29 +73,43 @@ export function gatewayHost(api: () => PluginApi): GatewayHost {
     },
     newId: randomUUID,
     declared: manifest.contracts.tools,
-    problem: () => {
-      const hooks = api().runtime.config.current().plugins?.entries?.[pluginId]?.hooks;
-      // Without these the Gateway drops the hooks around a run, the one that fails closed too.
-      return hooks?.allowConversationAccess === true && hooks.allowPromptInjection !== false
-        ? undefined
-        : "its hooks are not allowed in the Gateway's configuration";
-    },
-    read: (sessionKey) => sessions.read(sessionKey),
-    write: (record) => sessions.write(record),
+    problem: () => platformProblem(process.platform) ?? sessions.problem ?? hooksProblem(),
+    read: (sessionKey) => records.read(sessionKey),
+    write: (record) => records.write(record),
     isCleared: (sessionKey) => cleared.read(sessionKey) !== undefined,
     setCleared,
-    spawnerOf: (sessionKey) => entryOf(sessionKey)?.spawnedBy,
+    spawnerOf: (sessionKey) => sessions.spawnerOf(sessionKey),
     placeOf: (sessionKey) => {
-      const { runtime } = api();
-      const entry = entryOf(sessionKey);
-      if (entry === undefined) throw new Error(`there is no session ${sessionKey}`);
-      const workspace = realPath(
-        runtime.agent.resolveAgentWorkspaceDir(runtime.config.current(), address(sessionKey).agentId),
-      );
-      return { workspace, folder: realPath(entry.spawnedCwd ?? entry.sessionRoot ?? workspace) };
+      const facts = sessions.factsOf(sessionKey);
+      if (facts === undefined) throw new Error(`there is no session ${sessionKey}`);
+      const { config, agentId, own, usual } = settingsOf(sessionKey);
+      const workspace = api().runtime.agent.resolveAgentWorkspaceDir(config, agentId);
+      // This is the order in which the Gateway chooses the folder where a run's tools work.
+      const folder =
+        facts.spawnedCwd ??
+        (own?.cwd?.trim() || usual?.cwd?.trim() || undefined) ??
+        facts.spawnedWorkspaceDir ??
+        facts.sessionRoot ??
+        workspace;
+      return {
+        workspace: realPath(process.cwd(), workspace),
+        folder: realPath(process.cwd(), withHome(folder)),
+      };
     },
-    realPath: (from, path) => realPath(resolve(from, path)),
+    skillFoldersOf: (sessionKey) =>
+      (sessions.factsOf(sessionKey)?.skillFiles ?? [])
+        .map(withHome)
+        .filter((file) => file.startsWith("/"))
+        .map((file) => realPath("/", dirname(file))),
+    mountOf: (sessionKey) => {
+      const { config, agentId, own, usual } = settingsOf(sessionKey);
+      return api().runtime.sandbox.resolveWorkspaceAuthority({ config, agentId, sessionKey }).sandboxed
+        ? (own?.sandbox?.docker?.workdir ?? usual?.sandbox?.docker?.workdir ?? "/workspace")
+        : undefined;
+    },
+    realPath: (from, path) => realPath(from, path),
+    withHome,
     recover: () => Promise.allSettled(cleared.all.map(({ sessionKey }) => setCleared(sessionKey, false))),
-    forget: (sessionKey) => [sessions, cleared].forEach((records) => void records.remove(sessionKey)),
+    forget: (sessionKey) => [records, cleared].forEach((kind) => void kind.remove(sessionKey)),
   };
 }

@@ -1,10 +1,24 @@
-// The part of the Gateway's documented plugin API that the companion uses.
+// The part of the Gateway's plugin API that the companion uses.
 
 export interface SessionEntry {
   readonly permissionMode?: string | undefined;
   readonly spawnedBy?: string | undefined;
   readonly spawnedCwd?: string | undefined;
+  readonly spawnedWorkspaceDir?: string | undefined;
   readonly sessionRoot?: string | undefined;
+  readonly forkSource?: { readonly sessionKey?: string } | undefined;
+  /** The list of skills, as the session's system prompt has it. */
+  readonly skillsSnapshot?: { readonly prompt?: string } | undefined;
+  readonly sessionStartedAt?: number | undefined;
+  readonly lastInteractionAt?: number | undefined;
+  readonly compactionCount?: number | undefined;
+  readonly memoryFlush?: { readonly kind: string; readonly compactionCount?: number } | undefined;
+  readonly heartbeatIsolatedBaseSessionKey?: string | undefined;
+}
+
+export interface ListedSession {
+  readonly sessionKey: string;
+  readonly entry: SessionEntry;
 }
 
 interface SessionAddress {
@@ -12,63 +26,133 @@ interface SessionAddress {
   readonly sessionKey: string;
 }
 
+/** Gives the fields to change, or `null` to change nothing. */
+export type EntryChange = (entry: SessionEntry) => SessionEntry | null;
+
+type PatchParams = SessionAddress & { readonly preserveActivity: boolean };
+
+/** Gateways from January 2027 on have only the last three. Gateway 2026.9.6 has only the first three. */
+export interface SessionApi {
+  getSessionEntry?(address: SessionAddress): SessionEntry | undefined;
+  listSessionEntries?(scope: { readonly agentId: string }): ReadonlyArray<ListedSession>;
+  patchSessionEntry?(params: PatchParams & { readonly update: EntryChange }): Promise<unknown>;
+  getSessionEntryAsync?(address: SessionAddress): Promise<SessionEntry | undefined>;
+  listSessionEntriesAsync?(scope: { readonly agentId: string }): Promise<ReadonlyArray<ListedSession>>;
+  /** It rejects if the entry changes before the patch is stored. */
+  prepareSessionEntryPatch?(params: PatchParams & { readonly prepare: EntryChange }): Promise<unknown>;
+}
+
+interface ToolSettings {
+  readonly codeMode?: boolean | string | { readonly executor?: string };
+}
+
+interface AgentSettings {
+  readonly cwd?: string;
+  readonly tools?: ToolSettings;
+  readonly sandbox?: { readonly docker?: { readonly workdir?: string } };
+}
+
+interface ResetPolicy {
+  readonly mode?: string;
+}
+
+export interface GatewayConfig {
+  readonly plugins?: {
+    readonly entries?: Record<string, { readonly hooks?: Record<string, unknown> } | undefined>;
+  };
+  readonly tools?: ToolSettings;
+  readonly agents?: {
+    readonly defaults?: AgentSettings;
+    readonly entries?: Record<string, AgentSettings | undefined>;
+  };
+  readonly session?: {
+    readonly reset?: ResetPolicy;
+    readonly resetByType?: Record<string, ResetPolicy>;
+    readonly resetByChannel?: Record<string, ResetPolicy>;
+  };
+}
+
 export interface RunContext {
   readonly sessionKey?: string;
   readonly runId?: string;
   readonly trigger?: string;
+  /** For a message from an app this is the session's key, and the Gateway's skill review inherits it. */
+  readonly channelId?: string;
   readonly inputProvenance?: { readonly kind?: string };
   readonly abortSignal?: AbortSignal;
+  /** The tools that the run has in the end. Only a hook that asks with `requiresToolAuthority` is given it. */
+  readonly toolAuthority?: { allows(toolName: string): boolean };
+  readonly requesterSessionKey?: string;
+}
+
+export interface ToolCallEvent {
+  readonly toolName: string;
+  /** It is `code_mode_exec` where `exec` runs JavaScript, and not a shell command. */
+  readonly toolKind?: string;
+  readonly params: Record<string, unknown>;
+  readonly runId?: string;
+  readonly toolCallId?: string;
+}
+
+export interface RunEvent {
+  readonly prompt?: string;
+  readonly messages?: ReadonlyArray<{ readonly __openclaw?: { readonly runId?: string } } | undefined>;
 }
 
 interface Hooks {
+  readonly before_agent_reply: object;
+  readonly before_model_resolve: object;
   readonly before_prompt_build: object;
-  readonly before_agent_run: object;
+  readonly before_agent_run: RunEvent;
   readonly agent_end: object;
-  readonly before_tool_call: {
-    readonly toolName: string;
-    readonly params: Record<string, unknown>;
-    readonly runId?: string;
-    readonly toolCallId?: string;
-  };
+  readonly before_tool_call: ToolCallEvent;
   readonly reply_payload_sending: {
     readonly payload: { readonly mediaUrl?: string; readonly mediaUrls?: ReadonlyArray<string> };
   };
+  readonly subagent_spawned: { readonly childSessionKey?: string };
+  readonly session_start: { readonly sessionKey?: string };
   readonly session_end: { readonly reason?: string; readonly sessionKey?: string };
 }
 
-export interface PluginApi {
-  readonly config: {
-    readonly plugins?: {
-      readonly entries?: Record<string, { readonly hooks?: Record<string, unknown> } | undefined>;
-    };
+/** An event of the Gateway's older kind of hook. All of an event's hooks share its `context`. */
+export interface InternalEvent {
+  readonly action: string;
+  readonly sessionKey: string;
+  readonly context: {
+    readonly sessionKey?: string;
+    bootstrapFiles?: Array<{ readonly name: string }> | undefined;
+    previousSessionMemory?: object;
   };
+}
+
+export interface PluginApi {
   readonly logger: { warn(message: string): void };
   readonly runtime: {
     readonly state: { resolveStateDir(env: NodeJS.ProcessEnv): string };
     readonly agent: {
       resolveAgentWorkspaceDir(config: unknown, agentId: string | undefined): string;
-      readonly session: {
-        getSessionEntry(address: SessionAddress): SessionEntry | undefined;
-        patchSessionEntry(
-          params: SessionAddress & {
-            readonly preserveActivity: boolean;
-            update(entry: SessionEntry): SessionEntry | null;
-          },
-        ): Promise<unknown>;
+      readonly session?: SessionApi;
+    };
+    readonly sandbox: {
+      resolveWorkspaceAuthority(params: SessionAddress & { readonly config: unknown }): {
+        readonly sandboxed: boolean;
       };
     };
-    readonly config: { current(): PluginApi["config"] };
+    readonly config: { current(): GatewayConfig };
   };
   on<Name extends keyof Hooks>(
     name: Name,
     hook: (event: Hooks[Name], context: RunContext) => unknown,
-    options?: { readonly timeoutMs?: number; readonly priority?: number },
+    options?: {
+      readonly timeoutMs?: number;
+      readonly priority?: number;
+      readonly requiresToolAuthority?: boolean;
+      readonly eligibleTriggers?: ReadonlyArray<string>;
+    },
   ): void;
   registerHook(
-    name: "agent:bootstrap",
-    hook: (event: {
-      readonly context: { readonly sessionKey?: string; bootstrapFiles: Array<{ readonly name: string }> };
-    }) => void,
+    events: string | ReadonlyArray<string>,
+    hook: (event: InternalEvent) => unknown,
     options: { readonly name: string },
   ): void;
   registerTool(factory: (context: RunContext) => ReadonlyArray<object> | undefined): void;

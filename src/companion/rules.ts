@@ -1,11 +1,15 @@
 // What becomes of one tool call of a bound run, before any app is asked.
 import type { Binding } from "./Bindings.js";
 import type { Host } from "./Host.js";
+import { type Args, isFile, namedPaths, type Origin, realPaths, strings } from "./paths.js";
 import { isWithin, type Whereabouts } from "./protocol.js";
 
-type Args = Readonly<Record<string, unknown>>;
-
 export type Ruling = { readonly block: string } | { readonly ask: boolean; readonly where: Whereabouts };
+
+type Rules = Pick<
+  Binding,
+  "sessionKey" | "folder" | "workspace" | "gate" | "confine" | "endUser" | "askAbout"
+>;
 
 const words = (list: string): ReadonlySet<string> => new Set(list.split(/\s+/));
 
@@ -14,97 +18,128 @@ const harmless =
   words(`read ls view_image pdf tool_search tool_describe ask_user agents_list agents_wait sessions_spawn
   sessions_yield subagents sessions_history session_status memory_get memory_search get_goal create_goal update_goal
   progress_card heartbeat_respond`);
-const aboutAllSessions = words(
-  "sessions sessions_list sessions_search conversations_list conversations_send conversations_turn transcripts",
-);
+
+/** Newer Gateways add to these families, as with `sessions_create`, so a member that is not known here is blocked. */
+const aboutSessions = /^(sessions?|conversations?|transcripts?)(_|$)/;
+const aboutThisSession = words("sessions_spawn sessions_yield");
 const aboutOneSession = words("sessions_history sessions_send session_status");
-const sharedByUsers = words("memory_get memory_search skill_workshop");
-const fileTools = words("read ls write edit view_image pdf");
-/** The fields in which other tools name a file to send on. */
-const mediaFields = words("media mediaUrl mediaUrls filePath path image images");
+const sharedByUsers = /^(memory_|wiki_|skill_workshop$|intent$)/;
+const schedulers = words("automations cron");
+/** Where the Gateway's nightly dreaming keeps what it has copied from conversations. */
+const dreams = /^\/(memory\/(\.dreams|dreaming)(\/|$)|dreams\.md$)/i;
 
-const strings = (value: unknown): Array<string> =>
-  [value].flat().filter((one): one is string => typeof one === "string");
-const isWebAddress = (path: string): boolean => /^(https?|data|media):/i.test(path);
-
-function namedPaths(tool: string, args: Args): Array<string> {
-  const inFields = (isPath: (field: string) => boolean): Array<string> =>
-    Object.entries(args).flatMap(([field, value]) => (isPath(field) ? strings(value) : []));
-  if (fileTools.has(tool)) return inFields((field) => /path|^(file|image|pdf)s?$/i.test(field));
-  if (tool === "sessions_spawn") return strings(args.cwd);
-  if (tool === "apply_patch")
-    return inFields(() => true).flatMap((patch) =>
-      [...patch.matchAll(/\*\*\* (?:Add File|Update File|Delete File|Move to):([^\n]*)/g)].map((found) =>
-        (found[1] as string).trim(),
-      ),
-    );
-  return /^(message|\w+_generate)$/.test(tool) ? inFields((field) => mediaFields.has(field)) : [];
-}
-
-/** The Gateway's tools tidy a path in ways of their own, so each reading of it must stay in the folder. */
-function realPaths(host: Host, folder: string, path: string): Array<string> | undefined {
-  const tidy = path.trim().replace(/^@/, "");
-  if (/^(~|file:)/i.test(tidy) || path.includes("\0")) return undefined;
-  const readings = [path, tidy, tidy.replace(/\p{Zs}/gu, " "), tidy.replaceAll("\\", "/")];
-  const real = [...new Set(readings.map((reading) => host.realPath(folder, reading)))];
-  return real.every((one) => isWithin(folder, one)) ? real : undefined;
-}
-
-export function rule(
-  host: Host,
-  binding: Binding,
+/** Why a confined run may not make this call at all. */
+function breachOf(
+  { sessionKey, endUser }: Rules,
   isOwnSession: (key: string) => boolean,
   tool: string,
   args: Args,
-): Ruling {
-  const { folder, workspace } = binding;
-  if (binding.confine) {
-    const targets = strings([args.sessionKey, args.label, args.agentId, args.sessionId]);
-    const elsewhere = (targets.length === 0 && tool !== "session_status") || !targets.every(isOwnSession);
-    if (aboutAllSessions.has(tool) || (aboutOneSession.has(tool) && elsewhere))
-      return { block: "other sessions are out of this run's reach" };
-    if (binding.endUser && sharedByUsers.has(tool))
-      return { block: "the agent's memory and skills are shared with other users" };
-    const leavesHooks =
-      (args.runtime ?? "subagent") !== "subagent" ||
-      (args.agentId ?? binding.sessionKey.split(":")[1]) !== binding.sessionKey.split(":")[1];
-    if (tool === "sessions_spawn" && leavesHooks)
-      return { block: "a sub-agent must be of this agent and runtime" };
-    if (tool === "sessions_spawn" && args.visible)
-      return { block: "a visible sub-agent would get the agent's whole workspace. Leave `visible` out" };
-  }
-  if (!binding.gate) return { ask: binding.askAbout.includes(tool), where: { folder, workspace } };
+): string | undefined {
+  const targets = strings([args.sessionKey, args.label, args.agentId, args.sessionId]);
+  const staysInside =
+    aboutThisSession.has(tool) ||
+    (aboutOneSession.has(tool) &&
+      (targets.length > 0 || tool === "session_status") &&
+      targets.every(isOwnSession));
+  if ((aboutSessions.test(tool) && !staysInside) || (tool === "memory_search" && args.corpus === "sessions"))
+    return "other sessions are out of this run's reach";
+  if (endUser && sharedByUsers.test(tool)) return "the agent's memory and skills are shared with other users";
+  if (schedulers.has(tool)) return "a scheduled job would run outside this run's rules";
+  if (tool !== "sessions_spawn") return undefined;
+  const agentId = sessionKey.split(":")[1];
+  if ((args.runtime ?? "subagent") !== "subagent" || (args.agentId ?? agentId) !== agentId)
+    return "a sub-agent must be of this agent and runtime";
+  return args.visible
+    ? "a visible sub-agent would get the agent's whole workspace. Leave `visible` out"
+    : undefined;
+}
 
+/** A sub-agent can work in another folder than the run that spawned it. */
+const originOf = (host: Host, { sessionKey, folder }: Rules, caller: string): Origin => ({
+  cwd: caller === sessionKey ? folder : host.placeOf(caller).folder,
+  mount: host.mountOf(caller),
+});
+
+/** `caller` is the session that makes the call: the run's own, or a sub-agent's. */
+export function rule(
+  host: Host,
+  rules: Rules,
+  isOwnSession: (key: string) => boolean,
+  tool: string,
+  args: Args,
+  caller: string = rules.sessionKey,
+): Ruling {
+  const { folder, workspace, gate, confine, askAbout } = rules;
+  const breach = confine ? breachOf(rules, isOwnSession, tool, args) : undefined;
+  if (breach) return { block: breach };
+  const asItIs = { ask: askAbout.includes(tool), where: { folder, workspace } };
+  if (!gate && !confine) return asItIs;
+
+  const origin = originOf(host, rules, caller);
+  const isDream = (real: string): boolean =>
+    isWithin(workspace, real) && dreams.test(real.slice(workspace.length));
+  // The system prompt tells the model to read a skill from where it is installed.
+  const isInReach = (real: string): boolean =>
+    isWithin(folder, real) ||
+    (/^(read|ls)$/.test(tool) && host.skillFoldersOf(caller).some((skill) => isWithin(skill, real)));
   const named = namedPaths(tool, args);
   const paths: Array<string> = [];
-  // Only these tools take an address for one. To the others it is a relative path.
-  for (const path of named.filter(
-    (one) => !isWebAddress(one) || /^(read|ls|write|edit|apply_patch)$/.test(tool),
-  )) {
-    const real = realPaths(host, folder, path);
-    if (real === undefined) return { block: `${path} is outside this run's folder` };
+  for (const path of tool === "memory_get" ? strings(args.path) : []) {
+    if (confine && realPaths(host, { cwd: workspace, mount: undefined }, path)?.some(isDream) !== false)
+      return { block: `${path} has copies of other conversations` };
+  }
+  for (const path of named.filter((one) => isFile(tool, one))) {
+    const real = realPaths(host, origin, path);
+    if (real === undefined || (gate && !real.every(isInReach)))
+      return { block: `${path} is outside this run's folder` };
+    if (confine && real.some(isDream)) return { block: `${path} has copies of other conversations` };
     paths.push(...real);
   }
+  // Without the gate the session keeps its mode, and the Gateway keeps its tools in the folder.
+  if (!gate) return asItIs;
+
+  const cwd = tool === "exec" ? cwdOf(host, origin, args) : undefined;
+  if (tool === "exec" && cwd === undefined)
+    return { block: "its `workdir` could mean more than one folder. Give a plain path" };
   const looksOnly =
     tool === "process"
       ? /^(list|poll|log)$/.test(String(args.action))
       : harmless.has(tool) &&
         !named.some((path) => /^https?:/i.test(path)) &&
         !(tool === "session_status" && args.model);
-  const workdir = strings(args.workdir)[0] ?? ".";
-  // What the Gateway would tidy first is left as written, and so is in no folder.
-  const cwd =
-    tool !== "exec" ? undefined : /^[~\s]|\s$/.test(workdir) ? workdir : host.realPath(folder, workdir);
   return {
-    ask: !looksOnly || binding.askAbout.includes(tool),
-    where: { folder, workspace, cwd, paths: paths.length > 0 ? paths : undefined },
+    ask: !looksOnly || asItIs.ask,
+    where: {
+      folder,
+      workspace,
+      cwd,
+      paths: paths.length > 0 ? paths : undefined,
+    },
   };
 }
 
+/** The folder in which a command runs, or nothing if `workdir` can be read in more than one way. */
+function cwdOf(host: Host, origin: Origin, args: Args): string | undefined {
+  const workdir = strings(args.workdir)[0] ?? ".";
+  // What the Gateway would tidy first is left as written, and so is in no folder.
+  if (/^[~\s]|\s$/.test(workdir)) return workdir;
+  const real = realPaths(host, origin, workdir);
+  return real?.length === 1 ? real[0] : undefined;
+}
+
+/** The arguments with which a call that may run is to run. */
+export const allowedArgs = ({ confine }: Rules, tool: string, args: Args): Args =>
+  // An owner can have every search of the memory look through transcripts too.
+  confine && tool === "memory_search" && args.corpus !== "wiki" ? { ...args, corpus: "memory" } : args;
+
 /** It never throws, because the Gateway goes on without a hook on a reply that fails. */
-export function mayDeliver(host: Host, folder: string, path: string): boolean {
+export function mayDeliver(host: Host, rules: Rules, caller: string, path: string): boolean {
   try {
-    return /^(https?|data):/i.test(path) || realPaths(host, folder, path) !== undefined;
+    return (
+      /^(https?|data):/i.test(path) ||
+      realPaths(host, originOf(host, rules, caller), path)?.every((real) => isWithin(rules.folder, real)) ===
+        true
+    );
   } catch {
     return false;
   }

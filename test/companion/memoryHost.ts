@@ -26,6 +26,9 @@ export function memoryHost() {
       if (key === "missing") throw new Error("there is no session missing");
       return { folder: "/folder", workspace: "/workspace" };
     },
+    skillFoldersOf: () => [],
+    mountOf: () => undefined,
+    withHome: (path) => path.replace(/^~(?=\/|$)/, "/home/owner"),
     realPath: (from, path) => posix.resolve(from, path),
   };
   const pass = async (ms: number) => {

@@ -37,6 +37,9 @@ export function companionHost(world: World): Host {
         workspace: world.agents.get(session.agentId)?.workspace ?? world.workspace,
       };
     },
+    skillFoldersOf: () => [],
+    mountOf: () => undefined,
+    withHome: (path) => path.replace(/^~(?=\/|$)/, "/home/owner"),
     realPath: resolve,
   };
 }

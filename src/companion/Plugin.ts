@@ -1,0 +1,49 @@
+import { BackgroundJobs } from "./BackgroundJobs.js";
+import type { Binding } from "./Bindings.js";
+import { Companion } from "./Companion.js";
+import { type GatewayHost, gatewayHost } from "./gatewayHost.js";
+import type { PluginApi } from "./pluginApi.js";
+import { pluginId } from "./protocol.js";
+
+/** The state that the companion's hooks, tools and methods share. */
+export class Plugin {
+  /** The Gateway may load a plugin more than once. This is the load whose service is running. */
+  api: PluginApi;
+  readonly host: GatewayHost;
+  readonly companion: Companion;
+  readonly jobs: BackgroundJobs;
+  /** The bindings whose tools have been compared with what the Gateway offers, and the names of those it left out. */
+  readonly missingTools = new WeakMap<Binding, ReadonlyArray<string>>();
+  /** For each binding in Code Mode, the calls that are being decided, and the session of each. */
+  readonly undecided = new WeakMap<Binding, Map<Promise<unknown>, string>>();
+
+  constructor(api: PluginApi) {
+    this.api = api;
+    this.host = gatewayHost(() => this.api);
+    this.companion = new Companion(this.host);
+    this.jobs = new BackgroundJobs(this.host, () => this.api.runtime.config.current());
+  }
+
+  bindingOfSession(sessionKey: string | undefined): Binding | undefined {
+    const binding = sessionKey === undefined ? undefined : this.companion.bindings.governing(sessionKey);
+    return binding === "unbound" ? undefined : binding;
+  }
+
+  /**
+   * Loads a session for a hook, and never fails: a hook that fails would block the owner's own sessions too. An app's
+   * session is still known by its binding or its record, and an app's sub-agent by the news of its spawn.
+   */
+  async load(sessionKey: string | undefined): Promise<void> {
+    if (sessionKey === undefined || this.host.sessions.problem) return;
+    await this.host.sessions.load(sessionKey).catch(this.warn(`read the session ${sessionKey}`));
+  }
+
+  async loadOnce(sessionKey: string | undefined): Promise<void> {
+    if (sessionKey !== undefined && !this.host.sessions.isLoaded(sessionKey)) await this.load(sessionKey);
+  }
+
+  /** Gives the function that logs a failure to do something. */
+  warn(action: string): (error: unknown) => void {
+    return (error) => this.api.logger.warn(`${pluginId} could not ${action}: ${error}`);
+  }
+}
