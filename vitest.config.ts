@@ -1,10 +1,19 @@
 import { availableParallelism } from "node:os";
 import { fileURLToPath } from "node:url";
-import { defineConfig } from "vitest/config";
+import { defineConfig, type ViteUserConfig } from "vitest/config";
 
 const source = fileURLToPath(new URL("./src", import.meta.url));
 
-// The files in test/scenarios run in both projects, so that the fake cannot drift from the real Gateway.
+// These run on the fake and on the real Gateway, so that the two cannot drift apart.
+const scenarios = "test/scenarios/**/*.test.ts";
+const onFake = { testTimeout: 30_000 };
+const onReal = { globalSetup: ["test/support/sharedGateway.ts"], testTimeout: 180_000, hookTimeout: 300_000 };
+
+const project = (name: string, test: ViteUserConfig["test"]) => ({
+  extends: true as const,
+  test: { name, ...test },
+});
+
 export default defineConfig({
   resolve: {
     alias: [
@@ -18,36 +27,23 @@ export default defineConfig({
     // The default leaves a core idle, which on two cores doubles the time.
     maxWorkers: availableParallelism(),
     projects: [
-      {
-        extends: true,
-        test: {
-          name: "unit",
-          include: ["{test,examples}/**/*.test.ts"],
-          exclude: ["test/live/**"],
-          testTimeout: 30_000,
-        },
-      },
-      {
-        extends: true,
-        test: {
-          name: "live",
-          include: ["test/live/**/*.test.ts", "test/scenarios/**/*.test.ts"],
-          globalSetup: ["test/support/sharedGateway.ts"],
-          testTimeout: 180_000,
-          hookTimeout: 300_000,
-        },
-      },
-      {
-        extends: true,
-        test: {
-          name: "package",
-          include: ["test/package/*.check.ts"],
-          globalSetup: ["test/package/pack.ts"],
-          testTimeout: 300_000,
-          hookTimeout: 600_000,
-        },
-      },
-      { extends: true, test: { name: "docs", include: ["test/docs/*.check.ts"], testTimeout: 300_000 } },
+      project("unit", { ...onFake, include: ["{test,examples}/**/*.test.ts"], exclude: ["test/live/**"] }),
+      project("unit-companion", { ...onFake, include: [scenarios], provide: { kind: "companion" } }),
+      project("unit-newer", { ...onFake, include: [scenarios], provide: { newer: true } }),
+      project("unit-newer-companion", {
+        ...onFake,
+        include: [scenarios],
+        provide: { newer: true, kind: "companion" },
+      }),
+      project("live", { ...onReal, include: ["test/live/**/*.test.ts", scenarios] }),
+      project("live-companion", { ...onReal, include: [scenarios], provide: { kind: "companion" } }),
+      project("package", {
+        include: ["test/package/*.check.ts"],
+        globalSetup: ["test/package/pack.ts"],
+        testTimeout: 300_000,
+        hookTimeout: 600_000,
+      }),
+      project("docs", { include: ["test/docs/*.check.ts"], testTimeout: 300_000 }),
     ],
   },
 });

@@ -38,7 +38,7 @@ const newIdentity = Effect.gen(function* () {
 });
 
 describe("with a token", () => {
-  const shared = Effect.promise(target);
+  const shared = Effect.promise(() => target());
 
   it.scopedLive("refuses a missing or wrong token, and a foreign origin", () =>
     Effect.gen(function* () {

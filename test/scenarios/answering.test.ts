@@ -1,7 +1,7 @@
 import { expect, it } from "@effect/vitest";
 import { Effect } from "effect";
 import { script } from "../rig/scriptedModel.js";
-import { clientOf, onTarget } from "../support/namespaces.js";
+import { clientOf, onPrepared, onTarget } from "../support/namespaces.js";
 import { firstListed } from "../support/polling.js";
 import { askWhere } from "../support/runs.js";
 import { tempDir } from "../support/tempDir.js";
@@ -57,7 +57,7 @@ it.scopedLive(
 
 it.scopedLive(
   "lets a person answer or cancel a question",
-  onTarget((oc) =>
+  onPrepared((oc) =>
     Effect.gen(function* () {
       const [run, other] = [yield* oc.runs.create(ask), yield* oc.runs.create(ask)];
       const { id } = yield* firstListed(oc.questions.list(run.ref));

@@ -5,6 +5,7 @@ import { Effect } from "effect";
 import { script } from "../rig/scriptedModel.js";
 import { clientOf, dotPng, onTarget, unique } from "../support/namespaces.js";
 import { all } from "../support/polling.js";
+import { approveAll } from "../support/runs.js";
 
 const fetched = (url: string) =>
   Effect.promise(async () => Buffer.from(await (await fetch(url)).arrayBuffer()));
@@ -57,7 +58,7 @@ it.scopedLive(
       const later = yield* oc.runs.run({ input: script({ text: "nothing" }), sessionKey: run.sessionKey });
       expect(yield* oc.artifacts.list({ runId: later.runId })).toEqual([]);
       expect((yield* Effect.flip(oc.artifacts.get(id, { runId: later.runId })))._tag).toBe("NotFound");
-    }),
+    }).pipe(Effect.provide(approveAll)),
   ),
 );
 

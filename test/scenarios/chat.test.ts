@@ -7,10 +7,10 @@ import { hexScript } from "../rig/scriptedModel.js";
 import { agUiAgent, aiChat } from "../support/chatClients.js";
 import { unique } from "../support/namespaces.js";
 import { askWhere, exec } from "../support/runs.js";
-import { target } from "../support/target.js";
+import { preparedKind, target } from "../support/target.js";
 import { tempDir } from "../support/tempDir.js";
 
-const { url, token, modelPrompts } = await target();
+const { url, token, modelPrompts } = await target(preparedKind());
 const stateDir = tempDir();
 const connect = () =>
   OpenClaw.connect({

@@ -5,7 +5,7 @@ import { generateIdentity } from "@openclaw/sdk";
 import { Effect, Schedule } from "effect";
 import { startProxy } from "../rig/proxy.js";
 import { script } from "../rig/scriptedModel.js";
-import { clientOf, firstEvent, onTarget, unique } from "../support/namespaces.js";
+import { clientOf, firstEvent, onPrepared, onTarget, unique } from "../support/namespaces.js";
 import { approveAll, exec } from "../support/runs.js";
 import { tempDir } from "../support/tempDir.js";
 
@@ -17,7 +17,7 @@ const proxyTo = (url: string) =>
 
 it.scopedLive(
   "follows its own run again, with its handler, after reconnecting gave up",
-  onTarget((_, gateway) =>
+  onPrepared((_, gateway) =>
     Effect.gen(function* () {
       const proxy = yield* proxyTo(gateway.url);
       const { runs } = yield* clientOf({ ...gateway, url: proxy.url }, { reconnect: Schedule.stop });

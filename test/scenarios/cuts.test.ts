@@ -14,7 +14,7 @@ import { target } from "../support/target.js";
 
 /** A client behind a proxy, and a command that counts how often it ran. */
 const setUp = Effect.gen(function* () {
-  const gateway = yield* Effect.promise(target);
+  const gateway = yield* Effect.promise(() => target());
   const proxy = yield* Effect.acquireRelease(
     Effect.promise(() => startProxy(gateway.url)),
     (proxy) => Effect.promise(proxy.stop),

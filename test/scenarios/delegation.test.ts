@@ -5,8 +5,8 @@ import { Transcript } from "@openclaw/sdk";
 import { Effect, Schema } from "effect";
 import { startProxy } from "../rig/proxy.js";
 import { hexScript, type ModelStep } from "../rig/scriptedModel.js";
-import { clientOf, firstEvent, onTarget, unique } from "../support/namespaces.js";
-import { dataOf, play, wholeRun } from "../support/runs.js";
+import { clientOf, firstEvent, onPrepared, unique } from "../support/namespaces.js";
+import { approveAll, dataOf, play, wholeRun } from "../support/runs.js";
 
 /** The task begins with words, because the Gateway quotes its start to the parent. */
 const spawn = (...steps: ModelStep[]): ModelStep => ({
@@ -31,7 +31,7 @@ describe.concurrent("a run that delegates", () => {
   ] as const)
     it.scopedLive(
       `ends with the last answer and the whole tree's usage when it ${how}`,
-      onTarget((oc, gateway) =>
+      onPrepared((oc, gateway) =>
         Effect.gen(function* () {
           const input = hexScript(
             spawn({ tool: "read", args: { path: "/etc/passwd" }, hangMs: 2000 }, thenSay('{"sum":3}')),
@@ -66,7 +66,7 @@ describe.concurrent("a run that delegates", () => {
 
   it.scopedLive(
     "waits for two children, one of which has its own, through cut sockets",
-    onTarget((_, gateway) =>
+    onPrepared((_, gateway) =>
       Effect.gen(function* () {
         const proxy = yield* Effect.acquireRelease(
           Effect.promise(() => startProxy(gateway.url)),
@@ -91,13 +91,13 @@ describe.concurrent("a run that delegates", () => {
         });
         expect(statuses(events)).toEqual(["completed", "completed"]);
         expect(existsSync(join(gateway.workspace, file))).toBe(true);
-      }),
+      }).pipe(Effect.provide(approveAll)),
     ),
   );
 
   it.scopedLive(
     "tells of a child that fails",
-    onTarget((oc) =>
+    onPrepared((oc) =>
       Effect.gen(function* () {
         const { events } = yield* play(oc, {
           input: hexScript(spawn({ status: 400, hangMs: 1000 }), { text: "Started." }),
@@ -114,7 +114,7 @@ describe.concurrent("a run that delegates", () => {
   ] as const)
     it.scopedLive(
       `leaves nothing going when it is cancelled in ${stage}`,
-      onTarget((oc, gateway) =>
+      onPrepared((oc, gateway) =>
         Effect.gen(function* () {
           const file = unique("late");
           const run = yield* oc.runs.create(hexScript(spawn(write(file, { hangMs: 9000 })), step));
@@ -125,13 +125,13 @@ describe.concurrent("a run that delegates", () => {
           yield* Effect.sleep(10_000);
           expect(existsSync(join(gateway.workspace, file))).toBe(false);
           expect((yield* (yield* clientOf(gateway)).runs.wait(run.id)).status).toBe("cancelled");
-        }),
+        }).pipe(Effect.provide(approveAll)),
       ),
     );
 
   it.scopedLive(
     "is cancelled in the turn that its child caused",
-    onTarget((oc) =>
+    onPrepared((oc) =>
       Effect.gen(function* () {
         const run = yield* oc.runs.create(
           hexScript(spawn({ text: hexScript({ words: 300, delayMs: 100 }), hangMs: 1000 }), wait),
@@ -145,7 +145,7 @@ describe.concurrent("a run that delegates", () => {
 
   it.scopedLive(
     "stops its child and no other run of the session",
-    onTarget((oc, gateway) =>
+    onPrepared((oc, gateway) =>
       Effect.gen(function* () {
         const sessionKey = unique("shared");
         const run = yield* oc.runs.create({
@@ -157,7 +157,8 @@ describe.concurrent("a run that delegates", () => {
           input: hexScript({ text: "Mine.", hangMs: 5000 }),
           sessionKey,
         });
-        yield* firstEvent(other.events(), "run.started");
+        // The companion gives a session to one run at a time.
+        yield* firstEvent(other.events(), gateway.kind === "companion" ? "run.queued" : "run.started");
         expect((yield* run.cancel()).status).toBe("cancelled");
         expect((yield* other.result()).output.text).toBe("Mine.");
       }),
@@ -166,7 +167,7 @@ describe.concurrent("a run that delegates", () => {
 
   it.scopedLive(
     "is stopped by a limit that is passed inside a child",
-    onTarget((oc, gateway) =>
+    onPrepared((oc, gateway) =>
       Effect.gen(function* () {
         const mark = unique("mark");
         const steps = Array.from({ length: 20 }, (_, at) => write(`${mark}-${at}`, { hangMs: 700 }));
@@ -189,7 +190,7 @@ describe.concurrent("a command that outlasts its call", () => {
 
   it.scopedLive(
     "is waited for, with the turn that it wakes",
-    onTarget((oc) =>
+    onPrepared((oc) =>
       Effect.gen(function* () {
         const { result, events } = yield* play(
           oc,
@@ -205,7 +206,7 @@ describe.concurrent("a command that outlasts its call", () => {
 
   it.scopedLive(
     "is listed if it passes the wait, or was put in the background",
-    onTarget((oc) =>
+    onPrepared((oc) =>
       Effect.gen(function* () {
         const { result } = yield* play(oc, {
           input: hexScript(long("sleep 60"), long("sleep 61", { background: true }), { text: "Started." }),

@@ -9,9 +9,9 @@ import {
   type QuestionRequest,
 } from "../../src/index.js";
 import { script } from "../rig/scriptedModel.js";
-import { clientOf, everyScope, firstEvent, onTarget, unique } from "../support/namespaces.js";
+import { clientOf, everyScope, firstEvent, onPrepared, onTarget, unique } from "../support/namespaces.js";
 import { approveAll, askWhere, dataOf, exec, play, stuckHandler, wholeRun } from "../support/runs.js";
-import { target } from "../support/target.js";
+import { preparedKind, projectKind, target } from "../support/target.js";
 import { tempDir } from "../support/tempDir.js";
 
 const echo = { echoTool: true };
@@ -52,7 +52,8 @@ describe("an approval handler", () => {
     ["is cancelled by a change of the session's mode", "cancelled"],
   ] as const;
   for (const [how, status] of endings) {
-    it.scopedLive(
+    // The companion holds its requests itself, whatever the session's mode.
+    it.scopedLive.skipIf(how.includes("mode") && projectKind() === "companion")(
       `is interrupted when its request ${how}`,
       onTarget((oc, gateway) =>
         Effect.gen(function* () {
@@ -151,7 +152,7 @@ describe("a question handler", () => {
 
   it.scopedLive(
     "answers, also with several choices",
-    onTarget((oc) =>
+    onPrepared((oc) =>
       Effect.gen(function* () {
         const answers = { where: ["Oslo", "Lima"] };
         const handlers = withQuestions((request) => Effect.succeed(request.answer(answers)));
@@ -173,7 +174,7 @@ describe("a question handler", () => {
   for (const [what, handlers] of Object.entries(unhelpful)) {
     it.scopedLive(`that ${what} cancels the question, and the run goes on`, () =>
       Effect.gen(function* () {
-        const oc = yield* clientOf(yield* Effect.promise(target));
+        const oc = yield* clientOf(yield* Effect.promise(() => target(preparedKind())));
         const { events, result } = yield* play(oc, script(askWhere(), echo), handlers);
         expect(dataOf(events, "question.answered")).toMatchObject([{ status: "cancelled" }]);
         expect(result.output?.text).toContain("no_answer");
@@ -183,7 +184,7 @@ describe("a question handler", () => {
 
   it.scopedLive(
     "is interrupted when its run is cancelled",
-    onTarget((oc) =>
+    onPrepared((oc) =>
       Effect.gen(function* () {
         const handler = yield* stuckHandler<QuestionRequest>();
         const run = yield* oc.runs
@@ -202,7 +203,7 @@ describe("a question handler", () => {
 
 it.scopedLive(
   "gives each of a replica, a stranger and an admin only its own run's requests",
-  onTarget((oc, gateway) =>
+  onPrepared((oc, gateway) =>
     Effect.gen(function* () {
       const admin = yield* clientOf(gateway, { stateDir: tempDir(), scopes: ["admin"] });
       // Opens the admin's second socket.

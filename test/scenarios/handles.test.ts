@@ -2,7 +2,7 @@ import { expect, it } from "@effect/vitest";
 import { ApprovalHandler, QuestionHandler } from "@openclaw/sdk";
 import { Effect, Layer, Schema } from "effect";
 import { script } from "../rig/scriptedModel.js";
-import { callsWith, clientOf, onTarget, unique } from "../support/namespaces.js";
+import { callsWith, clientOf, onPrepared, onTarget, unique } from "../support/namespaces.js";
 import { askWhere, exec } from "../support/runs.js";
 
 it.scopedLive(
@@ -25,7 +25,7 @@ it.scopedLive(
 
 it.scopedLive(
   "ends a secret answer with its run, and hides it from no typed value or handler",
-  onTarget((oc) =>
+  onPrepared((oc) =>
     Effect.gen(function* () {
       const judged: unknown[] = [];
       const handlers = Layer.merge(

@@ -1,12 +1,12 @@
 import { expect, it } from "@effect/vitest";
 import { Effect, Schema } from "effect";
 import { hexScript } from "../rig/scriptedModel.js";
-import { clientOf, firstEvent, onTarget, unique } from "../support/namespaces.js";
+import { clientOf, onPrepared, unique, untilSaid } from "../support/namespaces.js";
 import { exec, play } from "../support/runs.js";
 
 it.scopedLive(
   "gives a conversation in pages, with only what the user and the agent said and did",
-  onTarget((oc, gateway) =>
+  onPrepared((oc, gateway) =>
     Effect.gen(function* () {
       const sessionKey = unique("chat");
       const code = "const token = await getToken()";
@@ -21,7 +21,7 @@ it.scopedLive(
       yield* play(oc, { input: inputs[1]!, sessionKey, output: Schema.Array(Schema.Number) });
       yield* play(oc, { input: inputs[2]!, sessionKey });
       const going = yield* oc.runs.create({ input: inputs[3]!, sessionKey });
-      yield* firstEvent(going.events(), "assistant.delta");
+      yield* untilSaid(going, "w0 w1");
       const queued = yield* oc.runs.create({ input: inputs[4]!, sessionKey });
 
       const first = yield* oc.sessions.history(sessionKey, { limit: 2 });
@@ -38,7 +38,7 @@ it.scopedLive(
         },
         { status: "completed" },
         { status: "failed", messages: [] },
-        { status: "running", messages: [{ text: expect.stringMatching(/^w/) }] },
+        { status: "running", messages: [{ text: expect.stringMatching(/^w0 w1/) }] },
         { status: "queued" },
       ]);
       expect((yield* oc.runs.list({ sessionKey })).map(({ id }) => id)).toEqual(

@@ -1,7 +1,7 @@
 import { describe, expect, it } from "@effect/vitest";
 import { Effect, Stream } from "effect";
 import { script } from "../rig/scriptedModel.js";
-import { callsWith, clientOf, firstEvent, onTarget, unique } from "../support/namespaces.js";
+import { callsWith, clientOf, firstEvent, onPrepared, onTarget, unique } from "../support/namespaces.js";
 import { approveAll, dataOf, exec, play, wholeRun } from "../support/runs.js";
 
 const hang = script({ hangMs: 120_000 });
@@ -50,7 +50,7 @@ describe("an idempotency key", () => {
 
   it.scopedLive(
     "that waits for its session is joined when another client sends it first",
-    onTarget((oc, gateway) =>
+    onPrepared((oc, gateway) =>
       Effect.gen(function* () {
         const [mark, sessionKey] = [unique("queued"), unique("busy")];
         const busy = yield* oc.runs.create({ input: hang, sessionKey });
@@ -97,7 +97,7 @@ describe("a run of another process", () => {
 describe("a busy session", () => {
   it.scopedLive(
     "queues a run, refuses one that will not wait, and never sends one that is cancelled meanwhile",
-    onTarget((oc, gateway) =>
+    onPrepared((oc, gateway) =>
       Effect.gen(function* () {
         const [sessionKey, mark] = [unique("busy"), unique("unsent")];
         const first = yield* oc.runs.create({ input: hang, sessionKey });

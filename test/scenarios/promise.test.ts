@@ -6,7 +6,7 @@ import { script } from "../rig/scriptedModel.js";
 import { write } from "../support/environments.js";
 import { everyScope, unique } from "../support/namespaces.js";
 import { askWhere, exec } from "../support/runs.js";
-import { target } from "../support/target.js";
+import { preparedKind, projectKind, target } from "../support/target.js";
 import { tempDir } from "../support/tempDir.js";
 import { expectWellFormed } from "../support/wellFormed.js";
 
@@ -18,8 +18,8 @@ const thrownBy = (promise: Promise<unknown>) =>
     (error) => error,
   );
 
-async function connect(options: ConnectOptions = {}) {
-  const { url, token } = await target();
+async function connect(options: ConnectOptions = {}, kind = projectKind()) {
+  const { url, token } = await target(kind);
   const oc = await OpenClaw.connect({ url, token, stateDir, ...options });
   onTestFinished(oc.close);
   return oc;
@@ -96,7 +96,7 @@ it("throws the Effect API's own errors, and gives typed output", async () => {
 });
 
 it("stops a run by the signal of create or run, but only the waiting by that of wait", async () => {
-  const oc = await connect();
+  const oc = await connect({}, preparedKind());
   const controller = new AbortController();
   const run = await oc.runs.create({ input: hang, signal: controller.signal });
   expect((await thrownBy(run.wait({ signal: AbortSignal.timeout(50) }))).name).toBe("TimeoutError");

@@ -2,7 +2,7 @@ import { describe, expect, it } from "@effect/vitest";
 import { Budget, isRetryable } from "@openclaw/sdk";
 import { Effect, Fiber, Logger, Schema } from "effect";
 import { script } from "../rig/scriptedModel.js";
-import { callsWith, clientOf, firstEvent, onTarget, unique } from "../support/namespaces.js";
+import { callsWith, clientOf, firstEvent, onPrepared, onTarget, unique } from "../support/namespaces.js";
 import { exec, play } from "../support/runs.js";
 
 const overloaded = { status: 503, error: "The model is overloaded." };
@@ -80,7 +80,7 @@ describe("a job", () => {
 describe("a named session", () => {
   it.scopedLive(
     "gets a prompt once, whatever retries it",
-    onTarget((oc) =>
+    onPrepared((oc) =>
       Effect.gen(function* () {
         for (const keyed of [{}, job("")]) {
           const sessionKey = unique("refund");
@@ -98,7 +98,7 @@ describe("a named session", () => {
 
   it.scopedLive(
     "that the app archived takes runs again once it is restored, and refuses retain",
-    onTarget((oc) =>
+    onPrepared((oc) =>
       Effect.gen(function* () {
         const sessionKey = unique("returning");
         yield* oc.runs.run({ sessionKey, input: "Hello" });
@@ -117,7 +117,7 @@ describe("a named session", () => {
 
   it.scopedLive(
     "frees a key that was cancelled in its queue",
-    onTarget((oc) =>
+    onPrepared((oc) =>
       Effect.gen(function* () {
         const sessionKey = unique("queue");
         const busy = yield* oc.runs.start({ sessionKey, input: script({ hangMs: 120_000 }) });
@@ -134,7 +134,7 @@ describe("a named session", () => {
 
   it.scopedLive(
     "fails and logs a started run that is still queued when the client closes",
-    onTarget((oc, gateway) =>
+    onPrepared((oc, gateway) =>
       Effect.gen(function* () {
         const sessionKey = unique("closing");
         const busy = yield* oc.runs.create({ sessionKey, input: script({ hangMs: 120_000 }) });

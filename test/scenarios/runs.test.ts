@@ -4,7 +4,15 @@ import { describe, expect, it } from "@effect/vitest";
 import { Effect, Fiber, Schedule, Schema, Stream } from "effect";
 import { ApprovalHandler, isRetryable, Transcript } from "../../src/index.js";
 import { script } from "../rig/scriptedModel.js";
-import { clientOf, dotPng, firstEvent, onTarget, unique } from "../support/namespaces.js";
+import {
+  clientOf,
+  dotPng,
+  firstEvent,
+  onPrepared,
+  onTarget,
+  unique,
+  untilSaid,
+} from "../support/namespaces.js";
 import { approveAll, dataOf, exec, play, wholeRun } from "../support/runs.js";
 
 const words = (count: number) => Array.from({ length: count }, (_, at) => `w${at} `).join("");
@@ -41,7 +49,7 @@ describe("a run's outcome", () => {
   );
   it.scopedLive(
     "is completed, with its thinking, messages, tool call, approval and usage",
-    onTarget((oc) =>
+    onTarget((oc, { kind }) =>
       Effect.gen(function* () {
         const { events, result, run } = yield* play(
           oc,
@@ -55,7 +63,7 @@ describe("a run's outcome", () => {
           status: "completed",
           sideEffects: "possible",
           denials: [],
-          sessionKey: `agent:main:${run.id}`,
+          sessionKey: kind === "open" ? `agent:main:subagent:${run.id}` : `agent:main:${run.id}`,
         });
         expect(result.output?.messages?.map(({ text }) => text)).toEqual([
           "First\n\n  I look.",
@@ -173,11 +181,11 @@ describe("a run's outcome", () => {
 
   it.scopedLive(
     "is timed out when the limit strikes in a tool, which the Gateway calls a success",
-    onTarget((oc, { kind }) =>
+    onTarget((oc, { isReal }) =>
       Effect.gen(function* () {
         const { result, events } = yield* play(oc, {
           input: script({ tool: "exec", args: { command: "sleep 90", yieldMs: 90_000 } }),
-          timeout: kind === "real" ? "6 seconds" : "1 second",
+          timeout: isReal ? "6 seconds" : "1 second",
         });
         expect(result).toMatchObject({
           status: "timed_out",
@@ -206,6 +214,7 @@ describe("a run's outcome", () => {
         Effect.gen(function* () {
           const run = yield* oc.runs.create(input);
           yield* firstEvent(run.events(), type);
+          if (type === "assistant.delta") yield* untilSaid(run, "w0 w1");
           expect(yield* run.wait({ timeout: 10 })).toMatchObject({ status: "accepted", runId: run.id });
           expect((yield* oc.runs.list({ active: true })).map(({ id }) => id)).toContain(run.id);
           const cancelled = yield* run.cancel();
@@ -213,7 +222,10 @@ describe("a run's outcome", () => {
           expect((yield* wholeRun(run)).result).toEqual(cancelled);
           expect((yield* Effect.flip(run.result()))._tag).toBe("RunCancelled");
           expect((yield* oc.runs.list({ active: false })).map(({ id }) => id)).toContain(run.id);
-          if (type === "assistant.delta") expect(cancelled.output?.text).toMatch(/^w/);
+          if (type === "assistant.delta") {
+            const text = cancelled.output?.text ?? "";
+            expect(text).toBe(words(600).slice(0, Math.max(text.length, "w0 w1".length)));
+          }
           if (type === "approval.requested")
             expect(cancelled.output?.messages).toMatchObject([{ text: "Let me look." }]);
         }),
@@ -238,8 +250,8 @@ describe("a run's outcome", () => {
 
 describe("a command", () => {
   it.scopedLive(
-    "does not run when it is denied, or when the Gateway refuses it unasked",
-    onTarget((oc, { workspace }) =>
+    "does not run when it is denied, or when a Gateway without the companion refuses it unasked",
+    onTarget((oc, { workspace, kind }) =>
       Effect.gen(function* () {
         const [denied, refused] = [unique("denied"), unique("refused")];
         const { result } = yield* play(
@@ -247,8 +259,9 @@ describe("a command", () => {
           script(exec(`mkdir ${denied}`), exec(`echo a > ${refused}`), { text: "Neither ran." }),
           ApprovalHandler.policy({ allowCommands: [`echo a > ${refused}`] }),
         );
-        expect(result).toMatchObject({ status: "completed", sideEffects: "none" });
-        expect(result.denials).toMatchObject([
+        const redirects = kind === "companion";
+        expect(result).toMatchObject({ status: "completed", sideEffects: redirects ? "possible" : "none" });
+        const denials = [
           {
             cause: "denied",
             command: `mkdir ${denied}`,
@@ -260,8 +273,12 @@ describe("a command", () => {
             command: `echo a > ${refused}`,
             message: expect.stringContaining("cannot safely bind"),
           },
+        ];
+        expect(result.denials).toMatchObject(redirects ? denials.slice(0, 1) : denials);
+        expect([denied, refused].map((name) => existsSync(join(workspace, name)))).toEqual([
+          false,
+          redirects,
         ]);
-        expect([denied, refused].filter((name) => existsSync(join(workspace, name)))).toEqual([]);
       }),
     ),
   );
@@ -374,12 +391,12 @@ describe("a prompt", () => {
           [{ input: "hi", model: "no/such" }, "model"],
         ];
         for (const [params, field] of wrong) {
-          expect(yield* Effect.flip(oc.runs.run(params as string))).toMatchObject({
+          expect({ ...(yield* Effect.flip(oc.runs.run(params as string))) }).toMatchObject({
             _tag: "InvalidInput",
             field,
           });
         }
-        expect(yield* Effect.flip(oc.runs.run({ input: "hi", agentId: "nobody" }))).toMatchObject({
+        expect({ ...(yield* Effect.flip(oc.runs.run({ input: "hi", agentId: "nobody" }))) }).toMatchObject({
           _tag: "NotFound",
           resource: "agent",
         });
@@ -391,7 +408,7 @@ describe("a prompt", () => {
 
   it.scopedLive(
     "runs in a session that would not ask only when told to inherit its mode",
-    onTarget((oc) =>
+    onPrepared((oc) =>
       Effect.gen(function* () {
         const { key: sessionKey } = yield* oc.sessions.create({ permissionMode: "inherit" });
         expect(yield* Effect.flip(oc.runs.run({ input: "hi", sessionKey }))).toMatchObject({

@@ -3,12 +3,12 @@ import { join } from "node:path";
 import { expect, it } from "@effect/vitest";
 import { Effect, Stream } from "effect";
 import { script } from "../rig/scriptedModel.js";
-import { clientOf, everyScope, firstEvent, onTarget, unique, watchEvents } from "../support/namespaces.js";
+import { clientOf, everyScope, firstEvent, onPrepared, unique, watchEvents } from "../support/namespaces.js";
 import { tempDir } from "../support/tempDir.js";
 
 it.scopedLive(
   "creates a guarded session, and finds it by each of its names",
-  onTarget((oc) =>
+  onPrepared((oc) =>
     Effect.gen(function* () {
       const name = unique("desk");
       const session = yield* oc.sessions.create({ key: ` ${name} `, label: name });
@@ -37,7 +37,7 @@ it.scopedLive(
 
 it.scopedLive(
   "never changes the mode of a key that exists",
-  onTarget((oc) =>
+  onPrepared((oc) =>
     Effect.gen(function* () {
       for (const permissionMode of ["read-only", "inherit"] as const) {
         const { key, sessionId } = yield* oc.sessions.create({ permissionMode });
@@ -54,7 +54,7 @@ it.scopedLive(
 
 it.scopedLive(
   "asks for more than the default scopes only where the Gateway does",
-  onTarget((oc, gateway) =>
+  onPrepared((oc, gateway) =>
     Effect.gen(function* () {
       const inside = join(gateway.workspace, unique("inside"));
       mkdirSync(inside, { recursive: true });
@@ -75,7 +75,7 @@ it.scopedLive(
 
 it.scopedLive(
   "says NotFound for an unknown session in every call, and makes none",
-  onTarget(
+  onPrepared(
     ({ sessions }) =>
       Effect.gen(function* () {
         const key = unique("missing");
@@ -108,7 +108,7 @@ it.scopedLive(
 
 it.scopedLive(
   "holds a conversation, forks it and compacts it",
-  onTarget(
+  onPrepared(
     (oc) =>
       Effect.gen(function* () {
         const events = yield* watchEvents(oc);
@@ -164,7 +164,7 @@ it.scopedLive(
 
 it.scopedLive(
   "aborts a busy session, then archives and deletes it",
-  onTarget((oc, gateway) =>
+  onPrepared((oc, gateway) =>
     Effect.gen(function* () {
       const session = yield* oc.sessions.create({ key: unique("busy") });
       yield* session.run(script({ text: "something to compact" }));

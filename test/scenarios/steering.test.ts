@@ -2,7 +2,7 @@ import { describe, expect, it } from "@effect/vitest";
 import { ApprovalHandler } from "@openclaw/sdk";
 import { Effect } from "effect";
 import { hexScript } from "../rig/scriptedModel.js";
-import { callsWith, clientOf, firstEvent, onTarget, unique } from "../support/namespaces.js";
+import { callsWith, clientOf, firstEvent, onPrepared, onTarget, unique } from "../support/namespaces.js";
 import { firstListed } from "../support/polling.js";
 import { askWhere, dataOf, exec, play, wholeRun } from "../support/runs.js";
 
@@ -53,7 +53,7 @@ describe.concurrent("a steer", () => {
 
   it.scopedLive(
     "waits for an approval, and answers no question",
-    onTarget((oc) =>
+    onPrepared((oc) =>
       Effect.gen(function* () {
         const asking = yield* oc.runs.create(hexScript(askWhere(), { text: "Asked.", hangMs: 2000 }));
         const approving = yield* oc.runs.create(hexScript(exec("uname")));
@@ -97,7 +97,12 @@ describe.concurrent("a steer", () => {
           ApprovalHandler.layer((request) => Effect.succeed(request.deny({ reason }))),
         );
         expect(result.output?.messages).toMatchObject([{ text: "Understood." }]);
-        expect([yield* callsWith(gateway, reason), dataOf(events, "run.steered")]).toEqual([1, []]);
+        // The companion gives the reason as the call's result. Without it, the reason goes as a steer.
+        const inResult = dataOf(events, "tool.call.failed").filter((call) =>
+          JSON.stringify(call).includes(reason),
+        );
+        const times = gateway.kind === "companion" ? inResult.length : yield* callsWith(gateway, reason);
+        expect([times, dataOf(events, "run.steered")]).toEqual([1, []]);
         expect(
           (yield* (yield* run.session()).messages()).filter(({ role }) => role === "user"),
         ).toMatchObject([{ text: input }]);

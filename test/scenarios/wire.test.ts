@@ -196,7 +196,7 @@ it.each([
     status: "done",
   },
 ])("reports $name", async ({ message, limited, terminal, outcome, status }) => {
-  const timeoutMs = (await target()).kind === "real" ? 8_000 : 100;
+  const timeoutMs = (await target()).isReal ? 8_000 : 100;
   const run = await start(await connect(), message, limited ? { timeoutMs } : {});
   expect(await run.wait()).toMatchObject(outcome);
   expect(await run.terminal()).toMatchObject(terminal);

@@ -5,8 +5,9 @@ import { ApprovalHandler, QuestionHandler } from "../../src/handlers/handlers.js
 import { NodeOpenClaw } from "../../src/node/index.js";
 import { OpenClaw } from "../../src/OpenClaw.js";
 import { oncePerFile } from "./afterFile.js";
+import type { Kind } from "./kinds.js";
 import { collect, firstListed } from "./polling.js";
-import { type Target, target } from "./target.js";
+import { preparedKind, projectKind, type Target, target } from "./target.js";
 import { tempDir } from "./tempDir.js";
 
 export type Client = OpenClaw["Type"];
@@ -25,23 +26,38 @@ export const clientOf = ({ url, token }: { url: string; token?: string }, option
   return Effect.flatMap(Layer.build(layer), (context) => Effect.provide(OpenClaw, context));
 };
 
-/** The body of an `it.scopedLive` test against `target()`. */
-export const onTarget =
+const onKind =
+  (kind: () => Kind) =>
   <A, E>(
     body: (oc: Client, gateway: Target) => Effect.Effect<A, E, Scope.Scope | ApprovalHandler>,
     options?: Partial<Options>,
   ) =>
   () =>
     Effect.gen(function* () {
-      const gateway = yield* Effect.promise(target);
+      const gateway = yield* Effect.promise(() => target(kind()));
       return yield* body(yield* clientOf(gateway, options), gateway);
-    }).pipe(Effect.provide(askUser));
+      // A question handler earns a warning on an open Gateway, where no run can ask.
+    }).pipe(Effect.provide(kind() === "open" ? ApprovalHandler.askUser : askUser));
+
+/** The body of an `it.scopedLive` test against `target()`: an open Gateway, or one with the companion. */
+export const onTarget = onKind(projectKind);
+
+/** As `onTarget`, for what an open Gateway refuses: a narrowed one takes its place. */
+export const onPrepared = onKind(preparedKind);
 
 export const firstEvent = <E>(events: Stream.Stream<OpenClawEvent, E>, type: OpenClawEvent["type"]) =>
   events.pipe(
     Stream.filter((event) => event.type === type),
     Stream.runHead,
     Effect.map(Option.getOrThrow),
+  );
+
+/** Returns once a run has streamed `text`. */
+export const untilSaid = <E>(run: { text(): Stream.Stream<string, E> }, text: string) =>
+  run.text().pipe(
+    Stream.scan("", (said, piece) => said + piece),
+    Stream.takeUntil((said) => said.includes(text)),
+    Stream.runDrain,
   );
 
 export const unique = (prefix: string): string => `${prefix}-${crypto.randomUUID().slice(0, 8)}`;

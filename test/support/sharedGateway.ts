@@ -20,6 +20,9 @@ declare module "vitest" {
  * If `RIG_GATEWAY` names a file with the JSON of `npm run gateway`, that Gateway stands for every kind.
  */
 export default async function setup(project: TestProject) {
+  // Each project loads this module anew, so they find the one server through the root project.
+  const root = project.vitest.getRootProject();
+  if (root.getProvidedContext().gateways) return undefined;
   const started = new Map<Kind, Promise<RealGateway>>();
   const gatewayOf = async (kind: Kind): Promise<SharedGateway> => {
     if (process.env.RIG_GATEWAY) return JSON.parse(readFileSync(process.env.RIG_GATEWAY, "utf8"));
@@ -33,7 +36,7 @@ export default async function setup(project: TestProject) {
     ),
   );
   await once(server.listen(0, "127.0.0.1"), "listening");
-  project.provide("gateways", `http://127.0.0.1:${(server.address() as AddressInfo).port}`);
+  root.provide("gateways", `http://127.0.0.1:${(server.address() as AddressInfo).port}`);
   return async () => {
     server.close();
     await Promise.allSettled([...started.values()].map(async (gateway) => (await gateway).stop()));

@@ -10,6 +10,9 @@ export interface ToolResult {
 
 export type Tool = (call: ToolCall) => Effect.Effect<ToolResult>;
 
+const LEAF_DEPTH = 5;
+const NOT_IN_A_LEAF: ReadonlySet<string> = new Set(["ask_user", "sessions_spawn"]);
+
 const pretty = (value: unknown): string => JSON.stringify(value, null, 2);
 
 export const toolResult = (
@@ -132,6 +135,8 @@ export const callTool = (
 /** The model calls a tool that hides behind `tool_call`, so that clients see two calls, one inside the other. */
 export const callHiddenTool = (run: Run, name: string, args: unknown, tool: Tool): Effect.Effect<void> =>
   callTool(run, "tool_call", { id: name, args }, (outer) => {
+    if (run.session.spawnDepth >= LEAF_DEPTH && NOT_IN_A_LEAF.has(name))
+      return Effect.succeed(toolError("tool_call", `Unknown tool id: ${name}.`));
     const inner = new ToolCall(run, `tool_search_code:${outer.id}:${name}:1`, name, args, outer.id);
     return Effect.map(governed(inner, args, tool), (result) => {
       inner.finish(result);
