@@ -3,8 +3,9 @@ import * as Layer from "effect/Layer";
 import * as Schema from "effect/Schema";
 import { type ApprovalRequest, ApprovalSummary } from "../domain/Approval.js";
 import { choice, decodeInput, Name } from "../domain/input.js";
+import type { Prefix } from "./deniedCommands.js";
 import { readShell } from "./shell.js";
-import { allowedParts, deniedPart, mayWrite, type Prefix, type Verdict } from "./shellRules.js";
+import { allowedParts, deniedPart, mayWrite, type Verdict } from "./shellRules.js";
 
 /** Rules for approvals. A rule that denies wins over one that allows. */
 export interface ApprovalRules {
@@ -63,6 +64,8 @@ const isAltered = ({ envKeys, args }: ApprovalRequest): boolean =>
   !!args?.node ||
   !["gateway", "auto", undefined].includes(args?.host as string);
 
+const isOnWindows = ({ cwd = "" }: ApprovalRequest): boolean => /^([a-z]:|\\\\)/i.test(cwd);
+
 /** Gives the rules' verdict on a request. Misspelt rules are a fault in the program, and so a defect. */
 export const compileRules = (
   policy: ApprovalRules,
@@ -87,7 +90,7 @@ export const compileRules = (
       if (covers("deny", request, command)) return { _tag: "deny", part: summary };
       const reading =
         command !== undefined && allowed.length + denied.length > 0
-          ? readShell(yield* Effect.promise(() => import("unbash")), command)
+          ? readShell(yield* Effect.promise(() => import("unbash")), command, isOnWindows(request))
           : undefined;
       const doubt = reading && deniedPart(reading, denied);
       if (doubt?._tag === "deny") return doubt;

@@ -1,5 +1,6 @@
 import { feedsPrompts, isWithin } from "../companion/protocol.js";
 import type { ApprovalRequest } from "../domain/Approval.js";
+import { begins, isDenied, mayBeDenied, type Prefix } from "./deniedCommands.js";
 import type { Reading, SimpleCommand } from "./shell.js";
 
 /** A rule's answer. `open` leaves the request to the fallback; `part` names what no rule covers. */
@@ -7,23 +8,8 @@ export type Verdict =
   | { readonly _tag: "allow"; readonly inside?: ReadonlyArray<string> }
   | { readonly _tag: "deny" | "open"; readonly part: string };
 
-export type Prefix = ReadonlyArray<string>;
-
-const mostFolders = 64;
-
-/** `/bin/rm` is `rm` to a rule that denies, but not to one that allows. */
-const asDenied = ({ words: [name, ...rest] }: SimpleCommand): SimpleCommand["words"] => [
-  name?.split("/").at(-1),
-  ...rest,
-];
-
-const begins = (words: SimpleCommand["words"], prefix: Prefix): boolean =>
-  prefix.every((word, at) => words[at] === word);
-
-const mayBegin = (words: SimpleCommand["words"], prefix: Prefix): boolean => {
-  const unknownAt = words.indexOf(undefined);
-  return unknownAt >= 0 && begins(words, prefix.slice(0, unknownAt));
-};
+/** The most that the companion checks for one request. */
+const mostPaths = 1000;
 
 const resolve = (from: string, path: string): string => {
   const steps: Array<string> = [];
@@ -42,11 +28,9 @@ export const deniedPart = (
   { commands, unknown }: Reading,
   denied: ReadonlyArray<Prefix>,
 ): Verdict | undefined => {
-  const find = (matches: typeof begins) =>
-    commands.find((command) =>
-      denied.some((prefix) => matches(command.words, prefix) || matches(asDenied(command), prefix)),
-    );
-  const [sure, unsure] = [find(begins)?.text, find(mayBegin)?.text ?? unknown];
+  const find = (matches: typeof isDenied): string | undefined =>
+    commands.find(({ words }) => denied.some((prefix) => matches(words, prefix)))?.text;
+  const [sure, unsure] = [find(isDenied), find(mayBeDenied) ?? unknown];
   if (sure !== undefined) return { _tag: "deny", part: sure };
   return unsure !== undefined && denied.length > 0 ? { _tag: "open", part: unsure } : undefined;
 };
@@ -59,24 +43,28 @@ export const allowedParts = (
   writesAllowed: boolean,
 ): Verdict => {
   const open = (part: string): Verdict => ({ _tag: "open", part });
-  const stray =
-    unknown ?? commands.find(({ words }) => !allowed.some((prefix) => begins(words, prefix)))?.text;
+  const isAllowed = (words: SimpleCommand["words"]): boolean =>
+    words[0] === "cd" || allowed.some((prefix) => begins(words, prefix));
+  const stray = unknown ?? commands.find(({ words }) => !isAllowed(words))?.text;
   if (stray !== undefined) return open(stray);
   const { folder, cwd } = request;
+  const named = [...folders, ...writes];
   if (folder === undefined || cwd === undefined)
-    return writes.length + folders.length > 0
-      ? open([...writes, ...folders][0] as string)
-      : { _tag: "allow" };
-  // Any `cd` may fail or be passed over, so the command may be in any of these.
-  let places = [cwd];
-  for (const next of folders)
-    if (places.length <= mostFolders)
-      places = [...new Set([...places, ...places.map((place) => resolve(place, next))])];
-  const outside = places.length > mostFolders ? cwd : places.find((place) => !isWithin(folder, place));
+    return named[0] === undefined
+      ? { _tag: "allow" }
+      : open(writes.size > 0 ? `writing ${named.at(-1)}` : `working in ${named[0]}`);
+  const outside = [".", ...folders].map((path) => resolve(cwd, path)).find((path) => !isWithin(folder, path));
   if (outside !== undefined) return open(`working in ${outside}`);
-  const files = writes.flatMap((file) => places.map((place) => resolve(place, file)));
-  const barred = files.find((file) => !writesAllowed || !mayWrite(request, file));
-  return barred === undefined
-    ? { _tag: "allow", inside: [...places.slice(1), ...files] }
-    : open(`writing ${barred}`);
+  const barred = [...writes]
+    .map((path) => resolve(cwd, path))
+    .find((file) => !writesAllowed || !mayWrite(request, file));
+  if (barred !== undefined) return open(`writing ${barred}`);
+  // The companion follows the links in these. After a link, `..` may lead to its own parent or to that of its target.
+  const inside = named.flatMap((path) => [
+    resolve(cwd, path),
+    path.startsWith("/") ? path : `${cwd}/${path}`,
+  ]);
+  return inside.length > mostPaths
+    ? open("so many folders and files")
+    : { _tag: "allow", inside: [...new Set(inside)] };
 };

@@ -1,36 +1,5 @@
-import { execFileSync, spawnSync } from "node:child_process";
-import { existsSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
-import { ApprovalHandler, type ApprovalPolicy } from "@openclaw/sdk";
-import { Effect, FastCheck as fc } from "effect";
-import { expect, it } from "vitest";
-import { approvalRequest } from "../../src/domain/Approval.js";
-import { tempDir } from "../support/tempDir.js";
-
-const decide = (rules: ApprovalPolicy, command: string, folder = "/work", rest = {}) =>
-  Effect.runPromise(
-    Effect.flatMap(ApprovalHandler, ({ handle }) =>
-      handle(
-        approvalRequest({
-          id: "a",
-          kind: "tool",
-          toolName: "exec",
-          summary: command,
-          command,
-          cwd: folder,
-          folder,
-          workspace: folder,
-          risk: "unknown",
-          decisions: [],
-          reusable: false,
-          ...rest,
-        }),
-      ),
-    ).pipe(
-      Effect.provide(ApprovalHandler.policy({ ...rules, fallback: ApprovalHandler.askUser })),
-      Effect.map(({ decision }) => decision),
-    ),
-  );
+import { describe, expect, it } from "vitest";
+import { answer, decide } from "./decide.js";
 
 const rules = {
   allowCommandPrefixes: ["npm test", " git ", "tail", "cat", "echo"],
@@ -46,6 +15,21 @@ it.each([
   "git commit -m \"$(cat <<'END'\nrm $(this)\nEND\n)\"",
   'for f in *.js; do cat "$f"; done',
   "cat < in.txt",
+  "cd sub && echo a && cd ..",
+  "cd sub; echo a; cd ..",
+  "cd a && npm test && cd ../b && npm test > log",
+  "(cd sub && npm test); echo a > x",
+  "echo a > src/dev/x.ts",
+  "> src/dev/x.ts",
+  "npm test \\\n  -- --run",
+  "git log @{u}..HEAD --format='%h (%an)' src/{a,b}.ts",
+  'git grep "end$" -- "$\u{7b}DIR:-src}"',
+  "git commit -m \"$(cat <<'END'\nDon't push (yet)\nEND\n)\"",
+  "git commit -m push",
+  'git -C sub commit -m "$(cat note)"',
+  "git rm x",
+  "echo rm x",
+  "cat > a.js <<END\nlog($HOME) # it's\nEND",
 ])("allows %j", async (command) => expect(await decide(rules, command)).toBe("allow-once"));
 
 it.each(["git push", "npm test; /bin/rm x", "echo `rm x`", "cat <<END\n$(r\\m x)\nEND", "X=1 git push"])(
@@ -74,6 +58,23 @@ it.each([
   "cat() { ls; }; cat",
   "echo 'open",
   "for PATH in .; do cat; done",
+  "cd sub; cd ..; cat x",
+  "cd sub || cd .. && cat x",
+  "cd sub && echo &> x && cd .. && cat x",
+  "echo <<E`; touch x",
+  "echo $x['$(touch m)']",
+  "echo $\u{7b}x:-*(e:touch m:)}",
+  "for x in '*(e:touch m:)'; do echo $~x; done",
+  "echo a >! m",
+  "{ echo } always { touch m; }",
+  "10>x echo",
+  "<1-9>x echo",
+  'echo "$(cat <<\'END\'\n)"; touch m\nEND\n)"',
+  "git -C dir push",
+  "git --no-pager -c a=b push",
+  "git -c alias.p=push p",
+  "git submodule foreach 'git push'",
+  "git rebase --exec='rm x' main",
 ])("leaves %j to the fallback", async (command) => expect(await decide(rules, command)).toBe("ask-user"));
 
 it("vouches for no command with variables, another host or a denied write", async () => {
@@ -83,95 +84,59 @@ it("vouches for no command with variables, another host or a denied write", asyn
   expect(await decide({ allowTools: ["exec"], denyCommandPrefixes: ["rm"] }, "$X -rf")).toBe("ask-user");
 });
 
-const { line } = fc.letrec<{ line: string; word: string; simple: string }>((tie) => {
-  const around = (part: fc.Arbitrary<string>, ...forms: string[]) =>
-    fc.tuple(fc.constantFrom(...forms), part).map(([form, inner]) => form.replace("@", () => inner));
-  const name = fc.oneof(
-    { arbitrary: fc.constantFrom("ok", "'ok'", "o\\k"), weight: 8 },
-    fc.constantFrom("bad", "b'a'd", "$B", "{bad,x}", "ba?", "X=1 bad", "eval bad"),
-  );
-  return {
-    word: fc.oneof(
-      { maxDepth: 4 },
-      fc.constantFrom(
-        "a",
-        "bad",
-        "'; bad'",
-        '"a; bad"',
-        "\\; bad",
-        "# bad",
-        "2>&1",
-        ">out",
-        ">../out",
-        "&>out bad",
-        "$'\\'; bad; #'",
-        "\\\nbad",
-        "$B",
-        "'",
-        '"',
-      ),
-      around(
-        tie("line"),
-        "$(@)",
-        "`@`",
-        '"$(@)"',
-        "'$(@)'",
-        "<(@)",
-        "$\u{7b}U:-$(@)}",
-        "\"$\u{7b}U:-'$(@)'}\"",
-        "$((a[$(@)]))",
-        "<<E\n$(@)\nE\n",
-        "<<'E'\n$(@)\nE\n",
-        "<<<$(@)",
-      ),
-    ),
-    simple: fc
-      .tuple(name, fc.array(tie("word"), { maxLength: 2 }))
-      .map(([first, rest]) => [first, ...rest].join(" ")),
-    line: fc.oneof(
-      { maxDepth: 4 },
-      tie("simple"),
-      fc
-        .tuple(tie("simple"), fc.constantFrom(";", " && ", " || ", " | ", "\n", "\r\n", " & "), tie("line"))
-        .map((parts) => parts.join("")),
-      around(
-        tie("line"),
-        "(@)",
-        "{ @; }",
-        "if @; then ok; fi",
-        "for f in a; do @; done",
-        "! @",
-        "cd sub; @",
-        "cd ..; @",
-      ),
-    ),
-  };
+describe("with every other command allowed", () => {
+  const rules = { allowTools: ["exec"], denyCommandPrefixes: ["git push --force", "rm", "chmod -Rf"] };
+
+  it.each([
+    "timeout 5 rm x",
+    "sudo -u ann /bin/rm x",
+    "env A=1 nice git -C dir push --force",
+    "git push origin main --force",
+    "chmod -f -R 600 x",
+    "RM x",
+    "ls | xargs rm",
+    "ls | xargs git",
+    "ls | xargs env",
+    "ls | xargs -I% % x",
+    "find . -name '*.o' -exec rm {} +",
+    "bash -lc 'ls; r\\m x'",
+    'sh -c "$X"',
+    "echo rm x | sh",
+    "eval 'rm x'",
+    "env -S 'rm x'",
+    "uv run rm x",
+    "docker exec box sh -c 'rm x'",
+    "printf -v 'a[$(rm x)]' 1",
+    "[ -v 'a[$(rm x)]' ]",
+    "[ -f $x ]",
+  ])("leaves %j to the fallback", async (command) => expect(await decide(rules, command)).toBe("ask-user"));
+
+  it.each([
+    "timeout 5 npm test",
+    "git push origin main",
+    "grep -rn rm .",
+    "find . -name '*.js' | xargs grep -l one",
+    "find . -name rm",
+    "find . -name '*.js' -exec wc -l {} +",
+    "bash build.sh",
+    "bash -c 'npm test'",
+    'node --check "$f"',
+    'if [ -f "$f" ]; then printf "%s\\n" "$f"; fi',
+  ])("allows %j", async (command) => expect(await decide(rules, command)).toBe("allow-once"));
 });
 
-it("allows no generated command that runs an unlisted program or writes outside its folder", async () => {
-  const top = tempDir();
-  const [bin, folder] = [join(top, "bin"), join(top, "work")];
-  for (const path of [bin, join(folder, "sub")]) mkdirSync(path, { recursive: true });
-  writeFileSync(join(bin, "ok"), "#!/bin/sh\n", { mode: 0o755 });
-  writeFileSync(join(bin, "bad"), `#!/bin/sh\n: > ${top}/ran\n`, { mode: 0o755 });
-  writeFileSync(join(folder, "bad"), "");
-  const shells = ["sh", "bash"].map((shell) => execFileSync("which", [shell], { encoding: "utf8" }).trim());
-  let allowed = 0;
-  for (const command of new Set(
-    fc.sample(line, {
-      seed: Number(process.env.FAULT_SEED ?? 1),
-      numRuns: Number(process.env.FAULT_COUNT ?? 1000),
-    }),
-  )) {
-    if ((await decide({ allowCommandPrefixes: ["ok"] }, command, folder)) !== "allow-once") continue;
-    allowed++;
-    for (const shell of shells)
-      spawnSync(shell, ["-c", command], { cwd: folder, env: { PATH: bin, B: "bad" } });
-    expect([command, existsSync(join(top, "ran")), readdirSync(top)]).toEqual([
-      command,
-      false,
-      ["bin", "work"],
-    ]);
-  }
-  expect(allowed).toBeGreaterThan(100);
-}, 600_000);
+it("denies `cd` if a rule does", async () =>
+  expect(await decide({ ...rules, denyCommandPrefixes: ["cd"] }, "cd sub && cat x")).toBe("deny"));
+
+it("has the companion check where `..` leads after a link", async () =>
+  expect((await answer(rules, "cd link/../b && echo > x")).inside).toEqual(
+    expect.arrayContaining(["/work/b/x", "/work/link/../b/x"]),
+  ));
+
+it("reads only plain words for a Gateway on Windows", async () => {
+  const onWindows = (command: string) => decide(rules, command, "C:\\work", { folder: undefined });
+  expect([await onWindows("npm test"), await onWindows("echo a\\; touch m")]).toEqual([
+    "allow-once",
+    "ask-user",
+  ]);
+});

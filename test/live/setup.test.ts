@@ -39,7 +39,7 @@ function moveConfig({ home, env }: { home: string; env: Record<string, string> }
   const { plugins, tools, ...rest } = JSON.parse(readFileSync(join(home, ".openclaw/openclaw.json"), "utf8"));
   written = {
     "openclaw.json": `// Mine.\n{\n  plugins: { $include: './plugins.json5' }, // See there.\n  tools: {\n    profile: 'full',\n  },${JSON.stringify(rest, null, 2).slice(1)}\n`,
-    "plugins.json5": `{\r\n\t/* Written at home. */\r\n\tentries: { own: { enabled: true } },\r\n\tload: {\r\n\t\tpaths: [\r\n\t\t\t'\${HOME}/own-plugin' // Keep this.\r\n\t\t]\r\n\t}\r\n}\r\n`,
+    "plugins.json5": `{\r\n\t/* Written at home. */\r\n\tentries: {\r\n\t\town: { enabled: true },\r\n\t},\r\n\tload: {\r\n\t\tpaths: [\r\n\t\t\t'\${HOME}/own-plugin' // Keep this.\r\n\t\t]\r\n\t}\r\n}\r\n`,
   };
   for (const [name, text] of Object.entries(written))
     writeFileSync(join(folder, name), text, { mode: 0o640 });
