@@ -10,7 +10,7 @@ import {
   type UserMessage,
 } from "../chat/Chat.js";
 import { onClient } from "../chat/forClient.js";
-import { eventStream, malformed, type Refusal, readBody, refuse } from "../chat/http.js";
+import { eventStream, type HttpRefusal, malformed, readBody, refuse } from "../chat/http.js";
 import { render } from "../chat/updates.js";
 import type { AnyAppTool, ServicesOf } from "../handlers/AppTool.js";
 import type { ApprovalHandler } from "../handlers/handlers.js";
@@ -47,7 +47,7 @@ const isAnswers = Schema.is(
   Schema.Record({ key: Schema.String, value: Schema.Union(Schema.String, Schema.Array(Schema.String)) }),
 );
 
-const userMessage = (id: string, content: unknown): Effect.Effect<UserMessage, Refusal> => {
+const userMessage = (id: string, content: unknown): Effect.Effect<UserMessage, HttpRefusal> => {
   if (!isContent(content)) return Effect.fail(malformed("A message takes text, and files as data."));
   const parts = typeof content === "string" ? [{ type: "text", text: content } as const] : content;
   return Effect.succeed({
@@ -69,7 +69,7 @@ const userMessage = (id: string, content: unknown): Effect.Effect<UserMessage, R
 
 /** An interrupt's id does not say which kind it is. */
 const replyOf = (oc: OpenClawService, { interruptId: id, status, payload }: typeof Resume.Type) =>
-  Effect.flatMap(Effect.isSuccess(oc.questions.get(id)), (isQuestion): Effect.Effect<Reply, Refusal> => {
+  Effect.flatMap(Effect.isSuccess(oc.questions.get(id)), (isQuestion): Effect.Effect<Reply, HttpRefusal> => {
     if (status === "cancelled")
       return Effect.succeed(isQuestion ? { id, answers: undefined } : { id, approved: false });
     if (isQuestion && isAnswers(payload)) return Effect.succeed({ id, answers: payload });

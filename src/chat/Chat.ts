@@ -18,7 +18,7 @@ import { checkSpelling } from "../resources/sessionKey.js";
 import type { Attachment } from "../runs/start/params.js";
 import type { Run } from "../services/handles.js";
 import { leftToPerson, notingHandlers } from "./handlers.js";
-import { Refusal } from "./http.js";
+import { HttpRefusal } from "./http.js";
 
 /** A run's parameters, but for what the request brings. The server alone chooses the session. */
 export interface ChatParams<T extends AnyAppTool = AppTool>
@@ -54,7 +54,7 @@ export interface Telling {
   readonly moments: Stream.Stream<Moment, { readonly message: string }>;
 }
 
-const noSuchRequest = new Refusal({ status: 404, message: "This chat has no such request." });
+const noSuchRequest = new HttpRefusal({ status: 404, message: "This chat has no such request." });
 
 const requestIn = ({ type, data }: OpenClawEvent): string | undefined =>
   type === "approval.requested" || type === "question.requested" ? data.id : undefined;
@@ -67,7 +67,11 @@ const closes =
     (event.type === "question.answered" && event.data.id === id);
 
 /** The latest `limit` exchanges of a session, oldest first. One that does not exist yet has none. */
-export const exchangesOf = Effect.fnUntraced(function* (oc: OpenClawService, sessionKey: string, limit = 50) {
+export const exchangesOf = Effect.fnUntraced(function* (
+  oc: OpenClawService,
+  sessionKey: string,
+  limit: number = 50,
+) {
   yield* checkSpelling(sessionKey);
   const { exchanges } = yield* Effect.catchTag(oc.sessions.history(sessionKey, { limit }), "NotFound", () =>
     Effect.succeed({ exchanges: [] as ReadonlyArray<Exchange> }),

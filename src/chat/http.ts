@@ -9,25 +9,25 @@ const mostBodyBytes = 32_000_000;
 const uncached = { "cache-control": "no-store, no-transform" };
 
 /** What is wrong with a request, in words that its sender may read. */
-export class Refusal extends Data.TaggedError("Refusal")<{
+export class HttpRefusal extends Data.TaggedError("HttpRefusal")<{
   readonly status: number;
   readonly message: string;
 }> {}
 
-export const malformed = (message: string): Refusal => new Refusal({ status: 400, message });
+export const malformed = (message: string): HttpRefusal => new HttpRefusal({ status: 400, message });
 
 export const readBody = Effect.fnUntraced(function* <A, I>(
   request: Request,
   schema: Schema.Schema<A, I>,
-): Effect.fn.Return<A, Refusal> {
-  const tooLarge = new Refusal({
+): Effect.fn.Return<A, HttpRefusal> {
+  const tooLarge = new HttpRefusal({
     status: 413,
     message: `The request is larger than ${mostBodyBytes} bytes.`,
   });
-  if (request.method !== "POST") return yield* new Refusal({ status: 405, message: "Use GET or POST." });
+  if (request.method !== "POST") return yield* new HttpRefusal({ status: 405, message: "Use GET or POST." });
   // Another site's form can post any other type with the user's cookies.
   if (!/^\s*application\/json\s*(;|$)/i.test(request.headers.get("content-type") ?? ""))
-    return yield* new Refusal({ status: 415, message: "The content type must be application/json." });
+    return yield* new HttpRefusal({ status: 415, message: "The content type must be application/json." });
   if (Number(request.headers.get("content-length")) > mostBodyBytes) return yield* tooLarge;
   let bytes = 0;
   const { body } = request;
@@ -64,7 +64,7 @@ interface Failure {
 export const refuse = (error: Failure): Effect.Effect<Response> => {
   const respond = (status: number, message: string): Response =>
     new Response(message, { status, headers: { ...uncached, "content-type": "text/plain; charset=utf-8" } });
-  if (error instanceof Refusal) return Effect.succeed(respond(error.status, error.message));
+  if (error instanceof HttpRefusal) return Effect.succeed(respond(error.status, error.message));
   if (error._tag === "NotFound") return Effect.succeed(respond(404, "This chat has no such request."));
   if (error._tag === "SessionBusy") return Effect.succeed(respond(409, "The assistant is still answering."));
   if (/^(input|attachments|answers)/.test(error.field ?? error.feature ?? ""))

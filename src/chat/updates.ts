@@ -5,7 +5,7 @@ import type { ApprovalSummary } from "../domain/Approval.js";
 import type { ArtifactSummary } from "../domain/Artifact.js";
 import type { Exchange } from "../domain/Conversation.js";
 import { isTerminal } from "../domain/isTerminal.js";
-import { unmask } from "../domain/masks.js";
+import { textToAppend } from "../domain/masks.js";
 import type { QuestionSummary } from "../domain/Question.js";
 import type { RunResult } from "../domain/RunResult.js";
 import type { TranscriptItem } from "../domain/Transcript.js";
@@ -60,10 +60,8 @@ const makeReader = (): ((moment: Moment) => ReadonlyArray<Update>) => {
     return [...before, { _tag: "text", id: open.id, thinking, delta }];
   };
   const replace = (of: string, text: string): Array<Update> => {
-    const before = sent.get(of) ?? "";
-    if (text.startsWith(before)) return add(of, text.slice(before.length));
-    // Only a message that changed in more than spacing and masks comes anew.
-    if (text === "" || unmask(before, text) !== undefined || unmask(text, before) !== undefined) return [];
+    const rest = textToAppend(sent.get(of) ?? "", text);
+    if (rest !== undefined) return add(of, rest);
     const closed = close();
     sent.set(of, "");
     return [...closed, ...add(of, text)];

@@ -56,3 +56,15 @@ export const restAfter = (stored: string, start: string): string | undefined => 
   }
   return undefined;
 };
+
+/**
+ * For a reader who cannot take text back: what to add to `shown` now that the whole message is `text`. It is
+ * `undefined` if the message changed in more than spacing and masks, and so must be shown again.
+ */
+export const textToAppend = (shown: string, text: string): string | undefined => {
+  if (shown === "") return text;
+  const [start, whole] = [shown.trimStart(), text.trimStart()];
+  if (whole.startsWith(start)) return whole.slice(start.length);
+  if (whole === "" || unmask(shown, whole) !== undefined || unmask(whole, shown) !== undefined) return "";
+  return restAfter(whole, shown);
+};

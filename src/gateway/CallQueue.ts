@@ -5,7 +5,7 @@ import type { ResponseFrame } from "../protocol/frames.js";
 /** The Gateway lets 256 requests wait, across all its clients. */
 export const maxInFlight = 32;
 
-export interface Call {
+export interface QueuedCall {
   readonly id: string;
   readonly method: string;
   /** The request frame. */
@@ -18,17 +18,17 @@ export interface Call {
 }
 
 /** A call's place in the queue. It is empty once the call has been withdrawn. */
-export interface Ticket {
-  call: Call | undefined;
+export interface QueueSlot {
+  call: QueuedCall | undefined;
 }
 
 interface Sent {
-  readonly ticket: Ticket;
-  readonly call: Call;
+  readonly ticket: QueueSlot;
+  readonly call: QueuedCall;
   readonly deadline: number;
 }
 
-const outcomeUnknown = ({ method }: Call, cause: string) =>
+const outcomeUnknown = ({ method }: QueuedCall, cause: string) =>
   new OutcomeUnknown({
     method,
     message: `${method} was sent, but ${cause}. It may have taken effect: check before you repeat it.`,
@@ -36,7 +36,7 @@ const outcomeUnknown = ({ method }: Call, cause: string) =>
 
 /** The calls of one connection, from being made to being answered. They leave in the order made. */
 export class CallQueue {
-  #waiting = MutableList.empty<Ticket>();
+  #waiting = MutableList.empty<QueueSlot>();
   readonly #sent = new Map<string, Sent>();
   #inFlight = 0;
   #send: ((text: string) => void) | undefined;
@@ -50,7 +50,7 @@ export class CallQueue {
     return this.#sent.size === 0 && MutableList.isEmpty(this.#waiting);
   }
 
-  add(call: Call): Ticket {
+  add(call: QueuedCall): QueueSlot {
     const ticket = { call };
     MutableList.append(this.#waiting, ticket);
     this.#flush();
@@ -58,7 +58,7 @@ export class CallQueue {
   }
 
   /** A call that has not left never will; the reply to one that has is ignored. */
-  withdraw(ticket: Ticket): void {
+  withdraw(ticket: QueueSlot): void {
     if (ticket.call) this.#take(ticket.call.id);
     ticket.call = undefined;
     this.#flush();
@@ -118,7 +118,7 @@ export class CallQueue {
     this.#flush();
   }
 
-  #take(id: string): Call | undefined {
+  #take(id: string): QueuedCall | undefined {
     const call = this.#sent.get(id)?.call;
     this.#sent.delete(id);
     if (call && !call.longPoll) this.#inFlight--;

@@ -5,7 +5,7 @@ import type * as Fiber from "effect/Fiber";
 import * as FiberId from "effect/FiberId";
 
 /** Starts a fiber that ends with the connection. It runs at once, up to its first wait. */
-export type Fork = (effect: Effect.Effect<void>) => Fiber.RuntimeFiber<void>;
+export type RunFork = (effect: Effect.Effect<void>) => Fiber.RuntimeFiber<void>;
 
 const longestTimerMs = 2 ** 31 - 1;
 
@@ -13,7 +13,7 @@ const longestTimerMs = 2 ** 31 - 1;
  * One timer for all of a socket's deadlines. Gives the function that asks for `ring` no later than a time.
  * That is only a comparison when the alarm is already due earlier, so `ring` has to ask for the next one.
  */
-export const makeAlarm = (clock: Clock.Clock, fork: Fork, ring: () => void): ((time: number) => void) => {
+export const makeAlarm = (clock: Clock.Clock, fork: RunFork, ring: () => void): ((time: number) => void) => {
   let due = Infinity;
   let sleeper: Fiber.RuntimeFiber<void> | undefined;
 

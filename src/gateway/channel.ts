@@ -4,19 +4,19 @@ import * as FiberSet from "effect/FiberSet";
 import * as Metric from "effect/Metric";
 import type * as Scope from "effect/Scope";
 import { type ConnectError, ConnectionFailed } from "../domain/errors.js";
-import { type Fork, makeAlarm } from "./alarm.js";
-import { type Call, CallQueue } from "./CallQueue.js";
+import { makeAlarm, type RunFork } from "./alarm.js";
+import { CallQueue, type QueuedCall } from "./CallQueue.js";
 import type { ConnectionListener, ConnectionService, ConnectionStatus } from "./Connection.js";
 import { describeClose } from "./connectErrors.js";
 import { seqOfEcho } from "./echo.js";
-import type { Client, Greeted } from "./handshake.js";
+import type { ClientSettings, Greeted } from "./handshake.js";
 import { type Drop, type GaveUp, makeReconnect } from "./reconnect.js";
 import { parseFrame, type Socket } from "./socket.js";
 
 /** One socket after another, with the same authority. */
 export interface Channel extends Pick<ConnectionService, "ready" | "listen" | "status" | "hello"> {
   /** Gives the effect that withdraws the call. */
-  readonly submit: (call: Call) => Effect.Effect<void>;
+  readonly submit: (call: QueuedCall) => Effect.Effect<void>;
 }
 
 const reconnects = Metric.counter("openclaw_reconnects", {
@@ -31,14 +31,14 @@ const missedTicksForDrop = 2;
  * can sign in; it opens a socket when a call needs one.
  */
 export const openChannel = (
-  { settings, secrets }: Client,
+  { settings, secrets }: ClientSettings,
   signIn: Effect.Effect<Greeted, ConnectError>,
   { onDemand }: { readonly onDemand: boolean },
 ): Effect.Effect<Channel, ConnectError, Scope.Scope> =>
   Effect.gen(function* () {
     const clock = yield* Effect.clock;
     const runFork = yield* FiberSet.makeRuntime<never, void, never>();
-    const fork: Fork = (effect) => runFork(Effect.interruptible(effect));
+    const fork: RunFork = (effect) => runFork(Effect.interruptible(effect));
     const now = () => clock.unsafeCurrentTimeMillis();
     const warn = (message: string) => fork(Effect.logWarning(secrets.redact(message)));
 

@@ -5,7 +5,7 @@ import {
   PairingRequired,
   ProtocolMismatch,
 } from "../domain/errors.js";
-import type { Refusal } from "./refusal.js";
+import type { ErrorReply } from "./refusal.js";
 import type { Closed } from "./socket.js";
 
 export const protocolVersion = 4;
@@ -80,7 +80,7 @@ const adviceFor = (code: string): string => {
 };
 
 /** Classifies a refused handshake by `details.code`: close reasons are cut short. */
-export const handshakeRefused = (address: string, refusal: Refusal): ConnectError => {
+export const handshakeRefused = (address: string, refusal: ErrorReply): ConnectError => {
   const code = refusal.detail("code") ?? refusal.code;
   const requestId = refusal.detail("requestId");
   if (code === "PROTOCOL_MISMATCH") return protocolMismatch(address);

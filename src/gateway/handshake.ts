@@ -21,7 +21,7 @@ import type { Dial } from "./Transport.js";
 export type Hello = Result<"connect">;
 
 /** Who is connecting, and to where. */
-export interface Client {
+export interface ClientSettings {
   readonly settings: Settings;
   readonly secrets: Secrets;
   readonly device: Device;
@@ -43,12 +43,12 @@ const replySeconds = 30;
 const self = { id: "gateway-client", mode: "ui", platform: "javascript", version: "0.1.0" } as const;
 const role = "operator";
 
-const nextText = ({ settings, secrets }: Client, socket: Socket) =>
+const nextText = ({ settings, secrets }: ClientSettings, socket: Socket) =>
   Effect.mapError(socket.next, ({ code, reason }) =>
     closedEarly(settings.address, { code, reason: secrets.redact(reason) }),
   );
 
-const within = ({ settings }: Client, seconds: number) =>
+const within = ({ settings }: ClientSettings, seconds: number) =>
   Effect.timeoutFail({
     duration: seconds * 1000,
     onTimeout: () =>
@@ -61,7 +61,7 @@ const within = ({ settings }: Client, seconds: number) =>
 
 /** A call on a socket that has not been handed over yet, for a reply that may take any time. */
 export const askPatiently = <M extends CoreMethod>(
-  client: Client,
+  client: ClientSettings,
   socket: Socket,
   method: M,
   params: Params<M>,
@@ -88,7 +88,7 @@ export const askPatiently = <M extends CoreMethod>(
 export const ask: typeof askPatiently = (client, socket, method, params) =>
   askPatiently(client, socket, method, params).pipe(within(client, replySeconds));
 
-const greet = (client: Client, socket: Socket, { scopes, caps }: Authority, auth: Auth) =>
+const greet = (client: ClientSettings, socket: Socket, { scopes, caps }: Authority, auth: Auth) =>
   Effect.gen(function* () {
     const { settings, device } = client;
     const first = parseFrame(yield* nextText(client, socket).pipe(within(client, challengeSeconds)));
@@ -130,7 +130,7 @@ const greet = (client: Client, socket: Socket, { scopes, caps }: Authority, auth
 
 /** Opens a socket, signs in, and runs `use`. The socket stays open only if all of that succeeds. */
 export const handshake = <A>(
-  client: Client,
+  client: ClientSettings,
   authority: Authority,
   auth: Auth,
   use: (greeted: Greeted) => Effect.Effect<A, ConnectError>,

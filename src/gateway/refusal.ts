@@ -8,7 +8,7 @@ import { operatorAdmin, scopeMissing, scopeNeeding } from "./scopes.js";
 import { unsupportedCode } from "./unsupported.js";
 
 /** An error reply, with its text made safe to show. */
-export interface Refusal {
+export interface ErrorReply {
   readonly code: string;
   readonly message: string;
   readonly retryable: boolean;
@@ -21,7 +21,7 @@ export interface Refusal {
 
 const fieldsOf = (value: unknown): Record<string, unknown> => (Predicate.isRecord(value) ? value : {});
 
-export const readRefusal = (frame: ResponseFrame, redact: (text: string) => string): Refusal => {
+export const readRefusal = (frame: ResponseFrame, redact: (text: string) => string): ErrorReply => {
   const text = (value: unknown) => (typeof value === "string" ? redact(value).slice(0, 2000) : undefined);
   const { code, message, details, retryable, retryAfterMs } = fieldsOf(frame.error);
   return {
@@ -38,7 +38,7 @@ export const readRefusal = (frame: ResponseFrame, redact: (text: string) => stri
 export const callError = (
   method: string,
   spec: MethodSpec | undefined,
-  refusal: Refusal,
+  refusal: ErrorReply,
   hello: Result<"connect">,
 ): RequestRefused | ScopeMissing => {
   const { code, message, detail, retryAfterMs, runEnded } = refusal;

@@ -4,7 +4,7 @@ import * as Option from "effect/Option";
 import { AuthFailed, type ConnectError, type PairingRequired, ScopeMissing } from "../domain/errors.js";
 import { pairingRequired } from "./connectErrors.js";
 import type { DeviceStoreService, DeviceToken } from "./DeviceStore.js";
-import { ask, askPatiently, type Client, type Greeted, handshake } from "./handshake.js";
+import { ask, askPatiently, type ClientSettings, type Greeted, handshake } from "./handshake.js";
 import { type Authority, covers, scopeNeeding } from "./scopes.js";
 
 const pairingPollMs = 2000;
@@ -14,7 +14,7 @@ const pairingPollMs = 2000;
  * otherwise the stored device token, so a wrong secret is never hidden by a token that still works.
  */
 export const makeSignIn = (
-  client: Client,
+  client: ClientSettings,
   store: DeviceStoreService,
 ): ((authority: Authority) => Effect.Effect<Greeted, ConnectError>) => {
   const { settings, secrets } = client;

@@ -5,7 +5,7 @@ import { type ApprovalRequest, ApprovalSummary } from "../domain/Approval.js";
 import { choice, decodeInput, Name } from "../domain/input.js";
 import type { Prefix } from "./deniedCommands.js";
 import { readShell } from "./shell.js";
-import { allowedParts, deniedPart, mayWrite, type Verdict } from "./shellRules.js";
+import { allowedParts, deniedPart, mayWrite, type RuleVerdict } from "./shellRules.js";
 
 /** Rules for approvals. A rule that denies wins over one that allows. */
 export interface ApprovalRules {
@@ -69,7 +69,7 @@ const isOnWindows = ({ cwd = "" }: ApprovalRequest): boolean => /^([a-z]:|\\\\)/
 /** Gives the rules' verdict on a request. Misspelt rules are a fault in the program, and so a defect. */
 export const compileRules = (
   policy: ApprovalRules,
-): Effect.Effect<(request: ApprovalRequest) => Effect.Effect<Verdict>> =>
+): Effect.Effect<(request: ApprovalRequest) => Effect.Effect<RuleVerdict>> =>
   Effect.map(Effect.orDie(decodeRules(policy)), (rules) => {
     const [allowed, denied] = [wordsOf(rules.allowCommandPrefixes), wordsOf(rules.denyCommandPrefixes)];
     const names = (verb: "allow" | "deny", tool: string | undefined): boolean | undefined =>
@@ -85,7 +85,7 @@ export const compileRules = (
       names(verb, toolName) ||
       rules[`${verb}Kinds`]?.includes(kind);
 
-    return Effect.fnUntraced(function* (request): Effect.fn.Return<Verdict> {
+    return Effect.fnUntraced(function* (request): Effect.fn.Return<RuleVerdict> {
       const { command, toolName, paths, summary } = request;
       if (covers("deny", request, command)) return { _tag: "deny", part: summary };
       const reading =

@@ -4,7 +4,7 @@ import { begins, isDenied, mayBeDenied, type Prefix } from "./deniedCommands.js"
 import type { Reading, SimpleCommand } from "./shell.js";
 
 /** A rule's answer. `open` leaves the request to the fallback; `part` names what no rule covers. */
-export type Verdict =
+export type RuleVerdict =
   | { readonly _tag: "allow"; readonly inside?: ReadonlyArray<string> }
   | { readonly _tag: "deny" | "open"; readonly part: string };
 
@@ -27,7 +27,7 @@ export const mayWrite = ({ folder, workspace }: ApprovalRequest, path: string): 
 export const deniedPart = (
   { commands, unknown }: Reading,
   denied: ReadonlyArray<Prefix>,
-): Verdict | undefined => {
+): RuleVerdict | undefined => {
   const find = (matches: typeof isDenied): string | undefined =>
     commands.find(({ words }) => denied.some((prefix) => matches(words, prefix)))?.text;
   const [sure, unsure] = [find(isDenied), find(mayBeDenied) ?? unknown];
@@ -41,8 +41,8 @@ export const allowedParts = (
   allowed: ReadonlyArray<Prefix>,
   request: ApprovalRequest,
   writesAllowed: boolean,
-): Verdict => {
-  const open = (part: string): Verdict => ({ _tag: "open", part });
+): RuleVerdict => {
+  const open = (part: string): RuleVerdict => ({ _tag: "open", part });
   const isAllowed = (words: SimpleCommand["words"]): boolean =>
     words[0] === "cd" || allowed.some((prefix) => begins(words, prefix));
   const stray = unknown ?? commands.find(({ words }) => !isAllowed(words))?.text;

@@ -6,7 +6,7 @@ import type { Client } from "../promise/types.js";
 /** One run sends many changes in a row. */
 const restMs = 250;
 
-export interface Changes {
+export interface ChangeSource {
   /** Whether a frame may have changed what was read. It sees the payload itself, uncopied. */
   readonly staleAfter: (event: string, payload: unknown) => boolean;
   /** What makes the Gateway send those frames, again after each reconnection. */
@@ -16,7 +16,7 @@ export interface Changes {
 /** Reads now, and again after each change, one reading at a time. Gives the function that asks for another. */
 export const keepCurrent = (
   client: Client,
-  { staleAfter, subscribe }: Changes,
+  { staleAfter, subscribe }: ChangeSource,
   read: () => Promise<void>,
   signal: AbortSignal,
 ): (() => void) => {

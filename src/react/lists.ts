@@ -3,7 +3,7 @@ import type { Agent, Approval, Client, Question, Session, Task } from "../promis
 import type { RequestFilter } from "../resources/requestFilter.js";
 import type { SessionFilter } from "../services/Sessions.js";
 import type { TaskFilter } from "../services/Tasks.js";
-import { type Changes, keepCurrent } from "./changes.js";
+import { type ChangeSource, keepCurrent } from "./changes.js";
 import { useOpenClaw } from "./OpenClawProvider.js";
 import { makeStore, useStore } from "./store.js";
 
@@ -16,7 +16,7 @@ export interface Listing<A> {
   readonly refresh: () => void;
 }
 
-interface Source<A, Filter> extends Changes {
+interface Source<A, Filter> extends ChangeSource {
   readonly load: (client: Client, filter: Filter | undefined) => Promise<ReadonlyArray<A>>;
   /** For what changes without a frame. */
   readonly pollMs?: number;

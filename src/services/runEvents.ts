@@ -5,7 +5,7 @@ import type { Core } from "../Core.js";
 import type { OpenClawEvent } from "../domain/Event.js";
 import type { EventsError } from "../domain/errors.js";
 import { choice, decodeInput } from "../domain/input.js";
-import { restAfter, unmask } from "../domain/masks.js";
+import { textToAppend } from "../domain/masks.js";
 import type { RunRef } from "../domain/RunResult.js";
 import { parseCursor } from "../events/cursor.js";
 import type { CursorOptions } from "../events/Feeds.js";
@@ -80,13 +80,10 @@ export const textOfEvents = <E>(events: Stream.Stream<OpenClawEvent, E>): Stream
       if (type === "assistant.delta") return show(data.messageId, data.delta);
       if (type !== "assistant.message") return [];
       const before = shown.get(data.messageId) ?? "";
-      const text = before === "" ? data.text : data.text.trimStart();
-      if (before === "" || (current === data.messageId && text.startsWith(before.trimStart())))
-        return show(data.messageId, text.slice(before.trimStart().length));
-      // What was shown cannot be taken back, so only a message that changed in more than spacing and masks comes anew.
-      if (unmask(before, text) !== undefined || unmask(text, before) !== undefined) return [];
-      const rest = current === data.messageId ? restAfter(text, before) : undefined;
-      if (rest !== undefined) return show(data.messageId, rest);
+      const rest = textToAppend(before, data.text);
+      // The rest of a message would make no sense after another message, so there the whole comes again.
+      if (rest === "" || (rest !== undefined && (before === "" || current === data.messageId)))
+        return show(data.messageId, rest);
       shown.delete(data.messageId);
       current = "";
       return show(data.messageId, data.text);
