@@ -6,8 +6,10 @@ const source = fileURLToPath(new URL("./src", import.meta.url));
 
 // These run on the fake and on the real Gateway, so that the two cannot drift apart.
 const scenarios = "test/scenarios/**/*.test.ts";
+const faults = "test/faults/*.test.ts";
 const onFake = { testTimeout: 30_000 };
-const onReal = { globalSetup: ["test/support/sharedGateway.ts"], testTimeout: 180_000, hookTimeout: 300_000 };
+// The first test that asks for a shared Gateway also waits for it to start.
+const onReal = { globalSetup: ["test/support/sharedGateway.ts"], testTimeout: 300_000, hookTimeout: 300_000 };
 
 const project = (name: string, test: ViteUserConfig["test"]) => ({
   extends: true as const,
@@ -28,8 +30,8 @@ export default defineConfig({
     maxWorkers: availableParallelism(),
     projects: [
       project("unit", { ...onFake, include: ["{test,examples}/**/*.test.ts"], exclude: ["test/live/**"] }),
-      project("unit-companion", { ...onFake, include: [scenarios], provide: { kind: "companion" } }),
-      project("unit-newer", { ...onFake, include: [scenarios], provide: { newer: true } }),
+      project("unit-companion", { ...onFake, include: [scenarios, faults], provide: { kind: "companion" } }),
+      project("unit-newer", { ...onFake, include: [scenarios, faults], provide: { newer: true } }),
       project("unit-newer-companion", {
         ...onFake,
         include: [scenarios],

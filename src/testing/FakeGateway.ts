@@ -21,6 +21,8 @@ export interface FakeGateway extends Records {
   readonly dial: Dial;
   /** The ids of the runs that are going on. */
   readonly activeRuns: () => ReadonlyArray<string>;
+  /** The commands that have outlasted their call and are still running. */
+  readonly runningCommands: () => ReadonlyArray<string>;
   /** @internal The names of the steps that those runs have yet to reach. */
   readonly stepsAhead: () => ReadonlyArray<string>;
   /** How many sockets are open. */
@@ -92,6 +94,10 @@ const build = (options: Options) =>
       ...world.records,
       dial: makeDial(world, accept, () => interceptor),
       activeRuns: () => [...world.runs.keys()],
+      runningCommands: () =>
+        [...world.tasks.values()].flatMap(({ process, cancel, summary }) =>
+          process && cancel ? [String(summary.title)] : [],
+        ),
       stepsAhead: () =>
         [...world.runs.values()].flatMap(({ stepsLeft = [] }) => stepsLeft.map(({ name }) => name).reverse()),
       connections: () => world.connections.size,

@@ -1,4 +1,5 @@
 // Typed jobs under a caller's retry, through faults of the socket, the model and the database.
+
 import { SqlClient, SqlError } from "@effect/sql";
 import { SqliteClient } from "@effect/sql-sqlite-node";
 import { Effect, Either, Layer, Schedule, Schema } from "effect";
@@ -6,35 +7,46 @@ import { expect, it } from "vitest";
 import { isRetryable } from "../../src/index.js";
 import { connectWith } from "../../src/promise/client.js";
 import { SqlJournal } from "../../src/sql/index.js";
-import { FakeGateway, Step } from "../../src/testing/index.js";
+import { type FakeGateway, Step } from "../../src/testing/index.js";
 import { all } from "../support/polling.js";
 import { approveAll } from "../support/runs.js";
+import { preparedKind, projectKind } from "../support/target.js";
 import { expectWellFormed } from "../support/wellFormed.js";
+import { fakeFor, reached, seedsOf } from "./fakeFor.js";
 import { reconnect, strike } from "./play.js";
 import { type Dice, diceOf, faultOf, scheduleOf, stormMs } from "./schedule.js";
 import { clientOf, inVirtualTime, layerOn } from "./virtualTime.js";
 
-const firstSeed = Number(process.env.FAULT_SEED ?? 1);
-const seeds = (count: number) =>
-  Array.from({ length: Number(process.env.FAULT_COUNT ?? count) }, (_, at) => firstSeed + at);
 const output = Schema.Struct({ token: Schema.String });
 const value = { token: "USDC" };
 
 /** A model that may be overloaded before or after its command, and may need a repair. */
 function jobOf({ chance, pick }: Dice) {
   const [acts, sloppy] = [chance(0.5), chance(0.4)];
-  const overloaded = Step.fail("The model is overloaded.", { status: 503 });
-  const answer = Step.say(JSON.stringify(value), { chunks: 3, delay: 5 });
+  /** How the model's latest turn ended, if it did. */
+  const truth: { last?: "answered" | "overloaded" | undefined } = {};
+  const overloaded = [
+    reached(() => (truth.last = "overloaded")),
+    Step.fail("The model is overloaded.", { status: 503 }),
+  ];
+  const answer = [
+    Step.say(JSON.stringify(value), { chunks: 3, delay: 5 }),
+    reached(() => (truth.last = "answered")),
+  ];
   const respond = (prompt: string) => {
-    if (!prompt.startsWith("Refund")) return [answer];
+    truth.last = undefined;
+    if (!prompt.startsWith("Refund")) return answer;
     const work = acts ? [Step.exec("refund 9", { duration: 20 }), Step.wait(1)] : [];
-    const first = sloppy ? Step.say("It is done.") : answer;
-    return pick([overloaded], [...work, overloaded], [...work, first], [...work, first]);
+    const first = sloppy ? [Step.say("It is done.")] : answer;
+    return pick(overloaded, [...work, ...overloaded], [...work, ...first], [...work, ...first]);
   };
   const keyed = pick({}, { idempotencyKey: "order 9" }, { idempotencyKey: "order 9", ifFailed: "retry" });
+  const sessionKey = pick(undefined, undefined, "named");
   return {
     respond,
-    params: { input: "Refund order 9", output, sessionKey: pick(undefined, undefined, "named"), ...keyed },
+    truth,
+    kind: sessionKey ? preparedKind() : projectKind(),
+    params: { input: "Refund order 9", output, sessionKey, ...keyed },
   };
 }
 
@@ -52,7 +64,7 @@ function expectNothingRepeated(
 }
 
 /** SQLite whose transactions fail, hang, or lose the answer to their commit, while `stormy`. */
-const flakyDatabase = ({ chance, pick }: Dice, stormy: () => boolean) =>
+const flakyDatabase = ({ chance, pick }: Dice, stormy: () => boolean, onFault: () => void) =>
   Layer.effect(
     SqlClient.SqlClient,
     Effect.map(SqlClient.SqlClient, (sql) => {
@@ -60,15 +72,15 @@ const flakyDatabase = ({ chance, pick }: Dice, stormy: () => boolean) =>
       const odds = pick(0, 0.2, 0.9);
       const lost = new SqlError.SqlError({ cause: undefined, message: "Connection ended" });
       const withTransaction = (work: Effect.Effect<unknown, unknown>) =>
-        Effect.suspend(() =>
-          stormy() && chance(odds)
-            ? pick<Effect.Effect<unknown, unknown>>(
-                Effect.fail(lost),
-                Effect.never,
-                Effect.andThen(transact(work), Effect.die(lost)),
-              )
-            : transact(work),
-        );
+        Effect.suspend(() => {
+          if (!stormy() || !chance(odds)) return transact(work);
+          onFault();
+          return pick<Effect.Effect<unknown, unknown>>(
+            Effect.fail(lost),
+            Effect.never,
+            Effect.andThen(transact(work), Effect.die(lost)),
+          );
+        });
       return Object.assign(sql, { withTransaction });
     }),
   ).pipe(Layer.provide(SqliteClient.layer({ filename: ":memory:" })));
@@ -77,13 +89,14 @@ const throughEffect = (seed: number) =>
   Effect.gen(function* () {
     const dice = diceOf(seed);
     const [schedule, job] = [scheduleOf(dice), jobOf(dice)];
-    const fake = yield* FakeGateway.make({ tickInterval: "15 seconds", respond: job.respond });
+    const fake = yield* fakeFor(job.kind, { tickInterval: "15 seconds", respond: job.respond });
     const clock = yield* Effect.clock;
     let calmAt = 0;
+    let databaseFaults = 0;
     const stormy = () => clock.unsafeCurrentTimeMillis() < calmAt;
     const journal = Layer.provide(
       SqlJournal.layer({ patience: dice.pick(2_000, 30_000) }),
-      flakyDatabase(dice, stormy),
+      flakyDatabase(dice, stormy, () => databaseFaults++),
     );
     const { runs } = yield* clientOf(Layer.provide(layerOn(fake, { reconnect }), journal));
     calmAt = clock.unsafeCurrentTimeMillis() + stormMs;
@@ -102,7 +115,19 @@ const throughEffect = (seed: number) =>
     yield* Effect.sleep("150 seconds");
     expectNothingRepeated(fake, job);
     expect(fake.activeRuns(), "nothing runs on").toEqual([]);
-    if (Either.isLeft(outcome) || outcome.right.status !== "completed") return "failed";
+    if (Either.isLeft(outcome) || outcome.right.status !== "completed") {
+      const { error } = Either.isLeft(outcome) ? (outcome.left.result ?? {}) : outcome.right;
+      const restarted = schedule.blows.some(({ kind }) => kind === "crash" || kind === "restart");
+      expect(
+        [
+          ...(databaseFaults > 0 ? ["JournalUnavailable"] : []),
+          ...(job.truth.last === "overloaded" ? ["model_error"] : []),
+          ...(restarted && job.truth.last !== "answered" ? ["gateway_restarted"] : []),
+        ],
+        "a failure has its true cause",
+      ).toContain(error?.code ?? (outcome as any).left._tag);
+      return "failed";
+    }
 
     // A journal that rebuilt the run had no schema, so its terminal event has only the text.
     const answered = streams ? JSON.parse(outcome.right.output.text) : outcome.right.output.value;
@@ -123,7 +148,7 @@ const throughEffect = (seed: number) =>
 
 const outcomesOf = async (count: number) => {
   const outcomes = new Set<string>();
-  for (const seed of seeds(count))
+  for (const seed of seedsOf(count))
     outcomes.add(
       await inVirtualTime(throughEffect(seed), seed).catch(({ message }) => `seed ${seed}: ${message}`),
     );
@@ -139,7 +164,7 @@ const throughPromises = (seed: number) =>
   Effect.gen(function* () {
     const dice = diceOf(seed);
     const job = jobOf(dice);
-    const fake = yield* FakeGateway.make({ respond: job.respond });
+    const fake = yield* fakeFor(job.kind, { respond: job.respond });
     const oc = yield* Effect.acquireRelease(
       Effect.promise(() => connectWith(() => layerOn(fake, { reconnect: Schedule.spaced(5) }), {})),
       (oc) => Effect.promise(oc.close),
@@ -159,11 +184,17 @@ const throughPromises = (seed: number) =>
       }),
     );
     expectNothingRepeated(fake, job);
-    return Either.match(outcome, { onLeft: ({ _tag }) => _tag, onRight: (result) => result.output.value });
+    const got = Either.match(outcome, {
+      onLeft: ({ _tag }) => _tag,
+      onRight: (result) => result.output.value,
+    });
+    // Only an answer that a cut hid has to be read from the Gateway's masked copy.
+    const ifAnswered = cuts < 3 ? [value, "OutputInvalid"] : [value];
+    expect(got, `seed ${seed}`).toBeOneOf(job.truth.last === "answered" ? ifAnswered : ["RunFailed"]);
+    return got;
   }).pipe(Effect.scoped, Effect.runPromise);
 
 it("does the same through the Promise client, with its handler on an attached handle", async () => {
-  const outcomes = await Promise.all(seeds(20).map(throughPromises));
+  const outcomes = await Promise.all(seedsOf(20).map(throughPromises));
   expect(outcomes).toContainEqual(value);
-  for (const outcome of outcomes) expect(outcome).toBeOneOf([value, "RunFailed", "OutputInvalid"]);
 });

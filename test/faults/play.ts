@@ -7,9 +7,20 @@ import {
   QuestionHandler,
   type Run,
 } from "../../src/index.js";
-import { FakeGateway, Step } from "../../src/testing/index.js";
+import { type FakeGateway, Step } from "../../src/testing/index.js";
 import { all } from "../support/polling.js";
-import { type Blow, type Dice, diceOf, faultOf, type PlannedRun, scheduleOf, stormMs } from "./schedule.js";
+import { preparedKind, projectKind } from "../support/target.js";
+import { fakeFor } from "./fakeFor.js";
+import {
+  type Blow,
+  type Dice,
+  diceOf,
+  faultOf,
+  forOpenGateway,
+  type PlannedRun,
+  scheduleOf,
+  stormMs,
+} from "./schedule.js";
 import { clientOn, inVirtualTime } from "./virtualTime.js";
 
 /** What really happened to a run, as seen from inside the fake. */
@@ -87,9 +98,11 @@ const observe = (run: Run, cancelAfter: number | undefined, dice: Dice) =>
 const simulate = (seed: number) =>
   Effect.gen(function* () {
     const dice = diceOf(seed);
-    const schedule = scheduleOf(dice);
+    // A narrowed Gateway differs from an open one in most of what a schedule does, so the two take turns.
+    const kind = seed % 2 === 0 ? projectKind() : preparedKind();
+    const schedule = kind === "open" ? forOpenGateway(scheduleOf(dice)) : scheduleOf(dice);
     const truths = new Map(schedule.runs.map(({ prompt }): [string, Truth] => [prompt, { finished: false }]));
-    const fake = yield* FakeGateway.make({
+    const fake = yield* fakeFor(kind, {
       tickInterval: "15 seconds",
       respond: (prompt) => stepsOf(schedule.runs.find((run) => run.prompt === prompt)!, truths.get(prompt)!),
     });
@@ -145,7 +158,7 @@ const simulate = (seed: number) =>
     const retold = yield* Effect.forEach(runs, ({ views }) =>
       Effect.map(Effect.either(all(newcomer.runs.events(views[0]!.ref))), Either.getOrUndefined),
     );
-    const tasks = (yield* newcomer.tasks.list({ status: "running" })).map(({ title }) => title);
+    const tasks = fake.runningCommands();
     const { prompts, commands } = fake;
     return { schedule, runs, retold, handled, prompts, commands, tasks, active: fake.activeRuns() };
   }).pipe(Effect.scoped);

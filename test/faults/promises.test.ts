@@ -1,16 +1,19 @@
 // FAULT_SEED and FAULT_COUNT choose the schedules; FAULT_TRACE=1 prints their frames.
+
 import { Either } from "effect";
-import { afterEach, expect, it, vi } from "vitest";
+import { afterEach, expect, inject, it, vi } from "vitest";
 import type { OpenClawEvent, RunResult } from "../../src/index.js";
 import { Stop } from "../../src/runs/live/Stop.js";
 import { Narrator } from "../../src/runs/story/Narrator.js";
 import { Story } from "../../src/runs/story/Story.js";
 import { dataOf } from "../support/runs.js";
+import { projectKind } from "../support/target.js";
 import { expectWellFormed } from "../support/wellFormed.js";
+import { seedsOf } from "./fakeFor.js";
 import { type Played, play } from "./play.js";
 
-const firstSeed = Number(process.env.FAULT_SEED ?? 1);
-const count = Number(process.env.FAULT_COUNT ?? 200);
+const seeds = seedsOf(200);
+const count = seeds.length;
 
 type PlayedRun = Played["runs"][number];
 
@@ -90,7 +93,8 @@ function expectPromisesKept(played: Played): void {
 /** Plays schedules in turn, until `most` of them have broken a promise. */
 async function findBreaches(most: number): Promise<string[]> {
   const breaches: string[] = [];
-  for (let seed = firstSeed; seed < firstSeed + count && breaches.length < most; seed++) {
+  for (const seed of seeds) {
+    if (breaches.length >= most) break;
     await play(seed)
       .then((played) => {
         if (process.env.FAULT_TRACE) console.dir(played, { depth: 8 });
@@ -107,11 +111,16 @@ it(`keeps its promises through ${count} schedules of faults`, { timeout: 60_000 
 
 afterEach(() => vi.restoreAllMocks());
 
-it.each([
+// These show that the checks can fail, which one kind of Gateway is enough for.
+it.runIf(projectKind() === "open" && !inject("newer")).each([
   ["leaves tool calls open", Story.prototype, "closeAll", "left open"],
   ["rebuilds nothing from the transcript", Narrator.prototype, "retell", "the text is whole"],
   ["sends no stop", Stop.prototype, "ask", "a stop is confirmed"],
-])("catches an engine that %s", async (_, prototype: any, method, complaint) => {
-  vi.spyOn(prototype, method).mockImplementation(() => new Set());
-  expect(await findBreaches(1)).toEqual([expect.stringContaining(complaint)]);
-});
+])(
+  "catches an engine that %s",
+  async (_, prototype: any, method, complaint) => {
+    vi.spyOn(prototype, method).mockImplementation(() => new Set());
+    expect(await findBreaches(1)).toEqual([expect.stringContaining(complaint)]);
+  },
+  120_000,
+);

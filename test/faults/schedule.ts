@@ -79,6 +79,16 @@ export function scheduleOf({ below, chance, pick, some }: Dice) {
 }
 export type FaultSchedule = ReturnType<typeof scheduleOf>;
 
+/** On an open Gateway each run has a session of its own, and cannot ask questions. */
+export const forOpenGateway = (schedule: FaultSchedule): FaultSchedule => ({
+  ...schedule,
+  runs: schedule.runs.map((run) => ({
+    ...run,
+    sessionKey: undefined,
+    rounds: run.rounds.map((round) => (round.tool === "ask" ? { ...round, tool: "exec" } : round)),
+  })),
+});
+
 export const faultOf = (
   { below, chance, pick }: Dice,
   schedule: FaultSchedule,

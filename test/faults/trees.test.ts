@@ -1,16 +1,18 @@
 // Runs with sub-agents and steers, through faults of the socket and the Gateway.
+
 import { Effect, Either, Fiber } from "effect";
 import { expect, it } from "vitest";
-import { FakeGateway, Step } from "../../src/testing/index.js";
+import { type FakeGateway, Step } from "../../src/testing/index.js";
 import { all } from "../support/polling.js";
 import { approveAll, dataOf } from "../support/runs.js";
+import { preparedKind, projectKind } from "../support/target.js";
 import { expectWellFormed } from "../support/wellFormed.js";
+import { fakeFor, reached, seedsOf } from "./fakeFor.js";
 import { reconnect, strike } from "./play.js";
 import { diceOf, faultOf, scheduleOf, stormMs } from "./schedule.js";
 import { clientOn, inVirtualTime } from "./virtualTime.js";
 
-const firstSeed = Number(process.env.FAULT_SEED ?? 1);
-const count = Number(process.env.FAULT_COUNT ?? 100);
+const seeds = seedsOf(100);
 
 /** A steer refused during a restart; a cancel whose report was lost. */
 const rareSeeds = [1073, 1673];
@@ -22,27 +24,41 @@ const playTree = (seed: number) =>
     const schedule = scheduleOf(dice);
     const soon = () => 1 + below(pick(30, 300, 3000));
     const finished: number[] = [];
+    /** The answers that the agent finished, in order. */
+    const answers: string[] = [];
+    const answer = (text: string, options = {}) => [
+      Step.say(text, options),
+      reached(() => answers.push(text)),
+    ];
+    let heardOf = 0;
     const children = some(0, 2, (child) =>
       Step.delegate(
-        [
-          Step.wait(soon()),
-          Step.say(`Child ${child} is done.`),
-          { name: "note", play: () => Effect.sync(() => void finished.push(child)) },
-        ],
-        { task: `Part ${child}`, afterwards: [Step.wait(soon()), Step.say("All done.")] },
+        [Step.wait(soon()), Step.say(`Child ${child} is done.`), reached(() => finished.push(child))],
+        {
+          task: `Part ${child}`,
+          afterwards: [Step.wait(soon()), ...answer(`Part ${child} is in.`), reached(() => heardOf++)],
+        },
       ),
     );
+    let turnEnded = false;
+    const work = [...children, Step.tool("read", { duration: soon() }), Step.wait(soon())];
+    const yields = children.length > 0 && chance(0.5);
     const parent = [
-      ...children,
-      Step.tool("read", { duration: soon() }),
-      Step.wait(soon()),
-      children.length > 0 && chance(0.5)
-        ? Step.awaitChildren()
-        : Step.say("Under way.", { chunks: 3, delay: 5 }),
+      ...work,
+      ...(yields ? [] : answer("Under way.", { chunks: 3, delay: 5 })),
+      reached(() => (turnEnded = true)),
+      ...(yields ? [Step.awaitChildren()] : []),
     ];
-    const fake = yield* FakeGateway.make({
+    /** The conversation, as the model would get it. */
+    let conversation: FakeGateway.RunContext["messages"] = () => [];
+    const fake = yield* fakeFor(children.length > 0 ? preparedKind() : projectKind(), {
       tickInterval: "15 seconds",
-      respond: (prompt) => (prompt === "Do it" ? parent : [Step.wait(1), Step.say("Noted.")]),
+      endingTakes: [5, 500, undefined][seed % 3],
+      respond: (prompt, { messages }) => {
+        if (prompt !== "Do it") return [Step.wait(1), ...answer(`Noted: ${prompt}`)];
+        conversation = messages;
+        return parent;
+      },
     });
     const { runs } = yield* clientOn(fake, { reconnect });
     const clock = yield* Effect.clock;
@@ -64,36 +80,48 @@ const playTree = (seed: number) =>
     );
     const events = yield* all(run.events());
     const finishedInTime = finished.length;
-    const taken = (yield* Fiber.join(steering)).map(Either.isRight);
+    const steered = yield* Fiber.join(steering);
+    const taken = steers.filter((_, at) => Either.isRight(steered[at]!));
+    const refused = steers.filter((_, at) => (steered[at] as any).left?._tag === "RunEnded");
     yield* Effect.sleep("150 seconds");
 
     const { status, output, error } = expectWellFormed(events);
+    const heard = conversation().flatMap(({ content }) => (steers.includes(content) ? [content] : []));
     const restarted = schedule.blows.some(({ kind }) => kind === "crash" || kind === "restart");
-    expect(status, `the status is true (${error?.code})`).toBeOneOf([
-      "completed",
-      ...(cancels ? ["cancelled"] : []),
-      ...(restarted ? ["failed"] : []),
-    ]);
+    const asked = fake.prompts.filter((prompt) => steers.includes(prompt));
+    const isWhole =
+      turnEnded &&
+      heardOf === children.length &&
+      steers.every((text) => heard.includes(text) || refused.includes(text)) &&
+      asked.every((text) => answers.includes(`Noted: ${text}`));
+    expect(
+      [
+        "completed",
+        ...(cancels ? ["cancelled"] : []),
+        ...(restarted && !isWhole ? ["gateway_restarted", "cut_short"] : []),
+      ],
+      "the status is true",
+    ).toContain(status === "failed" ? error?.code : status);
     expect(fake.activeRuns(), "nothing runs on").toEqual([]);
     const told = dataOf(events, "run.steered").map(({ input }) => input);
-    for (const list of [told, fake.prompts.filter((prompt) => steers.includes(prompt))])
-      expect(list, "no steer comes twice").toEqual([...new Set(list)]);
+    for (const list of [told, asked, heard]) expect(list, "no steer comes twice").toEqual([...new Set(list)]);
+    expect(
+      refused.filter((text) => heard.includes(text)),
+      "a refused steer is not heard",
+    ).toEqual([]);
     if (status !== "completed" || cancels) return status;
     expect(finishedInTime, "the run waits for its children").toBe(children.length);
-    expect(told, "a steer that was taken is told").toEqual(
-      expect.arrayContaining(steers.filter((_, at) => taken[at])),
-    );
-    // The fake announces no child that ends while it is down.
-    if (steers.length === 0 && !restarted)
-      expect(output?.text, "the last answer stands").toBe(children.length > 0 ? "All done." : "Under way.");
+    expect(told, "a steer that was taken is told").toEqual(expect.arrayContaining(taken));
+    expect(heard, "a steer that was taken is heard").toEqual(expect.arrayContaining(taken));
+    expect(output?.text, "the last answer stands").toBe(answers.at(-1));
     return status;
   }).pipe(Effect.scoped, Effect.provide(approveAll));
 
-it(`keeps a run with children and steers whole through ${count} schedules`, {
-  timeout: 60_000 + count * 500,
+it(`keeps a run with children and steers whole through ${seeds.length} schedules`, {
+  timeout: 60_000 + seeds.length * 1000,
 }, async () => {
   const breaches: string[] = [];
-  for (const seed of [...Array.from({ length: count }, (_, at) => firstSeed + at), ...rareSeeds])
+  for (const seed of [...seeds, ...rareSeeds])
     await inVirtualTime(playTree(seed), seed).catch((error) =>
       breaches.push(`seed ${seed}: ${error.message}`),
     );

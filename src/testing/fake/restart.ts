@@ -68,9 +68,11 @@ function resume(world: World, { session, stepsLeft }: Run): void {
   run.onEnd.add((status) => finish(TASK_STATUS[status] ?? "failed"));
 }
 
-function interruptQueues(world: World): void {
+/** While the Gateway drains, a steer that its run has accepted is still delivered. */
+function interruptQueues(world: World, isDraining = false): void {
   for (const { session } of world.runs.values()) {
-    for (const input of session.pending) if (input.state === "queued") input.state = "interrupted";
+    for (const input of session.pending)
+      if (input.state === "queued" && !(isDraining && input.steers)) input.state = "interrupted";
   }
 }
 
@@ -124,7 +126,7 @@ export function restart(world: World, options: RestartOptions = {}): void {
     stop();
     return;
   }
-  interruptQueues(world);
+  interruptQueues(world, true);
   const cancelBudget = world.after(DRAIN_BUDGET, stop);
   world.onDrained = () => {
     cancelBudget();
