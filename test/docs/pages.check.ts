@@ -1,7 +1,8 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, it } from "vitest";
-import { launch, root } from "../support/program.js";
+import { blocksOf, projectWith } from "../support/pages.js";
+import { launch, outputOf, root } from "../support/program.js";
 
 const pages = [
   "README.md",
@@ -48,4 +49,14 @@ it.each(pages)("links only to what exists, in %s", (page) => {
     },
   );
   expect(broken.map(([link]) => link)).toEqual([]);
+});
+
+it("passes the test that the page on testing prints", async () => {
+  const { cwd } = projectWith({
+    "page.test.ts": blocksOf("docs/testing.md")[0]!,
+    "vitest.config.mts": `export default { resolve: (await import(${JSON.stringify(join(root, "vitest.config.ts"))})).default.resolve };`,
+  });
+  expect(await outputOf(["npx", "vitest", "run"], { cwd, env: { NO_COLOR: "1" } })).toMatch(
+    /Tests +1 passed/,
+  );
 });

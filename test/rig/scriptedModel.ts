@@ -137,11 +137,21 @@ async function reply(
 export async function startScriptedModel() {
   const prompts: string[] = [];
   const calls: ModelCall[] = [];
+  const lessons = new Map<string, ModelStep[]>();
+  const withLesson = (message: ModelMessage): ModelMessage => {
+    const steps =
+      message.role === "user" && [...lessons].find(([phrase]) => textOf(message).includes(phrase))?.[1];
+    return steps ? { role: "user", content: script(...steps) } : message;
+  };
   const server = createServer(async (request, response) => {
     if (request.url === "/v1/prompts") return void response.end(JSON.stringify(prompts));
     try {
       const api = apiAt(request.url);
       const body: any = await json(request);
+      if (request.url === "/v1/lessons")
+        return void response.end(String(lessons.set(body.phrase, body.steps).size));
+      if (request.url === "/v1/calls")
+        return void response.end(JSON.stringify(calls.filter(({ prompt }) => prompt.includes(body.mark))));
       const messages = api.messages(body);
       const system = messages
         .filter(({ role }) => role === "system" || role === "developer")
@@ -151,7 +161,7 @@ export async function startScriptedModel() {
       const results = messages.filter(({ role }) => role === "tool").map(textOf);
       calls.push({ prompt: promptOf(messages), system, tools, results });
       if (calls.length > 200) calls.shift();
-      await reply(api, response, messages, tools, prompts.push(promptOf(messages)));
+      await reply(api, response, messages.map(withLesson), tools, prompts.push(promptOf(messages)));
     } catch (error) {
       response.destroy(error as Error);
     }
@@ -171,6 +181,17 @@ export async function startScriptedModel() {
 /** The prompts of a scripted model in another process, one for each model call. */
 export const fetchPrompts = async (baseUrl: string): Promise<string[]> =>
   (await fetch(`${baseUrl}/prompts`)).json();
+
+const post = async (url: string, body: object) =>
+  (await fetch(url, { method: "POST", body: JSON.stringify(body) })).json();
+
+/** Has a scripted model answer any prompt that holds `phrase` with these steps, for a prompt that a test cannot choose. */
+export const teach = (baseUrl: string, phrase: string, ...steps: ModelStep[]): Promise<unknown> =>
+  post(`${baseUrl}/lessons`, { phrase, steps });
+
+/** The latest calls of a scripted model in another process whose prompt holds `mark`. */
+export const fetchCalls = (baseUrl: string, mark: string): Promise<ModelCall[]> =>
+  post(`${baseUrl}/calls`, { mark });
 
 /** What the model was given in one of its latest calls. */
 export interface ModelCall {
