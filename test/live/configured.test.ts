@@ -54,8 +54,8 @@ beforeAll(async () => {
     }),
   };
   for (const [name, text] of Object.entries(files)) writeFileSync(join(folder, name), text);
-  const plugins = { enabled: true, allow: ["probe"], load: { paths: [folder] }, slots: { memory: "none" } };
-  gateway = await startGateway({ narrowed: true, config: { plugins, tools: { toolSearch: false } } });
+  const plugins = { load: { paths: [folder] } };
+  gateway = await startGateway({ config: { plugins, tools: { toolSearch: false } } });
 });
 afterAll(() => gateway?.stop());
 

@@ -15,7 +15,7 @@ import { target } from "../support/target.js";
 
 const browser = await chromium.launch({ executablePath: process.env.CHROMIUM ?? "/usr/bin/chromium" });
 afterFile(() => browser.close());
-const { url, token, workspace } = await target();
+const { url, token, workspace } = await target("narrowed");
 
 async function serve(env: object) {
   const PORT = String(await freePort());

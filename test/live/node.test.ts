@@ -21,7 +21,7 @@ let stopNode: () => Promise<unknown>;
 
 // A node that runs as root cannot sync its work back.
 beforeAll(async () => {
-  gateway = await startGateway({ narrowed: true, ordinaryUser: true });
+  gateway = await startGateway({ ordinaryUser: true });
   afterFile(gateway.stop);
   const user = process.getuid?.() === 0 ? { uid: 65534, gid: 65534 } : undefined;
   const [cwd, home] = [newRepo(gateway.workspace), join(gateway.home, "node")];

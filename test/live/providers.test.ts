@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { describe, expect, it } from "@effect/vitest";
 import { Effect, Schema, Stream } from "effect";
 import { hexScript, script } from "../rig/scriptedModel.js";
-import { clientOf, dotPng, onTarget, unique } from "../support/namespaces.js";
+import { clientOf, dotPng, onPrepared, onTarget, unique } from "../support/namespaces.js";
 import { approveAll, dataOf, exec, play } from "../support/runs.js";
 
 describe.each(["scripted/script", "messages/script", "responses/script"])("on %s", (model) => {
@@ -212,7 +212,7 @@ it.scopedLive(
 
 it.scopedLive(
   "reads an ended run the same after a compaction, and never reruns a key that left the history",
-  onTarget(
+  onPrepared(
     (oc, gateway) =>
       Effect.gen(function* () {
         const params = { input: unique("first"), sessionKey: unique("chat"), idempotencyKey: unique("key") };

@@ -19,7 +19,7 @@ import { sharedGateway } from "../support/target.js";
 import { tempDir } from "../support/tempDir.js";
 
 const { node, entry } = await installGateway();
-const config = modelConfig((await sharedGateway("narrowed")).modelBaseUrl);
+const config = modelConfig((await sharedGateway("open")).modelBaseUrl);
 const repo = newRepo(tempDir(), {
   "show.sh":
     'echo "$LISTED $FROM_CONFIG $FROM_FILE [$UNLISTED]"; echo $FROM_FILE > leak.txt; printf "a\\0b" > a.bin',
