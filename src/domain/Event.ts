@@ -35,8 +35,12 @@ const dataByType = {
   "run.created": Schema.Struct({ input: optionalString }),
   "run.queued": Schema.Struct({ waitingFor: Schema.Literal("session", "runtime") }),
   "run.started": Schema.Struct({ startedAt: Schema.optional(Schema.Number) }),
-  /** A message was added to the run. */
-  "run.steered": Schema.Struct({ id: Schema.String, input: Schema.String }),
+  /** The agent read a message that was added to the run. If it is told late, `after` names the item before it. */
+  "run.steered": Schema.Struct({
+    id: Schema.String,
+    input: Schema.String,
+    after: Schema.optional(Schema.String),
+  }),
   "run.completed": RunResult,
   "run.failed": RunResult,
   "run.cancelled": RunResult,

@@ -123,8 +123,10 @@ const changeBy = (state: Transcript, event: OpenClawEvent): Partial<Transcript> 
       return { status: "queued" };
     case "run.started":
       return { status: "running" };
-    case "run.steered":
-      return { items: put(state.items, { kind: "user", id: data.id, text: data.input }) };
+    case "run.steered": {
+      const at = state.items.findLastIndex(({ id }) => id === data.after) + 1 || state.items.length;
+      return { items: state.items.toSpliced(at, 0, { kind: "user", id: data.id, text: data.input }) };
+    }
     case "task.updated":
       // A transcript that an earlier release stored has no such list.
       return { tasks: put(state.tasks ?? [], data), ...endedCommand(state, data) };

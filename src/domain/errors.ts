@@ -183,7 +183,7 @@ export type EventsError = GatewayError | NotFound | CursorExpired | JournalUnava
 export const EventsError = Schema.Union(...GatewayError.members, NotFound, CursorExpired, JournalUnavailable);
 
 const canPass = [ConnectionFailed, AuthFailed, RequestRefused, SessionBusy, JournalUnavailable] as const;
-const canRerun = [EnvironmentFailed, RunFailed, RunTimedOut, OutputInvalid] as const;
+const canRerun = [EnvironmentFailed, RunFailed, RunCancelled, RunTimedOut, OutputInvalid] as const;
 const retryableTags: ReadonlySet<unknown> = new Set([...canPass, ...canRerun].map((error) => error._tag));
 
 /** True only for an SDK error whose cause should pass and that left no side effects. */

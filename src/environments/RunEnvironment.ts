@@ -9,7 +9,7 @@ import { present } from "../domain/values.js";
 import type { Result } from "../protocol/methods.js";
 import type { History } from "../resources/history.js";
 import type { ActiveRun } from "../runs/ActiveRun.js";
-import { stopBackgroundWork } from "../runs/live/stops.js";
+import { stopBackgroundWork } from "../runs/live/Stop.js";
 import type { Retain } from "../runs/start/params.js";
 import { type Collection, jsonArtifact } from "./Collection.js";
 import { type Changes, type Diff, readDiff } from "./changes.js";

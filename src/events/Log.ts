@@ -26,7 +26,7 @@ export class Log<E = GatewayError> {
     /** What came after this number is all here. */
     public floor: number,
     /** Its events retell what the client may have seen already, so the client-wide stream skips them. */
-    readonly retold = false,
+    public retold = false,
   ) {}
 
   get oldest(): Entry | undefined {

@@ -5,7 +5,7 @@ import type { CursorExpired, GatewayError, NotFound } from "../domain/errors.js"
 import type { TaskSummary } from "../domain/Task.js";
 import type { ConnectionService } from "../gateway/Connection.js";
 import type { EventPayload } from "../protocol/events.js";
-import { hasEnded, noTask, readTask, type TaskRow, taskSummary } from "../resources/tasks.js";
+import { hasEnded, hasTasks, noTask, readTask, type TaskRow, taskSummary } from "../resources/tasks.js";
 import type { Origin } from "./entries.js";
 import type { MemoryJournal } from "./Journal.js";
 import type { Log } from "./Log.js";
@@ -35,8 +35,10 @@ export class TaskFeed {
   }
 
   /** Asks what became of the unfinished tasks, whose events may have been lost. */
-  catchUp(): Effect.Effect<void> {
-    const unfinished = [...this.tasks].filter(([, task]) => task.log.ending === undefined);
+  catchUp(only?: string): Effect.Effect<void> {
+    const unfinished = [...this.tasks].filter(
+      ([id, task]) => task.log.ending === undefined && (only ?? id) === id,
+    );
     return Effect.forEach(
       unfinished,
       ([id, task]) =>
@@ -70,6 +72,16 @@ export class TaskFeed {
     return Stream.unwrapScoped(
       Effect.gen(this, function* () {
         const task = yield* Effect.acquireRelease(follow, leave);
+        // A Gateway without tasks sends no event when a command or a sub-agent ends.
+        if (!hasTasks(this.connection))
+          yield* Effect.forkScoped(
+            Effect.forever(
+              Effect.delay(
+                Effect.suspend(() => this.catchUp(row.id)),
+                "1 second",
+              ),
+            ),
+          );
         const reader =
           after === undefined
             ? this.journal.readRetained(task.log)

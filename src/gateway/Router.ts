@@ -17,6 +17,7 @@ const routed = [
   "plugin.approval.requested",
   "question.requested",
   "question.resolved",
+  "sessions.changed",
 ] as const;
 type Routed = (typeof routed)[number];
 const isRouted: ReadonlySet<string> = new Set(routed);
@@ -42,6 +43,11 @@ const sessionOf = ({ name, payload }: SessionFrame): string | null | undefined =
   return "request" in payload ? payload.request.sessionKey : payload.sessionKey;
 };
 
+const standsForRows = (payload: unknown): boolean => {
+  const { phase, messageId } = (payload ?? {}) as { readonly phase?: unknown; readonly messageId?: unknown };
+  return phase === "message" && messageId === undefined;
+};
+
 export const makeRouter = (connection: ConnectionService): Effect.Effect<Router, never, Scope.Scope> =>
   Effect.gen(function* () {
     const fork = yield* FiberSet.makeRuntime<never>();
@@ -56,6 +62,8 @@ export const makeRouter = (connection: ConnectionService): Effect.Effect<Router,
         // The `agent` channel says the same.
         const state = name === "chat" && (payload as { state?: unknown } | undefined)?.state;
         if (state === "delta" || state === "status") return;
+        // Under load, a newer Gateway tells of several stored rows in one such frame, without the rows.
+        if (name === "sessions.changed" && !standsForRows(payload)) return;
         const mismatch = checkEvent(name, payload);
         if (mismatch) {
           fork(Effect.logWarning(`Ignored a malformed ${name} event: ${mismatch.path} ${mismatch.problem}`));

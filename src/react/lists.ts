@@ -65,6 +65,8 @@ const sessions: Source<Session, SessionFilter> = {
 const tasks: Source<Task, TaskFilter> = {
   load: (client, filter) => client.tasks.list(filter),
   staleAfter: (event) => /^task$/.test(event),
+  // A Gateway without tasks sends no frame when a command or a sub-agent ends.
+  pollMs: 10_000,
 };
 const approvals: Source<Approval, RequestFilter> = {
   load: (client, filter) => client.approvals.list(filter),

@@ -74,12 +74,17 @@ const mostPasses = 3;
 const listAsStored = (
   connection: ConnectionService,
   filter: Params<"sessions.list">,
+  scope?: AppScope,
 ): Effect.Effect<ReadonlyArray<SessionRow>, GatewayError> =>
   Effect.gen(function* () {
     const found = new Map<string, SessionRow>();
     for (let pass = 0, total = 1; pass < mostPasses && found.size < total; pass++) {
       for (let offset = 0, more = true; more; ) {
-        const page = yield* connection.call("sessions.list", { ...filter, limit: pageSize, offset });
+        const page = yield* connection.call(
+          "sessions.list",
+          { ...filter, limit: pageSize, offset },
+          { scope },
+        );
         for (const row of page.sessions) found.set(row.key, row);
         total = page.totalCount ?? 0;
         const next = page.nextOffset ?? offset;
@@ -94,12 +99,19 @@ const listAsStored = (
 export const listSessionRows = (
   connection: ConnectionService,
   filter: Params<"sessions.list">,
+  scope?: AppScope,
 ): Effect.Effect<ReadonlyArray<SessionRow>, GatewayError> =>
   Effect.gen(function* () {
-    const rows = (yield* listAsStored(connection, filter)).filter(({ key }) => key !== parentOfLeaves(key));
+    const rows = (yield* listAsStored(connection, filter, scope)).filter(
+      ({ key }) => key !== parentOfLeaves(key),
+    );
     if (filter.archived === "all") return rows;
     if (filter.archived) return rows.filter((row) => !isParked(row.key, row));
-    const archived = yield* listAsStored(connection, { search: ":subagent:", ...filter, archived: true });
+    const archived = yield* listAsStored(
+      connection,
+      { search: ":subagent:", ...filter, archived: true },
+      scope,
+    );
     const listed = new Set(rows.map(({ key }) => key));
     const parked = archived.filter((row) => isParked(row.key, row) && !listed.has(row.key));
     return parked.length === 0

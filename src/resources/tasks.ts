@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect";
+import * as Predicate from "effect/Predicate";
 import type { AppScope } from "../domain/AppScope.js";
 import type { GatewayError, NotFound } from "../domain/errors.js";
 import { TaskStatus, type TaskSummary } from "../domain/Task.js";
@@ -7,6 +8,7 @@ import type { ConnectionService } from "../gateway/Connection.js";
 import { notFound, refusedAs } from "../gateway/notFound.js";
 import { phrases } from "../gateway/phrases.js";
 import type { Result } from "../protocol/methods.js";
+import { childTask, commandsOf, findWork, stopWork } from "./processes.js";
 
 /** A task in the Gateway's words. */
 export type TaskRow = Result<"tasks.get">["task"];
@@ -32,32 +34,50 @@ export const hasEnded = ({ status, endedAt }: TaskSummary): boolean =>
 export const noTask = (id: string): NotFound =>
   notFound("task", id, "A run's id is not a task's: tasks.list() gives those that it has.");
 
+/** Gateways after 2026.9.6 have none. There, sessions' processes and sub-agents stand in for them. */
+export const hasTasks = ({ hello }: ConnectionService): boolean =>
+  hello().features.methods.includes("tasks.list");
+
 export const readTask = (
   connection: ConnectionService,
   taskId: string,
   scope: AppScope = "task.read",
 ): Effect.Effect<TaskRow, GatewayError | NotFound> =>
-  connection.call("tasks.get", { taskId }, { scope }).pipe(
-    Effect.map((reply) => reply.task),
-    refusedAs(phrases.unknownTask, () => noTask(taskId)),
-  );
+  hasTasks(connection)
+    ? connection.call("tasks.get", { taskId }, { scope }).pipe(
+        Effect.map((reply) => reply.task),
+        refusedAs(phrases.unknownTask, () => noTask(taskId)),
+      )
+    : Effect.filterOrFail(findWork(connection, taskId, scope), Predicate.isNotUndefined, () =>
+        noTask(taskId),
+      );
 
-/** A session's tasks, newest first. A Gateway without tasks has none. */
+/** The sub-agents and long commands of a session. */
 export const tasksOf = (
   connection: ConnectionService,
   sessionKey: string,
   scope: AppScope,
-): Effect.Effect<Result<"tasks.list">["tasks"], GatewayError> =>
-  connection.call("tasks.list", { sessionKey, limit: 500 }, { scope }).pipe(
-    Effect.map(({ tasks }) => tasks),
-    Effect.catchIf(
-      (error) => error._tag === "RequestRefused" && error.code === "UNSUPPORTED",
-      () => Effect.succeed([]),
-    ),
-  );
+): Effect.Effect<ReadonlyArray<TaskRow>, GatewayError> =>
+  hasTasks(connection)
+    ? Effect.map(connection.call("tasks.list", { sessionKey, limit: 500 }, { scope }), ({ tasks }) => tasks)
+    : Effect.zipWith(
+        commandsOf(connection, sessionKey, scope),
+        connection.call("sessions.list", { spawnedBy: sessionKey, limit: 500 }, { scope }),
+        (commands, { sessions }) => [...commands, ...sessions.map(childTask)],
+        { concurrent: true },
+      );
+
+export const cancelTask = (
+  connection: ConnectionService,
+  task: TaskRow,
+  scope: AppScope,
+): Effect.Effect<unknown, GatewayError> =>
+  hasTasks(connection)
+    ? connection.call("tasks.cancel", { taskId: task.id }, { scope })
+    : stopWork(connection, task, scope);
 
 /** It is going, or has yet to report to its session. */
-export const isOpenTask = ({ status, deliveryStatus }: Result<"tasks.list">["tasks"][number]): boolean =>
+export const isOpenTask = ({ status, deliveryStatus }: TaskRow): boolean =>
   status === "queued" ||
   status === "running" ||
   deliveryStatus === "pending" ||

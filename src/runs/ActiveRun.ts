@@ -4,9 +4,10 @@ import * as FiberId from "effect/FiberId";
 import type { AppScope } from "../domain/AppScope.js";
 import { stripMarks } from "../domain/marks.js";
 import type { RunRef } from "../domain/RunResult.js";
+import type { AgentEventData } from "../protocol/generated/types.js";
 import { Meter } from "./limits/Meter.js";
-import { Children, type FollowChild } from "./live/Children.js";
-import { Steers } from "./live/Steers.js";
+import { Children, type FindChild } from "./live/Children.js";
+import { Steering } from "./live/Steering.js";
 import { Stop } from "./live/Stop.js";
 import { Turns } from "./live/Turns.js";
 import { RunSecrets } from "./RunSecrets.js";
@@ -23,13 +24,15 @@ export class ActiveRun {
   readonly requests: Requests = new Requests(this);
   readonly handlers = new Handlers();
   readonly meter = new Meter();
-  readonly steers = new Steers();
+  readonly steering: Steering;
+  /** The Gateway's reports of the ends of turns, by the ids in their frames. */
+  readonly reports = new Map<string, Pick<AgentEventData, "terminalReply">>();
   readonly children: Children;
   readonly stop = new Stop(() => {
     const { inFlight } = this.turns;
     return inFlight === undefined
       ? undefined
-      : this.#site.stops.send(this.ref, inFlight, [...this.steers.sent]);
+      : this.#site.stops.send(this.ref, inFlight, this.steering.unread);
   });
   /** Done once the run is known to be queued or going, and so never for one that had ended when it was found. */
   readonly underWay = Deferred.unsafeMake<void>(FiberId.none);
@@ -44,11 +47,12 @@ export class ActiveRun {
   constructor(
     site: Site,
     readonly story: Story,
-    followChild: FollowChild,
+    findChild: FindChild,
     readonly secrets = new RunSecrets(),
   ) {
     this.#site = site;
-    this.children = new Children(followChild);
+    this.children = new Children(findChild, this.meter);
+    this.steering = new Steering(this);
     this.turns = new Turns(story.subject.runId);
     this.narrator = new Narrator(story.subject.runId, story, this.clean, (text) =>
       Math.max(this.secrets.unfinished(text), this.#site.connection.unfinishedSecret(text)),
@@ -125,7 +129,7 @@ export class ActiveRun {
   }
 
   halt(): void {
-    this.steers.close();
+    this.steering.close();
     this.turns.close();
     this.halted.unsafeOpen();
   }

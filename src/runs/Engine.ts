@@ -14,7 +14,7 @@ import type {
   StartError,
 } from "../domain/errors.js";
 import { runIdFor } from "../domain/ids.js";
-import type { RunRef, RunResult } from "../domain/RunResult.js";
+import type { RunRef } from "../domain/RunResult.js";
 import { present } from "../domain/values.js";
 import { DurableJournal, type DurableJournalService, type Narrate } from "../events/DurableJournal.js";
 import type { MemoryJournal } from "../events/Journal.js";
@@ -132,6 +132,16 @@ export class Engine {
       // A caller may rely on the key to keep one user from another's run.
       return known && known.sessionKey !== ref.sessionKey ? yield* noRun(runId) : ref;
     });
+  }
+
+  /** Whether this client, or its durable journal, has a run's events. */
+  isJournaled({ runId }: RunRef): Effect.Effect<boolean> {
+    return this.live(runId)
+      ? Effect.succeed(true)
+      : Effect.map(
+          this.askJournal((durable) => durable.locate(runId)),
+          (ref) => ref !== undefined,
+        );
   }
 
   /** Follows an ended run anew, because the journal has lost its first events. */
@@ -252,17 +262,17 @@ export class Engine {
     const run: ActiveRun = new ActiveRun(
       parent?.site ?? this.site,
       story,
-      (child, onSpending) => this.followChild(run, child, onSpending),
+      (child, onSpending) => this.findChild(run, child, onSpending),
       (parent ?? this.#records.get(ref.runId)?.active)?.secrets,
     );
     return run;
   }
 
-  private followChild(
+  private findChild(
     parent: ActiveRun,
     ref: RunRef,
     onSpending: (spending: Spending) => void,
-  ): Effect.Effect<RunResult, FindError> {
+  ): Effect.Effect<RunRecord, FindError> {
     return Effect.gen(this, function* () {
       const known = this.live(ref.runId);
       const run = known ? known.active : this.newRun(ref, { retold: false }, undefined, parent);
@@ -272,7 +282,7 @@ export class Engine {
         run.story.listen(({ type }) => type === "tool.call.started" && report());
       }
       const record = known ?? (yield* this.launch(run as ActiveRun, driveFound(run as ActiveRun)));
-      return yield* (yield* whenFound(record)).wait(undefined);
+      return yield* whenFound(record);
     });
   }
 

@@ -7,7 +7,7 @@ import type { ConnectionService } from "../gateway/Connection.js";
 import { makeRouter, type Router } from "../gateway/Router.js";
 import type { SessionHost } from "../sessions/create.js";
 import { FairSemaphore, type Ticket } from "./FairSemaphore.js";
-import { makeStops, type Stops } from "./live/stops.js";
+import { makeStops, type Stops } from "./live/Stop.js";
 import { type Link, makeLink } from "./requests/Link.js";
 
 /** How many of this client's runs may be on their way to starting. The rest wait here, not in the Gateway. */

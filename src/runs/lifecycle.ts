@@ -2,22 +2,20 @@ import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import type * as Scope from "effect/Scope";
 import { NotFound, type StartError } from "../domain/errors.js";
-import type { RunResult } from "../domain/RunResult.js";
-import { listArtifacts } from "../resources/artifacts.js";
 import { readState } from "../resources/history.js";
-import { deliversFiles } from "../resources/rows.js";
 import type { ActiveRun } from "./ActiveRun.js";
 import type { EnvironmentDriver } from "./EnvironmentDriver.js";
+import { conclude, concludeUnsent, keepNotes, readIfEnded } from "./ending.js";
 import { enforceBudget, enforceLimits, enforceTimeout } from "./limits/enforce.js";
-import { sendHeldSteers } from "./live/steer.js";
+import { followRun } from "./live/loop.js";
 import type { Watch } from "./live/Watch.js";
-import { cancelled, type Ending, failed } from "./record/verdict.js";
+import type { RunNotes } from "./record/notes.js";
+import { cancelled, failed } from "./record/verdict.js";
 import { followBound } from "./requests/bind.js";
 import { respondToRequests } from "./requests/respond.js";
-import { type Conclusion, resultOf } from "./result.js";
-import { begin, catchUpWith, type Sent } from "./start/begin.js";
+import type { Conclusion } from "./result.js";
+import { begin, catchUpWith } from "./start/begin.js";
 import type { Plan } from "./start/params.js";
-import { followTurns, type Outcome } from "./turn/followTurns.js";
 
 /** A run that has not started by then is probably waiting for one of the Gateway's slots. */
 const usualStartMs = 3_000;
@@ -31,48 +29,23 @@ const tellIfWaitingForSlot = ({ site, subject, story }: ActiveRun): Effect.Effec
     if (info.status === "queued") story.tell("run.queued", { waitingFor: "runtime" });
   }).pipe(Effect.ignore);
 
-/** Adds the files and media that the run delivered, of which the Gateway sends no event. */
-const withArtifacts = (run: ActiveRun, { rows }: Outcome, result: RunResult): Effect.Effect<RunResult> => {
-  const { connection } = run.site;
+/** Tells other clients that only the starter can say how this run ends, and how long it waits for commands. */
+const rulesOf = ({ limits, ledger, output, waitForCommands }: Plan): RunNotes["rules"] =>
+  limits || ledger || output || waitForCommands !== undefined ? { v: 1, waitForCommands } : undefined;
 
-  if (!deliversFiles(rows) || !connection.hasScope("artifacts.read")) return Effect.succeed(result);
-  return Effect.match(listArtifacts(connection, run.ref), {
-    onFailure: ({ message }) => ({
-      ...result,
-      warnings: [...(result.warnings ?? []), `The run's artifacts could not be listed. ${message}`],
-    }),
-    onSuccess: (artifacts) => {
-      for (const artifact of artifacts) run.story.tell("artifact.created", artifact);
-      return artifacts.length > 0 ? { ...result, artifacts } : result;
-    },
-  });
-};
-
-/** From the first message to the result. */
-const follow = Effect.fnUntraced(function* (
-  watch: Watch,
-  plan?: Plan,
-  sent?: Sent,
+/** Reads a run that somebody else started if it has ended, and otherwise follows it to its end. */
+const readOrFollow = Effect.fnUntraced(function* (
+  run: ActiveRun,
+  plan: Plan | undefined,
+  listen: Effect.Effect<Watch, never, Scope.Scope>,
 ): Effect.fn.Return<Conclusion, StartError, Scope.Scope> {
-  const { run } = watch;
-  if (run.joined) yield* followBound(run);
-  yield* sendHeldSteers(run);
-  const outcome = yield* followTurns(watch, plan, sent);
-  run.halt();
-  const result = yield* withArtifacts(run, outcome, resultOf(run, outcome, plan));
-  return {
-    result,
-    recovered: outcome.recovered,
-    traceless: outcome.prompt === undefined && !run.story.started,
-  };
+  run.join();
+  const ended = run.story.created ? undefined : yield* readIfEnded(run, plan);
+  if (ended) return yield* conclude(run, plan, ended);
+  const watch = yield* listen;
+  yield* followBound(run);
+  return yield* conclude(run, plan, yield* followRun(watch, plan, undefined));
 });
-
-/** The end of a run that sent nothing. */
-const unsent = (run: ActiveRun, plan: Plan, ending: Ending): Conclusion => {
-  if (run.story.created) run.story.closeAll();
-  run.halt();
-  return { result: resultOf(run, { ending, rows: [] }, plan), traceless: true };
-};
 
 /**
  * A run's life: start, turns, result, release. It fails if the run could not start and nobody has been told that it
@@ -92,19 +65,23 @@ export const driveNew = Effect.fnUntraced(function* (
   if (Either.isLeft(begun)) {
     const error = begun.left;
     if (run.turns.everSent || !run.story.created || error._tag === "ConnectionFailed") return yield* error;
-    return unsent(run, plan, failed("not_started", error.message, error.retryable));
+    return concludeUnsent(run, plan, failed("not_started", error.message, error.retryable));
   }
   const start = begun.right;
-  if (start._tag === "stopped") return unsent(run, plan, cancelled);
+  if (start._tag === "stopped") return concludeUnsent(run, plan, cancelled);
   if (start._tag === "joined") {
-    const joined = yield* follow(start.watch, plan);
+    const joined = yield* readOrFollow(run, plan, Effect.succeed(start.watch));
     return { ...joined, result: yield* driver.revisit(run, joined.result) };
   }
 
   run.story.tell("run.created", {});
   yield* enforceTimeout(run, plan.timeoutMs);
   yield* Effect.forkScoped(tellIfWaitingForSlot(run));
-  const conclusion = yield* follow(start.watch, plan, start);
+  const rules = rulesOf(plan);
+  const noting = rules && (yield* Effect.forkScoped(keepNotes(run, { rules })));
+  const end = yield* followRun(start.watch, plan, { at: start.at, rules });
+  if (noting) yield* noting;
+  const conclusion = yield* conclude(run, plan, end);
   const { finish } = start.environment;
   return finish ? { ...conclusion, result: yield* finish(conclusion.result) } : conclusion;
 }, Effect.scoped);
@@ -112,8 +89,7 @@ export const driveNew = Effect.fnUntraced(function* (
 /** Follows a run that began earlier, perhaps in another process, to its result. */
 export const driveFound = (run: ActiveRun): Effect.Effect<Conclusion, StartError> =>
   respondToRequests(run).pipe(
-    Effect.andThen(catchUpWith(run)),
-    Effect.flatMap((watch) => follow(watch)),
+    Effect.andThen(readOrFollow(run, undefined, catchUpWith(run))),
     Effect.scoped,
     Effect.mapError((error) =>
       error._tag === "OutcomeUnknown" && error.method === "chat.history"

@@ -1,4 +1,3 @@
-import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import {
@@ -9,21 +8,12 @@ import {
   RunFailed,
   RunTimedOut,
 } from "../domain/errors.js";
-import type { CompletedRun, Message, RunResult } from "../domain/RunResult.js";
+import type { CompletedRun, RunResult } from "../domain/RunResult.js";
 import type { OutputSchema } from "../domain/shape.js";
 import { present } from "../domain/values.js";
-import { usageOf } from "../resources/rows.js";
-import { hasEnded } from "../resources/tasks.js";
 import type { ActiveRun } from "./ActiveRun.js";
-import { isUnpriced, passedLimit } from "./limits/enforce.js";
 import { readAnswer } from "./output/repair.js";
-import { type Ending, failed, timedOut } from "./record/verdict.js";
-import { isWorthRetrying } from "./retry.js";
-import { noPrices } from "./start/model.js";
-import type { Plan, RunLimits } from "./start/params.js";
 import { effectsOf } from "./story/effects.js";
-import type { Outcome } from "./turn/followTurns.js";
-import { warningsOf } from "./warnings.js";
 
 /** The result of a run that is still going. */
 export const resultSoFar = ({ subject, story, children }: ActiveRun): RunResult =>
@@ -35,82 +25,6 @@ export const resultSoFar = ({ subject, story, children }: ActiveRun): RunResult 
     startedAt: story.started?.startedAt,
     ...effectsOf(story, children.results),
   });
-
-/** To the Gateway, every stop that the SDK asks for is a cancel. */
-const withOwnCause = (
-  run: ActiveRun,
-  ending: Ending,
-  limit: keyof RunLimits | undefined,
-  plan?: Plan,
-): Ending => {
-  if (limit !== undefined) {
-    const message = `The run passed its limit of ${plan?.limits?.[limit]} ${limit}. Raise \`limits.${limit}\`, or ask for less.`;
-    return {
-      ...ending,
-      status: "failed",
-      error: { code: "limit_exceeded", message, limit, retryable: false },
-    };
-  }
-  const stopped = ending.status === "cancelled" || ending.error?.code === "cut_short";
-  const spent = stopped && run.stop.cause === "budget" ? plan?.ledger?.exhausted : undefined;
-  if (spent)
-    return { ...ending, status: "failed", error: { code: "limit_exceeded", ...spent, retryable: false } };
-  if (run.stop.cause === "unbound" && stopped)
-    return {
-      ...ending,
-      ...failed("companion_lost", "The Gateway's companion plugin went away, so the run was stopped.", true),
-    };
-  if (run.stop.cause === "closed" && !run.turns.everSent)
-    return failed(
-      "not_started",
-      "The client closed while the run waited for its session, so it was never sent.",
-    );
-  const own = stopped && run.stop.cause === "timeout" ? { ...ending, ...timedOut } : ending;
-  if (own.error?.code !== "timed_out" || plan === undefined || run.joined) return own;
-  // A bare number is milliseconds, which surprises those who meant seconds.
-  const message = own.error.message.replace("time limit", `$& of ${Duration.format(plan.timeoutMs)}`);
-  return { ...own, error: { ...own.error, message } };
-};
-
-export const resultOf = (run: ActiveRun, outcome: Outcome, plan: Plan | undefined): RunResult => {
-  const { runId } = run.subject;
-  const usage = run.meter.withChildren(usageOf(outcome.rows));
-  const limit = plan?.limits && !run.joined ? passedLimit(run, plan.limits, usage) : undefined;
-  const unpriced = !run.joined && limit === undefined && isUnpriced(plan?.limits, usage);
-  const ending = unpriced ? { ...outcome.ending, ...failed("unpriced", noPrices) } : outcome.ending;
-  const { status, error, startedAt, endedAt } = withOwnCause(run, ending, limit, plan);
-  const warnings = [...run.warnings, ...warningsOf(outcome, run.joined ? undefined : plan, run.story)].map(
-    run.clean,
-  );
-  const messages = [...run.story.messages.values()].flatMap(
-    ({ id, text, masked }): Array<Message> =>
-      text === "" ? [] : [{ id, role: "assistant", text, runId, ...(masked && { masked }) }],
-  );
-  const soFar = resultSoFar(run);
-  const sideEffects = outcome.successorActed ? "possible" : soFar.sideEffects;
-  const retryable = isWorthRetrying(
-    run,
-    plan,
-    { status, sideEffects },
-    { passing: error?.retryable ?? false, promptStored: outcome.prompt !== undefined },
-  );
-  const running = [...run.story.tasks.values()].filter((task) => !hasEnded(task));
-  const hasOutput = status === "completed" || messages.length > 0;
-  return present({
-    ...soFar,
-    status,
-    startedAt: run.joined ? (startedAt ?? soFar.startedAt) : (soFar.startedAt ?? startedAt),
-    endedAt,
-    output: hasOutput
-      ? present({ text: messages.at(-1)?.text ?? "", messages, value: outcome.json })
-      : undefined,
-    usage,
-    tasks: running.length > 0 ? running : undefined,
-    error: error && { ...error, message: run.clean(error.message), retryable },
-    sideEffects,
-    warnings: warnings.length > 0 ? warnings : undefined,
-  });
-};
 
 /** A result as events carry it. A value that holds a secret is left out, and its text no longer decodes. */
 export const withoutSecrets = (run: ActiveRun, result: RunResult): RunResult => {

@@ -8,7 +8,8 @@ import type { GatewayError, NotFound } from "../domain/errors.js";
 import { decodeInput, Name } from "../domain/input.js";
 import { noRun } from "../gateway/notFound.js";
 import type { ArtifactUrl, DownloadError } from "../resources/artifacts.js";
-import { readTurn, wasAccepted } from "../resources/history.js";
+import { readTurn } from "../runs/reading.js";
+import { wasAccepted } from "../runs/record/turns.js";
 import { type Artifact, type ArtifactDownload, type DownloadOptions, runArtifacts } from "./Artifact.js";
 
 /** The run that made an artifact. A `RunRef` fits. */
@@ -45,7 +46,7 @@ const make = Effect.gen(function* () {
       // The Gateway lists nothing for a run that it never had, and a key is taken on trust.
       if (sessionKey !== undefined && !engine.records.some((record) => record.ref.runId === ref.runId)) {
         const turn = yield* readTurn(connection, ref.sessionKey, ref.runId, "artifacts.read");
-        if (!wasAccepted(turn, ref.runId)) return yield* noRun(runId);
+        if (!wasAccepted(turn)) return yield* noRun(runId);
       }
       return runArtifacts(engine, store, ref);
     });

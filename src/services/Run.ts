@@ -11,7 +11,7 @@ import { withServices } from "../handlers/handlers.js";
 import { describeSession } from "../resources/sessions.js";
 import { readToolSpace } from "../resources/toolSpace.js";
 import type { Engine, FindError } from "../runs/Engine.js";
-import { runEnded, steer } from "../runs/live/steer.js";
+import { runEnded } from "../runs/live/Steering.js";
 import type { RunRecord } from "../runs/RunRecord.js";
 import type { HandlerSet } from "../runs/requests/Handlers.js";
 import { orRunError } from "../runs/result.js";
@@ -86,7 +86,7 @@ export const runHandle = <A>(
         Effect.tapError(record, () => Effect.sync(() => known?.active?.stop.ask("cancelled"))),
       ),
     steer: (input) =>
-      Effect.flatMap(record, ({ active }) => (active ? steer(active, input) : runEnded(ref.runId))),
+      Effect.flatMap(record, ({ active }) => (active ? active.steering.steer(input) : runEnded(ref.runId))),
     artifacts: runArtifacts(engine, store, ref),
     session: () =>
       Effect.map(describeSession(connection, ref.sessionKey), (summary) =>

@@ -1,6 +1,7 @@
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
+import * as Schedule from "effect/Schedule";
 import * as Schema from "effect/Schema";
 import * as Stream from "effect/Stream";
 import { OpenClawCore } from "../Core.js";
@@ -11,11 +12,21 @@ import type { TaskStatus, TaskSummary } from "../domain/Task.js";
 import { present } from "../domain/values.js";
 import { type CursorOptions, decodeCursorOptions } from "../events/Feeds.js";
 import { phrases } from "../gateway/phrases.js";
-
 import { orUnsupported } from "../gateway/unsupported.js";
 import type { Params } from "../protocol/methods.js";
+import { childTask, commandsOf } from "../resources/processes.js";
 import { canonicalKey } from "../resources/sessionKey.js";
-import { noTask, readTask, type TaskRow, taskSummary } from "../resources/tasks.js";
+import { listSessionRows } from "../resources/sessions.js";
+import {
+  cancelTask,
+  hasTasks,
+  isOpenTask,
+  noTask,
+  readTask,
+  type TaskRow,
+  taskSummary,
+  tasksOf,
+} from "../resources/tasks.js";
 
 export type TaskError = GatewayError | NotFound | Unsupported;
 export type ListedStatus = Exclude<TaskStatus, "unknown">;
@@ -51,7 +62,7 @@ export interface Task extends TaskSummary {
   events(options?: CursorOptions): Stream.Stream<OpenClawEvent, TaskError | CursorExpired>;
 }
 
-/** Background work. Reading needs `task.read`. On a Gateway without tasks, every call is `Unsupported`. */
+/** Background work. Reading needs `task.read`. A Gateway without tasks shows its sessions' commands and sub-agents. */
 export interface TasksService {
   list(filter?: TaskFilter): Effect.Effect<ReadonlyArray<Task>, GatewayError | Unsupported>;
   get(taskId: string): Effect.Effect<Task, TaskError>;
@@ -108,10 +119,41 @@ const make = Effect.gen(function* () {
       }),
     );
 
+  /** A Gateway without tasks has no list of all commands, so each session is asked. */
+  const readSessions = Effect.fnUntraced(function* (
+    sessionKey: string | undefined,
+    agentId: string | undefined,
+  ) {
+    if (sessionKey !== undefined) return yield* tasksOf(connection, sessionKey, "task.read");
+    const sessions = yield* listSessionRows(connection, present({ agentId }), "task.read");
+    const commands = yield* Effect.forEach(sessions, ({ key }) => commandsOf(connection, key, "task.read"), {
+      concurrency: 8,
+    });
+    const rows = [...commands.flat(), ...sessions.filter(({ spawnedBy }) => spawnedBy).map(childTask)];
+    return rows.sort((a, b) => Number(b.createdAt) - Number(a.createdAt));
+  });
+
+  /** Such a Gateway only takes note of a stop, so its outcome is read back. */
+  const stop = Effect.fnUntraced(function* (id: string): Effect.fn.Return<TaskCancellation, TaskError> {
+    yield* connection.requireScope("task.write");
+    const current = readTask(connection, id, "task.write");
+    const before = yield* current;
+    if (!isOpenTask(before))
+      return { cancelled: false, reason: "The task has already ended.", task: handle(before) };
+    yield* cancelTask(connection, before, "task.write");
+    const schedule = Schedule.zipRight(Schedule.spaced("250 millis"), Schedule.identity<TaskRow>());
+    const after = yield* Effect.repeat(current, { schedule, while: isOpenTask, times: 20 });
+    const reason = isOpenTask(after)
+      ? "The Gateway has been asked to stop it, and has not done so yet."
+      : undefined;
+    return present({ cancelled: after.status === "cancelled", reason, task: handle(after) });
+  });
+
   const cancel: TasksService["cancel"] = (taskId, options = {}) =>
     Effect.gen(function* () {
       const id = yield* decodeId(taskId);
       const params = present({ taskId: id, ...(yield* decodeCancel(options)) });
+      if (!hasTasks(connection)) return yield* stop(id);
       const { found, cancelled, reason, task } = yield* connection.call("tasks.cancel", params);
       if (!found) return yield* noTask(id);
       return present({
@@ -135,7 +177,12 @@ const make = Effect.gen(function* () {
         yield* connection.requireScope("task.read");
         if (status?.length === 0) return [];
         const sessionKey = key === undefined ? undefined : yield* canonicalKey(connection, key, agentId);
-        return (yield* readPages({ status, sessionKey, agentId: agentId?.toLowerCase() })).map(handle);
+        const agent = agentId?.toLowerCase();
+        if (hasTasks(connection))
+          return (yield* readPages({ status, sessionKey, agentId: agent })).map(handle);
+        const wanted: ReadonlyArray<string> = [status ?? []].flat();
+        const rows = yield* readSessions(sessionKey, agent);
+        return rows.filter((row) => wanted.length === 0 || wanted.includes(row.status)).map(handle);
       }).pipe(orUnsupported),
     get: (taskId) => Effect.map(read(taskId), handle),
     cancel,

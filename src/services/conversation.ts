@@ -2,17 +2,22 @@ import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import * as Stream from "effect/Stream";
 import type { Core } from "../Core.js";
+import { withoutAdditions } from "../domain/additions.js";
 import type { Exchange, HistoryOptions, HistoryPage, Prompt } from "../domain/Conversation.js";
 import type { OpenClawEvent } from "../domain/Event.js";
 import type { GatewayError } from "../domain/errors.js";
-import { runIdOfTurn } from "../domain/ids.js";
+import { steerOf } from "../domain/ids.js";
 import { decodeInput, invalid, Name } from "../domain/input.js";
+import { stripMarks } from "../domain/marks.js";
 import type { RunRef } from "../domain/RunResult.js";
 import { Transcript } from "../domain/Transcript.js";
 import { present } from "../domain/values.js";
 import type { HistoryRow } from "../protocol/generated/types.js";
-import { beginsTurn, type History, readHistory } from "../resources/history.js";
-import { runStartedBy, storedAt, toMessage } from "../resources/rows.js";
+import { type History, readHistory } from "../resources/history.js";
+import { runStartedBy, storedAt, textOf, toMessage } from "../resources/rows.js";
+import { readKept, sessionReading, snapshotOf } from "../runs/reading.js";
+import { replayAlone } from "../runs/record/replay.js";
+import { runIdOf } from "../runs/record/turns.js";
 import { openRunEvents } from "./runEvents.js";
 
 const decodeOptions = decodeInput(
@@ -24,13 +29,13 @@ const decodeOptions = decodeInput(
 );
 
 /** A person's message that began a run: no steer, no repair of typed output, and nothing of the Gateway's own. */
-export const isPrompt = (row: HistoryRow): boolean => {
+const isPrompt = (row: HistoryRow): boolean => {
   const sentAs = runStartedBy(row) ?? "";
   return (
     row.role === "user" &&
-    beginsTurn(row) &&
+    !row.__openclaw?.steerTargetRunId &&
     (row.provenance?.kind ?? "external_user") === "external_user" &&
-    runIdOfTurn(sentAs) === sentAs
+    runIdOf(sentAs) === sentAs
   );
 };
 
@@ -47,7 +52,7 @@ const promptOf = (row: HistoryRow, events: ReadonlyArray<OpenClawEvent>): Prompt
   return present({ text, masked, attachments, sentAt: storedAt(row) || (events[0]?.ts ?? 0) });
 };
 
-/** A run's events so far, from the journal where it has them. */
+/** A run's events so far, from the journal or from the Gateway. */
 const eventsSoFar = (core: Core, ref: RunRef): Effect.Effect<ReadonlyArray<OpenClawEvent>, GatewayError> =>
   Effect.gen(function* () {
     const record = yield* core.engine.find(ref);
@@ -61,6 +66,24 @@ const eventsSoFar = (core: Core, ref: RunRef): Effect.Effect<ReadonlyArray<OpenC
       JournalUnavailable: () => Effect.succeed([]),
     }),
   );
+
+/** Adds the steers that the Gateway keeps for a run and that its model has yet to read. */
+const withWaitingSteers = (transcript: Transcript, runId: string, { pending }: History): Transcript => {
+  const waiting = (pending?.items ?? []).flatMap(({ runId: id = "", state, message }) => {
+    const steer = steerOf(id);
+    const isWaiting =
+      state === "queued" &&
+      steer?.runId === runId &&
+      !steer.isNote &&
+      !transcript.items.some((item) => item.id === id);
+    return isWaiting
+      ? [{ kind: "user", id, text: withoutAdditions(stripMarks(textOf(message))) } as const]
+      : [];
+  });
+  return waiting.length === 0 || transcript.result
+    ? transcript
+    : { ...transcript, items: [...transcript.items, ...waiting] };
+};
 
 /** For a message that came by another way than a run, or whose run can no longer be read. */
 const fromRows = (prompt: HistoryRow, { rows }: History): Transcript => {
@@ -108,30 +131,36 @@ export const readConversation = Effect.fnUntraced(function* (
     const at = before === undefined ? -1 : prompts.findIndex((row) => idOf(row) === before);
     return before !== undefined && at < 0 ? [] : prompts.slice(at + 1);
   };
+  const kept = yield* readKept(core.engine.site, sessionKey, "session.read");
   const history = yield* readHistory(core.connection, sessionKey, {
     scope: "session.read",
     enough: (rows) => older(rows).length > limit,
   });
   if (before !== undefined && !history.rows.some((row) => idOf(row) === before))
     return yield* invalid("before", "this session has no such run; pass a page's `next`");
+  const reading = yield* sessionReading(history, kept, []);
   const stored = older(history.rows);
   const prompts = [
     ...(before === undefined ? waitingIn(core, sessionKey, history) : []),
     ...stored.slice(0, limit),
   ];
-  const exchanges = yield* Effect.forEach(
-    prompts,
-    (row) =>
-      Effect.map(
-        runStartedBy(row) ? eventsSoFar(core, { runId: idOf(row), sessionKey }) : Effect.succeed([]),
-        (events): Exchange => ({
-          ...(events.length > 0 ? Transcript.fromEvents(events) : fromRows(row, history)),
-          runId: idOf(row),
-          prompt: promptOf(row, events),
-        }),
-      ),
-    { concurrency: 4 },
-  );
+  const clean = (text: string): string => core.connection.redactContent(stripMarks(text));
+  const exchangeOf = Effect.fnUntraced(function* (row: HistoryRow): Effect.fn.Return<Exchange, GatewayError> {
+    const ref = { runId: idOf(row), sessionKey };
+    // A journal has a run's exact text. Otherwise the rows at hand tell an ended run, at no further call.
+    const replayed = (yield* core.engine.isJournaled(ref))
+      ? undefined
+      : replayAlone(ref, snapshotOf(reading, ref.runId, { id: ref.runId }), kept.tools, clean);
+    const events = replayed || !runStartedBy(row) ? [] : yield* eventsSoFar(core, ref);
+    const transcript =
+      replayed ?? (events.length > 0 ? Transcript.fromEvents(events) : fromRows(row, history));
+    return {
+      ...withWaitingSteers(transcript, ref.runId, history),
+      runId: ref.runId,
+      prompt: promptOf(row, events),
+    };
+  });
+  const exchanges = yield* Effect.forEach(prompts, exchangeOf, { concurrency: 4 });
   return present({ exchanges, next: stored.length > limit ? exchanges.at(-1)?.runId : undefined });
 });
 

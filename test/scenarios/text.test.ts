@@ -73,8 +73,9 @@ it.scopedLive(
       expect(yield* Effect.flip(other.runs.run(differsUnderTheMask))).toMatchObject({
         field: "idempotencyKey",
       });
-      const joined = yield* other.runs.run(params);
-      const [first] = yield* other.sessions.messages(joined.sessionKey);
+      const joined = yield* Effect.flip(other.runs.run(params));
+      expect(joined).toMatchObject({ _tag: "OutputInvalid", message: error.message });
+      const [first] = yield* other.sessions.messages(joined.result.sessionKey);
       expect(first).toMatchObject({ text: params.input.replace("await", "***"), masked: true });
     }),
   ),

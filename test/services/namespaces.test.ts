@@ -8,7 +8,6 @@ import { Tasks } from "../../src/services/Tasks.js";
 import { Tools } from "../../src/services/Tools.js";
 import { Step } from "../../src/testing/index.js";
 import { fakeConnection } from "../support/fakeConnection.js";
-import { all } from "../support/polling.js";
 
 const scopes = AppScope.literals;
 
@@ -52,27 +51,6 @@ it.scopedLive("lists every task, although a new one voids the cursor", () =>
       Effect.provide(context),
     );
     expect(yield* tasks.list()).toHaveLength(511);
-  }),
-);
-
-it.scopedLive("says Unsupported, with the version, on a Gateway without tasks", () =>
-  Effect.gen(function* () {
-    for (const options of [{}, { scopes }]) {
-      const { service } = yield* fakeConnection({ tasks: false, version: "2026.12.1" }, options);
-      const tasks = yield* service(Tasks);
-      const calls: Effect.Effect<unknown, unknown>[] = [
-        tasks.list(),
-        tasks.get("a"),
-        tasks.cancel("a"),
-        all(tasks.events("a")),
-      ];
-      for (const call of calls) {
-        expect(yield* Effect.flip(call)).toMatchObject({
-          _tag: "Unsupported",
-          message: expect.stringContaining("2026.12.1"),
-        });
-      }
-    }
   }),
 );
 

@@ -1,6 +1,14 @@
 import type { Usage } from "../../domain/RunResult.js";
 import type { HistoryRow } from "../../protocol/generated/types.js";
 import { usageOf } from "../../resources/rows.js";
+
+export const sumUsage = (parts: ReadonlyArray<Usage | undefined>): Usage | undefined => {
+  const total: Record<string, number> = {};
+  for (const [name, count = 0] of parts.flatMap((usage) => Object.entries<number | undefined>({ ...usage })))
+    total[name] = (total[name] ?? 0) + count;
+  return Object.keys(total).length > 0 ? total : undefined;
+};
+
 export interface Spending {
   readonly usage: Usage | undefined;
   readonly toolCalls: number;
@@ -23,12 +31,9 @@ export class Meter {
 
   /** Adds what its sub-agents have used to the run's own usage. */
   withChildren(own: Usage | undefined): Usage | undefined {
-    if (this.#children.size === 0) return own;
-    const total: Record<string, number> = { ...own } as Record<string, number>;
-    for (const { usage = {} } of this.#children.values())
-      for (const [name, count = 0] of Object.entries<number | undefined>(usage))
-        total[name] = (total[name] ?? 0) + count;
-    return Object.keys(total).length > 0 ? total : undefined;
+    return this.#children.size === 0
+      ? own
+      : sumUsage([own, ...[...this.#children.values()].map(({ usage }) => usage)]);
   }
 
   /** A sub-agent's end is always followed by a model call of its parent. */

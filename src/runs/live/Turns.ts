@@ -1,51 +1,55 @@
-import type { TurnRows } from "../story/Narrator.js";
-
-/** The Gateway runs that make up one run: the first, and one for each repair. */
+/** Which of a run's turns the client is following. */
 export class Turns {
   #id: string;
   #wireId: string;
-  #sent: string | undefined;
+  #continuation: string | undefined;
+  #going = false;
   #everSent = false;
   #joined = false;
-  readonly #ended: Array<TurnRows> = [];
-
-  /** The turns that are over, oldest first. */
-  readonly ended: ReadonlyArray<TurnRows> = this.#ended;
 
   constructor(runId: string) {
     this.#id = this.#wireId = runId;
   }
 
-  /** The current turn's id, under which its message is sent and stored. */
+  /** The id under which the prompt, or the latest repair, is sent and stored. */
   get id(): string {
     return this.#id;
   }
 
-  /** The id that the current turn's frames carry. */
+  /** The id that the frames of that message's turn carry. */
   get wireId(): string {
     return this.#wireId;
   }
 
+  /** The id of the frames that become events: that turn's, or a later one's that the Gateway began for the run. */
+  get speaking(): string {
+    return this.#continuation ?? this.#wireId;
+  }
+
   /** The id of the turn that the Gateway has, or may have. */
   get inFlight(): string | undefined {
-    return this.#sent;
+    return this.#going ? (this.#continuation ?? this.#id) : undefined;
   }
 
   get everSent(): boolean {
     return this.#everSent;
   }
 
-  /** Somebody else sent the first one. */
+  /** Somebody else sent the prompt. */
   get joined(): boolean {
     return this.#joined;
   }
 
-  begin(id: string): void {
-    this.#id = this.#wireId = id;
+  begin(id: string, wireId = id): void {
+    [this.#id, this.#wireId, this.#continuation] = [id, wireId, undefined];
+  }
+
+  continueUnder(wireId: string): void {
+    this.#continuation = wireId;
   }
 
   markSent(): void {
-    this.#sent = this.#id;
+    this.#going = true;
     this.#everSent = true;
   }
 
@@ -53,16 +57,8 @@ export class Turns {
     this.#joined = true;
   }
 
-  followUnder(wireId: string): void {
-    this.#wireId = wireId;
-  }
-
-  end(turn: TurnRows): void {
-    this.#ended.push(turn);
-  }
-
   /** No turn is left to stop. */
   close(): void {
-    this.#sent = undefined;
+    this.#going = false;
   }
 }

@@ -14,18 +14,18 @@ import type {
 import type { Result } from "../../protocol/methods.js";
 import { runStartedBy } from "../../resources/rows.js";
 import type { ActiveRun } from "../ActiveRun.js";
+import { tellSteer } from "../record/replay.js";
+import { isSameId } from "../record/turns.js";
 import { isFinal } from "../record/verdict.js";
 import { HeldFrames } from "./HeldFrames.js";
 
 const agentsOwnStreams: ReadonlySet<string> = new Set(["assistant", "thinking", "tool", "item"]);
 
-/** What the Gateway has shown of the turn that is being followed. */
+/** What the Gateway has shown of the turn of the run's prompt, or of its latest repair. */
 interface TurnSigns {
   began: boolean;
   /** It lost a race for the session, and will run later under an id of the Gateway's choosing. */
   displaced: boolean;
-  /** The latest other run to begin in the session, which for a displaced turn may be itself. */
-  lastOther: string | undefined;
   lifecycle: AgentEventData | undefined;
   /** The latest reply to `agent.wait`. */
   wait: AgentWaitResult | undefined;
@@ -37,10 +37,11 @@ interface TurnSigns {
   namedFiles: boolean;
 }
 
+const mostUnattributed = 8;
+
 const noSigns = (): TurnSigns => ({
   began: false,
   displaced: false,
-  lastOther: undefined,
   lifecycle: undefined,
   wait: undefined,
   notice: undefined,
@@ -57,10 +58,11 @@ export class Watch implements SessionListener {
   #signs = noSigns();
   #gaps = 0;
   #mended = 0;
-  #lastSent: string | undefined;
-  #adopts: ((event: AgentEvent) => boolean) | undefined;
+  #lacksTextSoFar = false;
   #failure: ConnectionFailed | undefined;
   readonly #held = new HeldFrames();
+  /** The frames of the latest other turns to begin, by their ids. Only the transcript says if one is this run's. */
+  readonly #unattributed = new Map<string, HeldFrames>();
 
   constructor(readonly run: ActiveRun) {}
 
@@ -73,9 +75,9 @@ export class Watch implements SessionListener {
     return this.#gaps;
   }
 
-  /** The id of the latest message that anybody was heard to send to the session. */
-  get lastSent(): string | undefined {
-    return this.#lastSent;
+  /** The id of the latest other turn to begin in the session. */
+  get lastOther(): string | undefined {
+    return [...this.#unattributed.keys()].at(-1);
   }
 
   get behind(): boolean {
@@ -121,22 +123,44 @@ export class Watch implements SessionListener {
     this.#signs = noSigns();
     this.run.narrator.nextStep();
     this.ending.unsafeClose();
+    if (this.#unattributed.has(id)) this.catchUpOn(id);
   }
 
-  /** The turn's frames carry another id than was thought, so all of them so far were passed over. */
+  /** The turn runs under another id than its message has, because it had to wait for the session. */
   followUnder(wireId: string): void {
-    this.run.turns.followUnder(wireId);
+    const id = this.fullId(wireId);
+    this.run.turns.begin(this.run.turns.id, id);
     Object.assign(this.#signs, { displaced: false, lifecycle: undefined, wait: undefined });
-    this.gap();
+    this.catchUpOn(id);
   }
 
-  /** From now on, a Gateway run that `isOwn` is followed from its start as a further turn. */
-  adopt(isOwn: ((event: AgentEvent) => boolean) | undefined): void {
-    this.#adopts = isOwn;
+  /** Follows a further turn that the Gateway began for the run. */
+  continueUnder(wireId: string): void {
+    const id = this.fullId(wireId);
+    this.run.turns.continueUnder(id);
+    this.run.narrator.nextStep();
+    this.catchUpOn(id);
+  }
+
+  hasHeardStartOf(wireId: string): boolean {
+    return this.#unattributed.has(this.fullId(wireId));
+  }
+
+  private fullId(stored: string): string {
+    return [...this.#unattributed.keys()].findLast((id) => isSameId(stored, id)) ?? stored;
+  }
+
+  private catchUpOn(id: string): void {
+    const frames = this.#unattributed.get(id)?.take();
+    this.#unattributed.delete(id);
+    if (frames) for (const frame of frames) this.frame(frame);
+    else if (!this.behind) this.gap();
   }
 
   noteReport(wait: AgentWaitResult): void {
     this.#signs.wait = wait;
+    if (wait.terminalReply && !this.run.reports.has(this.run.turns.wireId))
+      this.run.reports.set(this.run.turns.wireId, wait);
   }
 
   noteDisplaced(): void {
@@ -146,6 +170,8 @@ export class Watch implements SessionListener {
   gap(): void {
     this.#gaps++;
     this.#held.take();
+    this.#unattributed.clear();
+    this.#lacksTextSoFar = true;
     this.run.narrator.loseThread();
     this.alarm.unsafeOpen();
   }
@@ -165,10 +191,47 @@ export class Watch implements SessionListener {
   frame(frame: SessionFrame): void {
     if (frame.name === "chat") this.hearChat(frame.payload);
     else if (frame.name === "session.message") this.hearRow(frame.payload.message);
+    else if (frame.name === "sessions.changed") this.alarm.unsafeOpen();
+    else if (this.setAside(frame)) return;
     else if (frame.name === "agent" && frame.payload.stream === "lifecycle")
       this.hearLifecycle(frame.payload);
     else if (!this.behind) this.tell(frame, false);
     else if (!this.#held.add(frame)) this.gap();
+  }
+
+  /** Keeps a frame of another turn, if that turn was heard from its start. Says whether it did. */
+  private setAside(frame: SessionFrame): boolean {
+    const { turns } = this.run;
+    const { payload } = frame;
+    const id = "runId" in payload ? payload.runId : "request" in payload ? payload.request.runId : undefined;
+    if (!id || id === turns.speaking || id === turns.wireId) return false;
+    if (frame.name === "agent" && frame.payload.stream === "lifecycle") {
+      this.alarm.unsafeOpen();
+      if (frame.payload.data.phase === "start" && !this.#unattributed.has(id))
+        this.#unattributed.set(id, new HeldFrames());
+      for (const old of [...this.#unattributed.keys()].slice(0, -mostUnattributed))
+        this.#unattributed.delete(old);
+    }
+    const frames = this.#unattributed.get(id);
+    if (frames && !frames.add(frame)) this.#unattributed.delete(id);
+    return frames !== undefined;
+  }
+
+  /**
+   * A newer Gateway sends a message's text so far only once on a socket, and then only pieces. It sends that text
+   * again when a second subscription of that socket ends.
+   */
+  private askForTextSoFar(): void {
+    const { site, subject, scope } = this.run;
+    const call = (action: string) =>
+      site.connection.request({
+        method: `sessions.messages.${action}`,
+        spec: { scope: "operator.read" },
+        params: { key: subject.sessionKey, subscriptionId: subject.runId },
+        repeatable: true,
+        options: { scope },
+      });
+    site.inBackground(Effect.andThen(call("subscribe"), call("unsubscribe")));
   }
 
   private origin(payload: unknown): Origin | undefined {
@@ -181,8 +244,8 @@ export class Watch implements SessionListener {
   private tell(frame: SessionFrame, wasHeld: boolean): void {
     if (frame.name !== "agent" && frame.name !== "session.tool") {
       if (wasHeld && this.run.requests.isOvertaken(frame)) return;
-      this.run.requests.hear(frame, this.run.turns.wireId, this.origin(frame.payload));
-    } else if (frame.payload.runId === this.run.turns.wireId) {
+      this.run.requests.hear(frame, this.run.turns.speaking, this.origin(frame.payload));
+    } else if (frame.payload.runId === this.run.turns.speaking) {
       const { narrator, story } = this.run;
       const { ts, stream } = frame.payload;
       // Another client sent the same key first, and this one began to listen in the middle.
@@ -190,6 +253,10 @@ export class Watch implements SessionListener {
       const stale = wasHeld ? ts <= narrator.storedUntil : ts < narrator.storedUntil;
       this.#signs.spoke ||= agentsOwnStreams.has(stream);
       this.#signs.namedFiles ||= frame.payload.data.mediaUrls !== undefined;
+      if (this.#lacksTextSoFar && stream === "assistant") {
+        this.#lacksTextSoFar = false;
+        if (frame.payload.data.text === undefined) this.askForTextSoFar();
+      }
       if (missedStart) this.gap();
       else narrator.hear(frame.payload, stale, this.origin(frame.payload));
     }
@@ -197,32 +264,25 @@ export class Watch implements SessionListener {
 
   private hearLifecycle(event: AgentEvent): void {
     const { run } = this;
-    if (this.#adopts) {
-      this.alarm.unsafeOpen();
-      if (event.data.phase === "start" && event.runId !== run.turns.wireId && this.#adopts(event)) {
-        this.beginTurn(event.runId);
-        run.markSent();
-      }
-    }
-    const signs = this.#signs;
     const { runId, data } = event;
-    if (runId !== run.turns.wireId) {
-      if (data.phase === "start") signs.lastOther = runId;
-      if (data.phase === "start" && signs.displaced) this.alarm.unsafeOpen();
-    } else if (data.phase === "start") {
+    if (runId !== run.turns.wireId && runId !== run.turns.speaking) return;
+    const signs = runId === run.turns.wireId ? this.#signs : undefined;
+    const isSpeaking = runId === run.turns.speaking;
+    if (data.phase === "start") {
       // Each attempt at the model starts anew, and only an attempt's error can precede one.
-      if (signs.began) run.narrator.loseThread();
-      if (signs.lifecycle && !isFinal(signs.lifecycle)) signs.lifecycle = undefined;
-      signs.began = true;
+      if (isSpeaking) run.narrator.loseThread();
+      if (signs?.lifecycle && !isFinal(signs.lifecycle)) signs.lifecycle = undefined;
+      if (signs) signs.began = true;
       run.story.identify(event.sessionId);
       const startedAt = typeof data.startedAt === "number" ? data.startedAt : undefined;
       run.story.tell("run.started", { startedAt }, this.origin(event));
     } else if (data.phase === "end" || data.phase === "error") {
-      if (signs.lifecycle === undefined || !isFinal(signs.lifecycle)) signs.lifecycle = data;
+      if (signs && (signs.lifecycle === undefined || !isFinal(signs.lifecycle))) signs.lifecycle = data;
       if (!isFinal(data)) return;
-      signs.namedFiles ||= /^MEDIA:/m.test(data.terminalReply?.text ?? "");
-      if (data.phase === "end" && !data.aborted && !this.behind) run.narrator.closeMessage();
-      this.ending.unsafeOpen();
+      if (data.terminalReply) run.reports.set(runId, data);
+      if (signs) signs.namedFiles ||= /^MEDIA:/m.test(data.terminalReply?.text ?? "");
+      if (isSpeaking && data.phase === "end" && !data.aborted && !this.behind) run.narrator.closeMessage();
+      (signs ? this.ending : this.alarm).unsafeOpen();
     }
   }
 
@@ -241,8 +301,8 @@ export class Watch implements SessionListener {
   private hearRow(row: HistoryRow): void {
     const { run } = this;
     const signs = this.#signs;
-    this.#lastSent = runStartedBy(row) ?? this.#lastSent;
-    if (row.__openclaw?.runId === run.turns.wireId) run.meter.add(row);
+    if (row.role === "user" && !this.behind && run.story.started) tellSteer(run, row);
+    if (isSameId(row.__openclaw?.runId, run.turns.speaking)) run.meter.add(row);
     else if (signs.displaced || (row.role === "user" && runStartedBy(row) !== run.turns.id))
       this.alarm.unsafeOpen();
   }

@@ -1,17 +1,16 @@
-import { steerOf } from "../../domain/ids.js";
 import type { RunResult, RunStatus, SDKError } from "../../domain/RunResult.js";
 import { endings, phrases } from "../../gateway/phrases.js";
 import type { AgentEventData, AgentWaitResult } from "../../protocol/generated/types.js";
-import { beginsTurn, isRecovery, leftTrace, type StoredTurn } from "../../resources/history.js";
-import { isPartialAnswer, runStartedBy, textOf } from "../../resources/rows.js";
+import { deliversFiles, isPartialAnswer, textOf } from "../../resources/rows.js";
+import { isRecovery, leftTrace, type SentTurn } from "./turns.js";
 
 /** How a turn ended. */
 export interface Ending extends Pick<RunResult, "startedAt" | "endedAt"> {
   readonly status: Exclude<RunStatus, "accepted">;
   /** Its `retryable` speaks of the cause alone, not yet of side effects. */
-  readonly error?: SDKError;
-  /** The id under which a restarted Gateway carries the work on. */
-  readonly successor?: string | undefined;
+  readonly error?: SDKError | undefined;
+  /** A restarted Gateway began to carry this very turn on, although it may have been over. */
+  readonly resumed?: true;
 }
 
 /** `crashed`: the Gateway went down in the turn, and is about to resume it. `absent`: it knows no such turn.
@@ -19,21 +18,20 @@ export interface Ending extends Pick<RunResult, "startedAt" | "endedAt"> {
 export type Verdict = Ending | "running" | "queued" | "crashed" | "absent" | "forgotten";
 
 export interface Evidence {
-  readonly turnId: string;
   /** The id that its frames carry. It differs when the turn lost a race for its session. */
   readonly wireId: string;
-  readonly turn: StoredTurn;
+  readonly turn: SentTurn;
   /** The first `end` or `error` phase. */
-  readonly lifecycle: AgentEventData | undefined;
-  readonly wait: AgentWaitResult | undefined;
+  readonly lifecycle?: AgentEventData | undefined;
+  readonly wait?: AgentWaitResult | undefined;
   /** This client sent the turn, and heard the agent at work in it. */
-  readonly witnessed: boolean;
+  readonly witnessed?: boolean;
   /** The reply names files, and the Gateway may still be attaching them. */
-  readonly awaitsFiles: boolean;
+  readonly awaitsFiles?: boolean;
   /** False when it is known that the turn's time limit has not passed. */
-  readonly mayHaveTimedOut: boolean;
+  readonly mayHaveTimedOut?: boolean;
   /** True when it is known that it has. */
-  readonly pastTimeLimit: boolean;
+  readonly pastTimeLimit?: boolean;
 }
 
 export const failed = (code: SDKError["code"], message: string, retryable = false): Ending => ({
@@ -77,7 +75,7 @@ const modelError = (message = "The model failed.", cause = message): Ending =>
 export const notStarted = (notice: string): Ending =>
   failed("not_started", `The Gateway answered without running the agent: ${notice}`, isPassing(notice));
 
-const isCutOff = ({ rows }: StoredTurn): boolean => rows.at(-1)?.stopReason === "length";
+const isCutOff = ({ rows }: SentTurn): boolean => rows.at(-1)?.stopReason === "length";
 
 /** An unsettled error is one attempt's, and the Gateway may yet try again. */
 export const isFinal = (data: AgentEventData): boolean =>
@@ -92,17 +90,17 @@ export const ranModel = (report: Pick<AgentEventData, "terminalReply"> | undefin
   report?.terminalReply !== undefined;
 
 /** A time limit that strikes in a tool is reported as success: only the broken-off tool gives it away. */
-const endsInTool = ({ rows }: StoredTurn): boolean => {
+const endsInTool = ({ rows }: SentTurn): boolean => {
   const last = rows.at(-1);
   return last?.role === "toolResult" ? last.isError === true : last?.stopReason === "toolUse";
 };
 
 /** On a node, a time limit shows only as the death of the worker. A cancel has a stop reason of its own. */
-const workerTimedOut = (error = "", { pastTimeLimit }: Evidence): boolean =>
+const workerTimedOut = (error = "", { pastTimeLimit = false }: Evidence): boolean =>
   endings.workerCancelled.test(error) || (pastTimeLimit && endings.workerDied.test(error));
 
 const byReport = (report: AgentEventData, evidence: Evidence): Ending => {
-  const { turn, mayHaveTimedOut } = evidence;
+  const { turn, mayHaveTimedOut = true } = evidence;
   const { stopReason, livenessState } = report;
   // A message that interrupts the run is also reported as a restart.
   if (stopReason === "restart") return turn.next ? cancelled : restarted;
@@ -126,10 +124,10 @@ const byReport = (report: AgentEventData, evidence: Evidence): Ending => {
 };
 
 /** The agent ended its turn to wait for its sub-agents. */
-export const yields = (rows: StoredTurn["rows"]): boolean =>
+export const yields = (rows: SentTurn["rows"]): boolean =>
   rows.at(-1)?.toolName === "sessions_yield" && !rows.at(-1)?.isError;
 
-export const byRows = ({ rows, notice }: Pick<StoredTurn, "rows" | "notice">): Ending => {
+export const byRows = ({ rows, notice }: Pick<SentTurn, "rows" | "notice">): Ending => {
   const last = rows.at(-1);
   if (notice?.role === "custom" && last?.role !== "assistant") return modelError(textOf(notice));
   if (notice && last === undefined) return notStarted(textOf(notice));
@@ -143,7 +141,7 @@ export const byRows = ({ rows, notice }: Pick<StoredTurn, "rows" | "notice">): E
 };
 
 /** The session's own status speaks of its last run, and misnames an empty answer and a time limit in a tool. */
-const bySession = ({ turn, mayHaveTimedOut }: Evidence): Ending => {
+const bySession = ({ turn, mayHaveTimedOut = true }: Evidence): Ending => {
   const { status, lastRunError } = turn.history.info;
   const stored = byRows(turn);
   if (status === "timeout") return timedOut;
@@ -156,15 +154,15 @@ const bySession = ({ turn, mayHaveTimedOut }: Evidence): Ending => {
 
 /** The one place that decides where a turn stands. The Gateway's `status` fields alone would often be wrong. */
 export const classify = (evidence: Evidence): Verdict => {
-  const { turn, turnId, wireId, lifecycle } = evidence;
+  const { turn, wireId, lifecycle } = evidence;
+  const turnId = turn.id;
   const { info, inFlightRunId, pending } = turn.history;
   const wait = evidence.wait && isOutcome(evidence.wait) ? evidence.wait : undefined;
   const report = lifecycle && (isFinal(lifecycle) || wait) ? lifecycle : wait;
   const idle = !info.hasActiveRun;
 
-  if (turn.next && isRecovery(turn.next)) {
-    return { ...(byRows(turn) === completed ? completed : restarted), successor: runStartedBy(turn.next) };
-  }
+  if (isRecovery(turn.next))
+    return { ...(byRows(turn) === completed ? completed : restarted), resumed: true };
   // Its session reads as running, or as killed, by what came after.
   if (yields(turn.rows) && inFlightRunId !== wireId)
     return { ...completed, startedAt: report?.startedAt ?? undefined };
@@ -173,9 +171,9 @@ export const classify = (evidence: Evidence): Verdict => {
   }
   // The last frame can come a moment before the last row.
   if (report && !wait && inFlightRunId === wireId) return "running";
-  if (report && !wait && evidence.awaitsFiles) return "running";
+  if (report && !wait && evidence.awaitsFiles && !deliversFiles(turn.rows)) return "running";
   if (!turn.prompt && !turn.pending && !evidence.witnessed && inFlightRunId !== turnId) {
-    if (ranModel(report) || leftTrace(turn, turnId)) return "forgotten";
+    if (ranModel(report) || leftTrace(turn)) return "forgotten";
   }
   if (report) {
     const { startedAt = wait?.startedAt, endedAt } = report;
@@ -192,13 +190,7 @@ export const classify = (evidence: Evidence): Verdict => {
     // Only the newest of the waiting messages are listed.
     return turn.pending || (!idle && pending && pending.total > pending.items.length) ? "queued" : "absent";
   }
-  if (turn.next) {
-    // A steer's row is stored a moment before its mark, and until then looks like the next turn's.
-    // Meanwhile the run in flight may be given as the steer.
-    const latest = turn.history.rows.findLast(beginsTurn);
-    const goesOn = !idle && latest !== undefined && steerOf(runStartedBy(latest)) !== undefined;
-    return goesOn || inFlightRunId === wireId ? "running" : byRows(turn);
-  }
+  if (turn.next) return inFlightRunId === wireId ? "running" : byRows(turn);
   if (!idle) return "running";
   if (info.lastRunId !== wireId && info.lastRunId !== turnId) return byRows(turn);
   return {

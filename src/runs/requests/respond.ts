@@ -12,7 +12,6 @@ import type { OnApproval, OnQuestion } from "../../handlers/handlers.js";
 import { sendAnswers, sendDecision } from "../../resources/answers.js";
 import { callCompanion } from "../../resources/companion.js";
 import type { ActiveRun } from "../ActiveRun.js";
-import { explainDenial } from "../live/steer.js";
 
 const whyMasked = "The Gateway masked or cut this command, so nobody could see what would run.";
 
@@ -60,7 +59,7 @@ const decide = (run: ActiveRun, onApproval: OnApproval, summary: ApprovalSummary
     }
     if (reason !== undefined) run.requests.noteReason(summary.id, String(reason));
     if (sent === "deny" && reason !== undefined && summary.kind === "tool")
-      yield* explainDenial(run, String(reason));
+      yield* run.steering.explainDenial(String(reason));
     const { approval } = yield* sendDecision(run.site.connection, summary, sent);
     run.requests.tellOutcome(approval);
   }).pipe(Effect.catchAll((error) => warn(run, "An approval could not be answered.", Cause.fail(error))));

@@ -1,26 +1,20 @@
 import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
-import * as Schedule from "effect/Schedule";
 import { type GatewayError, type InvalidInput, OutcomeUnknown, SessionBusy } from "../../domain/errors.js";
 import { invalid } from "../../domain/input.js";
 import type { RunRef } from "../../domain/RunResult.js";
 import type { ConnectionService } from "../../gateway/Connection.js";
 import { phrases } from "../../gateway/phrases.js";
 import type { Params } from "../../protocol/methods.js";
-import {
-  type History,
-  isBusy,
-  leftTrace,
-  readState,
-  readTurn,
-  type StoredTurn,
-  wasAccepted,
-} from "../../resources/history.js";
+import { type History, isBusy, readState } from "../../resources/history.js";
 import { textOf } from "../../resources/rows.js";
 import type { ActiveRun } from "../ActiveRun.js";
-
 import type { Watch } from "../live/Watch.js";
+import { readKept, readTurn } from "../reading.js";
+import { notesOf } from "../record/notes.js";
+import { leftTrace, type SentTurn, wasAccepted } from "../record/turns.js";
 import { ranModel } from "../record/verdict.js";
+import { whileRefusedForNow } from "./backoff.js";
 import type { Plan } from "./params.js";
 import { isSamePrompt } from "./samePrompt.js";
 
@@ -42,7 +36,7 @@ export const checkSamePrompt = (
 ): Effect.Effect<void, InvalidInput> =>
   stored === undefined || isSamePrompt(stored, prompt) ? Effect.void : Effect.fail(keyReused());
 
-export const storedPrompt = ({ prompt }: StoredTurn): string | undefined => prompt && textOf(prompt);
+export const storedPrompt = ({ prompt }: SentTurn): string | undefined => prompt && textOf(prompt);
 
 export const checkStoredPrompt = (
   connection: ConnectionService,
@@ -65,12 +59,18 @@ export const joinIfSent = (run: ActiveRun, prompt: string): Effect.Effect<Histor
   Effect.gen(function* () {
     const { runId, sessionKey } = run.ref;
     const turn = yield* readTurn(run.site.connection, sessionKey, runId, "agent.run");
-    if (wasAccepted(turn, runId)) {
+    if (wasAccepted(turn)) {
       yield* checkSamePrompt(storedPrompt(turn), prompt);
       run.join();
     } else if (turn.history.sessionId !== undefined) {
-      const asked = run.site.connection.call("agent.wait", { runId, timeoutMs: 0 }, { scope: "agent.run" });
-      if (leftTrace(turn, runId) || ranModel(yield* asked)) run.join();
+      // An attempt that was stopped before it stored a row is known only by its note.
+      const [{ endings }, report] = yield* Effect.zip(
+        readKept(run.site, sessionKey, "agent.run"),
+        run.site.connection.call("agent.wait", { runId, timeoutMs: 0 }, { scope: "agent.run" }),
+        { concurrent: true },
+      );
+      if (leftTrace(turn) || ranModel(report) || notesOf(runId, endings, turn.history.info.autoLabel).ending)
+        run.join();
     }
     return turn.history;
   });
@@ -101,11 +101,6 @@ export const awaitIdle = (
       if (Option.isSome(yield* Effect.timeoutOption(watch.alarm.await, pauseMs))) pauseMs = 25;
     }
   });
-
-const whileRefusedForNow = Schedule.exponential("200 millis").pipe(
-  Schedule.union(Schedule.spaced("5 seconds")),
-  Schedule.upTo("5 minutes"),
-);
 
 /** `unsure`: the reply was lost. `moved`: the session has changed, perhaps by this very message.
  * `conflict`: the id was sent with other text, perhaps only in what the SDK adds. */
@@ -144,11 +139,7 @@ export const sendTurn = (
           Effect.map(
             ({ status }): Reply => (status === "started" || status === undefined ? "started" : "exists"),
           ),
-          Effect.retry({
-            schedule: whileRefusedForNow,
-            while: (error) =>
-              error._tag === "RequestRefused" && error.retryable && error.reason !== "run-ended",
-          }),
+          Effect.retry(whileRefusedForNow),
           Effect.catchTag("OutcomeUnknown", () => Effect.succeed<Reply>("unsure")),
           Effect.catchTag("RequestRefused", (refusal): Effect.Effect<Reply, GatewayError> => {
             if (refusal.reason === "run-ended") return Effect.succeed("exists");
@@ -184,8 +175,8 @@ export const sendTurn = (
         }
         if (reply !== "started" && reply !== "exists") {
           const turn = yield* readTurn(connection, sessionKey, turnId, "agent.run");
-          if (wasAccepted(turn, turnId)) {
-            if (!inDoubt) yield* checkSamePrompt(storedPrompt(turn), input);
+          if (wasAccepted(turn)) {
+            if (!inDoubt && turnId === run.subject.runId) yield* checkSamePrompt(storedPrompt(turn), input);
             reply = "exists";
           }
         }

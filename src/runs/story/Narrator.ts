@@ -56,6 +56,8 @@ export interface TurnRows {
  */
 export class Narrator {
   private step = 0;
+  /** The id of the latest message, tool call or steer that was retold. */
+  private lastItem: string | undefined;
   private messagesInStep = 0;
   private streaming: OpenMessage | undefined;
   private thought: { readonly messageId: string; readonly withheld: string } | undefined;
@@ -131,7 +133,7 @@ export class Narrator {
   retell(
     turns: ReadonlyArray<TurnRows>,
     origin: Origin | undefined,
-    onSteer?: (row: HistoryRow) => void,
+    onSteer?: (row: HistoryRow, after: string | undefined) => string | undefined,
   ): Set<string> {
     const stored = new Set<string>();
     const called = new Set<string>();
@@ -139,8 +141,10 @@ export class Narrator {
     this.streaming = undefined;
     this.uses = new Map();
     this.step = -1;
+    this.lastItem = undefined;
     const keep = (id: string, wording: Wording): void => {
       stored.add(id);
+      this.lastItem = id;
       this.wordings.set(id, wording);
       this.tellWhole(id, wording, origin);
     };
@@ -150,7 +154,7 @@ export class Narrator {
       const last = rows.findLast(({ role }) => role !== "user");
       for (const row of rows) {
         if (row.role === "user") {
-          onSteer?.(row);
+          this.lastItem = onSteer?.(row, this.lastItem) ?? this.lastItem;
           continue;
         }
         this.storedUntil = Math.max(this.storedUntil, storedAt(row));
@@ -356,6 +360,7 @@ export class Narrator {
   ): void {
     if (parent === undefined) this.nextStep();
     this.uses.set(wireId, (this.uses.get(wireId) ?? 0) + 1);
+    this.lastItem = this.callId(wireId);
     const args = maskValue(input ?? {}, this.clean);
     const own = this.appTools.get(toolName);
     const nesting = parent !== undefined && { parentToolCallId: this.callId(parent) };

@@ -48,6 +48,12 @@ type View<Told> = ReadonlyMap<string, Readonly<Told>>;
 type Listener = (event: OpenClawEvent) => void;
 type Fact = { [Type in EventType]: { readonly type: Type; readonly data: EventData<Type> } }[EventType];
 
+const addIfNew = (ids: Set<string>, id: string): boolean => {
+  const isNew = !ids.has(id);
+  ids.add(id);
+  return isNew;
+};
+
 /**
  * What a run's stream has said so far. Every event of a run passes through `tell`, which is what keeps
  * the stream well-formed: `run.created` first, nothing twice, nothing closed that is not open.
@@ -75,6 +81,7 @@ export class Story {
   readonly thoughts: ReadonlyMap<string, string> = this.#thoughts;
   readonly tools: View<ToldTool> = this.#tools;
   readonly approvals: View<ToldApproval> = this.#approvals;
+  readonly steers: ReadonlySet<string> = this.#steers;
   readonly tasks: View<TaskSummary> = this.#tasks;
   /** By the id of the call that started it. */
   readonly work: View<LeftGoing> = this.#work;
@@ -276,7 +283,7 @@ export class Story {
         return true;
       }
       case "run.steered":
-        return this.#steers.size < this.#steers.add(data.id).size;
+        return addIfNew(this.#steers, data.id);
       case "task.updated": {
         const before = this.#tasks.get(data.id);
         if (before && (before.status === data.status || hasEnded(before))) return false;
@@ -284,7 +291,7 @@ export class Story {
         return true;
       }
       case "artifact.created":
-        return this.#artifacts.size < this.#artifacts.add(data.id).size;
+        return addIfNew(this.#artifacts, data.id);
       default:
         return true;
     }

@@ -1,27 +1,30 @@
 import * as Predicate from "effect/Predicate";
-import type { RunRef } from "../../domain/RunResult.js";
+import type { TaskRow } from "../../resources/tasks.js";
 
-/** The work that a tool call left going. `runId` is the one that its task has. */
-export type LeftGoing =
-  | { readonly kind: "subagent"; readonly runId: string; readonly ref: RunRef }
-  /** `awaited` is false if the agent put it in the background on purpose. */
-  | { readonly kind: "exec"; readonly runId: string; readonly awaited: boolean };
+/** The sub-agent or command that a tool call left going. */
+export interface LeftGoing {
+  readonly kind: "subagent" | "exec";
+  /** The id that its task has in `runId`. */
+  readonly runId: string;
+  readonly childSessionKey?: string;
+  /** False for a command that the agent put in the background on purpose. */
+  readonly awaited: boolean;
+}
 
 /** A stored result has only its text, so that is what is read. */
 export const leftGoing = (toolName: string, args: unknown, output: string): LeftGoing | undefined => {
   if (toolName === "sessions_spawn") {
-    const [sessionKey, runId] = ["childSessionKey", "runId"].map(
+    const [childSessionKey, runId] = ["childSessionKey", "runId"].map(
       (field) => new RegExp(`"${field}": ?"([^"]+)"`).exec(output)?.[1],
     );
-    return sessionKey && runId ? { kind: "subagent", runId, ref: { runId, sessionKey } } : undefined;
+    return childSessionKey && runId ? { kind: "subagent", runId, childSessionKey, awaited: true } : undefined;
   }
-  const name =
-    toolName === "exec" ? /^Command still running \(session ([\w-]+)/m.exec(output)?.[1] : undefined;
-  return name
-    ? {
-        kind: "exec",
-        runId: `exec:${name}`,
-        awaited: !(Predicate.hasProperty(args, "background") && args.background),
-      }
-    : undefined;
+  const name = toolName === "exec" && /^Command still running \(session ([\w-]+)/m.exec(output)?.[1];
+  const awaited = !(Predicate.hasProperty(args, "background") && args.background);
+  return name ? { kind: "exec", runId: `exec:${name}`, awaited } : undefined;
 };
+
+/** On a Gateway without tasks, a sub-agent is known only by its session. */
+export const taskOf = (work: LeftGoing, tasks: ReadonlyArray<TaskRow>): TaskRow | undefined =>
+  tasks.find(({ runId }) => runId === work.runId) ??
+  tasks.find(({ childSessionKey }) => childSessionKey && childSessionKey === work.childSessionKey);

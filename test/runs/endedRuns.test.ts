@@ -1,0 +1,111 @@
+// Reading a run that has ended starts nothing, and costs little.
+import { isRetryable } from "@openclaw/sdk";
+import { Effect, Fiber, Schema } from "effect";
+import { describe, expect, it } from "vitest";
+import { FakeGateway, Step } from "../../src/testing/index.js";
+import { clientOn, inVirtualTime } from "../faults/virtualTime.js";
+import { collect } from "../support/polling.js";
+import { approveAll } from "../support/runs.js";
+
+const play = <E>(effect: Effect.Effect<unknown, E, any>) =>
+  inVirtualTime(effect.pipe(Effect.scoped, Effect.provide(approveAll)) as Effect.Effect<unknown, E>);
+
+describe.each([
+  ["an open Gateway", { sessionVisibility: "all" }],
+  ["a Gateway with the companion", { sessionVisibility: "all", companion: true }],
+] as const)("on %s", (_, kind) => {
+  it("gives each later caller the value of an answer that looks masked, and runs nothing again", () =>
+    play(
+      Effect.gen(function* () {
+        const fake = yield* FakeGateway.make({
+          ...kind,
+          respond: () => [Step.exec("make"), Step.say('{"rule":"a *** b"}')],
+        });
+        const params = { input: "Go", idempotencyKey: "job", output: Schema.Struct({ rule: Schema.String }) };
+        for (let call = 0; call < 4; call++) {
+          const { output } = yield* Effect.scoped(
+            Effect.flatMap(clientOn(fake), ({ runs }) => runs.run(params)),
+          );
+          expect(output.value).toEqual({ rule: "a *** b" });
+          yield* Effect.sleep("11 minutes");
+        }
+        expect([fake.commands, fake.prompts.length]).toEqual([["make"], 1]);
+      }),
+    ));
+
+  it("starts a new attempt at a job that was interrupted as it began, and only one", () =>
+    play(
+      Effect.gen(function* () {
+        const fake = yield* FakeGateway.make({
+          ...kind,
+          maxConcurrentRuns: 1,
+          respond: () => [Step.wait(1000), Step.say("Done.")],
+        });
+        const { runs } = yield* clientOn(fake);
+        const params = { input: "Go", idempotencyKey: "job", ifFailed: "retry" } as const;
+        yield* runs.start("Takes the only slot");
+        yield* Effect.flatMap(Effect.fork(runs.run(params)), (fiber) =>
+          Effect.delay(Fiber.interrupt(fiber), 100),
+        );
+        const results = [];
+        for (let call = 0; call < 3; call++) {
+          results.push(yield* Effect.scoped(Effect.flatMap(clientOn(fake), (oc) => oc.runs.run(params))));
+          if (call < 2) yield* Effect.sleep("25 minutes");
+        }
+        expect(new Set(results.map(({ runId }) => runId)).size).toBe(1);
+        expect(fake.prompts.filter((prompt) => prompt === "Go")).toHaveLength(1);
+      }),
+    ));
+
+  it("calls a joined attempt that was cancelled retryable, in both ways", () =>
+    play(
+      Effect.gen(function* () {
+        const fake = yield* FakeGateway.make({ ...kind, respond: () => [Step.wait(60_000)] });
+        const params = { input: "Go", idempotencyKey: "job", ifFailed: "retry" } as const;
+        const run = yield* (yield* clientOn(fake)).runs.start(params);
+        const joiner = yield* Effect.fork(Effect.flip((yield* clientOn(fake)).runs.run(params)));
+        yield* Effect.delay(run.cancel(), 1000);
+        const error = yield* Fiber.join(joiner);
+        expect([error._tag, error.retryable, isRetryable(error)]).toEqual(["RunCancelled", true, true]);
+      }),
+    ));
+});
+
+it("loads a conversation in a handful of calls, at a cost in step with its length, and tells nobody", () =>
+  play(
+    Effect.gen(function* () {
+      const load = (length: number) =>
+        Effect.gen(function* () {
+          const fake = yield* FakeGateway.make({
+            companion: true,
+            respond: () => [Step.tool("read"), Step.say("An answer.")],
+          });
+          const { runs } = yield* clientOn(fake);
+          for (let at = 0; at < length; at++)
+            yield* runs.run({ input: `Question ${at}`, sessionKey: "chat" });
+          const reader = yield* clientOn(fake);
+          const events = yield* collect(reader.events());
+          yield* Effect.sleep("1 minute");
+          const cost = { calls: 0, chars: 0 };
+          fake.intercept(({ direction, frame }) => {
+            cost.calls += Number(direction === "toGateway");
+            cost.chars += JSON.stringify(frame).length;
+            return undefined;
+          });
+          const { exchanges } = yield* reader.sessions.history("chat", { limit: length });
+          yield* Effect.sleep("1 second");
+          expect(
+            exchanges.map(({ status, toolCalls, result }) => [
+              status,
+              toolCalls.length,
+              result?.output?.text,
+            ]),
+          ).toEqual(Array(length).fill(["completed", 1, "An answer."]));
+          expect(events.seen).toEqual([]);
+          return cost;
+        });
+      const [short, long] = [yield* load(10), yield* load(100)];
+      expect(long.calls).toBeLessThanOrEqual(12);
+      expect(long.chars).toBeLessThanOrEqual(10 * short.chars);
+    }),
+  ));
