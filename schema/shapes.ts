@@ -23,6 +23,8 @@ export const ref = (name: string): Shape => ({ $ref: name });
 const maybeString = nullable(string);
 const maybeNumber = nullable(number);
 const time = nullable(union(number, string));
+const codeMode = union(boolean, string, partial({ enabled: union(boolean, string), executor: string }));
+const modelSettings = record(partial({ codeMode: boolean }));
 
 const transcript: Fields = {
   HistoryBlock: partial({
@@ -66,10 +68,13 @@ const transcript: Fields = {
   SessionInfo: partial({
     ...each(
       `key sessionId agentId label displayName status permissionMode activeLeafEntryId lastRunId lastRunError
-       parentSessionKey spawnedBy model modelProvider archiveReason category autoLabel sessionRoot`,
+       parentSessionKey spawnedBy model modelProvider modelOverrideSource color archiveReason category autoLabel sessionRoot`,
       maybeString,
     ),
-    ...each("createdAt updatedAt startedAt endedAt spawnDepth snapshotAt", maybeNumber),
+    ...each(
+      "createdAt updatedAt startedAt endedAt spawnDepth snapshotAt archivedAt markedUnreadAt",
+      maybeNumber,
+    ),
     agentRuntime: nullable(partial({ id: string })),
     ...each("hasActiveRun abortedLastRun archived", boolean),
     activeRunIds: nullable(array(string)),
@@ -204,11 +209,28 @@ export const handWritten: Fields = {
         load: partial({ paths: array(string) }),
         entries: record(partial({ enabled: boolean })),
       }),
-      tools: partial({ sessions: partial({ visibility: string }) }),
+      tools: partial({ sessions: partial({ visibility: string }), codeMode }),
+      agents: partial({
+        defaults: partial({ models: modelSettings }),
+        entries: record(
+          partial({
+            models: modelSettings,
+            tools: partial({ codeMode, agentToAgent: partial({ send: array(string) }) }),
+          }),
+        ),
+      }),
       session: partial({ maintenance: partial({ pruneAfter: union(string, number) }) }),
       models: partial({
         providers: record(
-          partial({ models: array(partial({ id: string, cost: partial(each("input output", number)) })) }),
+          partial({
+            models: array(
+              partial({
+                id: string,
+                cost: partial(each("input output", number)),
+                compat: partial({ codeMode: string }),
+              }),
+            ),
+          }),
         ),
       }),
     }),

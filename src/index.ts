@@ -40,7 +40,7 @@ export {
   type SDKError,
   type Usage,
 } from "./domain/RunResult.js";
-export type { Compaction, Isolation, PermissionMode, SessionSummary } from "./domain/Session.js";
+export type { Compaction, Isolation, PermissionMode, Runtime, SessionSummary } from "./domain/Session.js";
 export type { OutputSchema } from "./domain/shape.js";
 export type { TaskStatus, TaskSummary } from "./domain/Task.js";
 export type { ToolResult, ToolSource, ToolSpace, ToolSummary } from "./domain/Tool.js";

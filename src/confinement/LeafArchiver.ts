@@ -4,65 +4,82 @@ import * as FiberMap from "effect/FiberMap";
 import type * as Scope from "effect/Scope";
 import type { GatewayError } from "../domain/errors.js";
 import { isLeafKey } from "../domain/ids.js";
-import type { ConnectionService } from "../gateway/Connection.js";
+import type { Params } from "../protocol/methods.js";
 import { isParked, setArchived } from "../resources/archive.js";
 import { isBusy, readState } from "../resources/history.js";
 import { hasOpenTask } from "../resources/tasks.js";
-import type { watchCapabilities } from "./capabilities.js";
+import type { GatewayKnowledge } from "./capabilities.js";
 
-/** Archiving stops a session's work, so it waits until a follow-up from another process is unlikely. */
 const idleMs = 60_000;
+/** A leaf that has been idle this long was left by a process that died. */
 const strayMs = 3_600_000;
+const archivingColor = "cyan";
 
-/** The Gateway deletes idle leaves, but keeps archived ones. This archives them once nothing is lost by it. */
+const unitMs: Readonly<Record<string, number>> = { ms: 1, s: 1e3, m: 6e4, h: 36e5, d: 864e5 };
+const toMillis = (days: string | number): number =>
+  [...`${days}`.toLowerCase().matchAll(/([\d.]+)\s*(ms|[smhd])?/g)].reduce(
+    (sum, [, count, unit = "d"]) => sum + Number(count) * (unitMs[unit] as number),
+    0,
+  );
+
+/**
+ * Archives idle leaves, because the Gateway deletes those that are not archived.
+ *
+ * Archiving cancels a session's run, and the Gateway cannot archive "only if idle". So a client that is about to send
+ * marks the leaf as unread, and one that is about to archive gives it a color. The reply to each patch shows the
+ * other's mark, so at least one of the two sees the other and gives way.
+ */
 export interface LeafArchiver {
-  /** Parks a leaf soon, or when the client closes. */
+  /** Archives a leaf soon, or when the client closes. */
   readonly later: (sessionKey: string) => Effect.Effect<void>;
-  /** Keeps it from being parked, and brings it back if it is. Gives whether it was. */
+  /** Keeps any client from archiving a leaf until `later` is called. Gives true if it had to be restored. */
   readonly wake: (sessionKey: string) => Effect.Effect<boolean, GatewayError>;
 }
 
-export const makeLeafArchiver = Effect.fnUntraced(function* (
-  connection: ConnectionService,
-  capabilities: Effect.Effect.Success<ReturnType<typeof watchCapabilities>>,
-): Effect.fn.Return<LeafArchiver, never, Scope.Scope> {
+export const makeLeafArchiver = Effect.fnUntraced(function* ({
+  connection,
+  capabilities,
+}: GatewayKnowledge): Effect.fn.Return<LeafArchiver, never, Scope.Scope> {
   const scope = connection.hasScope("agent.run") ? "agent.run" : "session.write";
   const due = new Set<string>();
+  /** When this client marked each leaf as unread, by the Gateway's clock. */
+  const ownMarks = new Map<string, unknown>();
+  const patch = (params: Params<"sessions.patch">) =>
+    Effect.map(connection.call("sessions.patch", params, { scope }), ({ entry = {} }) => entry);
 
   /** Gives false if the leaf is still at work. */
-  const park = Effect.fnUntraced(function* (key: string): Effect.fn.Return<boolean, GatewayError> {
+  const archive = Effect.fnUntraced(function* (key: string): Effect.fn.Return<boolean, GatewayError> {
     if (yield* hasOpenTask(connection, key, scope)) return false;
     const state = yield* readState(connection, key, scope);
     if (state.sessionId === undefined || state.info.archived || state.info.worktree) return true;
     if (isBusy(state)) return false;
-    yield* connection.call(
-      "sessions.patch",
-      { key, expectedSessionId: state.sessionId, archived: true },
-      { scope },
-    );
+    const leaf = { key, expectedSessionId: state.sessionId };
+    const { markedUnreadAt: mark, updatedAt } = yield* patch({ ...leaf, color: archivingColor });
+    // The client that marked it last archives it, after its own run.
+    const isWanted =
+      typeof mark === "number" && mark !== ownMarks.get(key) && Number(updatedAt) - mark < strayMs;
+    yield* patch({ ...leaf, color: null, ...(!isWanted && { archived: true, unread: false }) });
     return true;
   });
-  const parkAll = (keys: Iterable<string>): Effect.Effect<void> =>
-    Effect.forEach(keys, (key) => Effect.ignore(park(key)), { concurrency: 16, discard: true });
+  const archiveAll = (keys: Iterable<string>): Effect.Effect<void> =>
+    Effect.forEach(keys, (key) => Effect.ignore(archive(key)), { concurrency: 16, discard: true });
 
-  /** Those that a process left behind when it died. */
-  const parkStrays = Effect.gen(function* () {
+  const archiveStrays = Effect.gen(function* () {
     const { sessions } = yield* connection.call(
       "sessions.list",
       { search: ":subagent:", limit: 500 },
       { scope },
     );
     const before = (yield* Clock.currentTimeMillis) - strayMs;
-    yield* parkAll(
-      sessions
-        .filter(({ key, updatedAt, worktree }) => isLeafKey(key) && !worktree && (updatedAt ?? 0) < before)
-        .map(({ key }) => key),
+    const strays = sessions.filter(
+      (row) => isLeafKey(row.key) && !row.worktree && (row.updatedAt ?? 0) < before,
     );
+    yield* archiveAll(strays.map(({ key }) => key));
   });
 
   yield* Effect.addFinalizer(() =>
     due.size > 0 && connection.status().state === "connected"
-      ? Effect.ignore(Effect.interruptible(Effect.timeout(parkAll(due), "10 seconds")))
+      ? Effect.ignore(Effect.interruptible(Effect.timeout(archiveAll(due), "10 seconds")))
       : Effect.void,
   );
   const timers = yield* FiberMap.make<string>();
@@ -70,9 +87,11 @@ export const makeLeafArchiver = Effect.fnUntraced(function* (
   let swept = false;
 
   const whenIdle = Effect.fnUntraced(function* (key: string): Effect.fn.Return<void, GatewayError> {
-    const pauseMs = Math.min(idleMs, (yield* capabilities(scope)).pruneAfterMs / 4);
-    yield* Effect.repeat(Effect.delay(park(key), pauseMs), { until: (done) => done });
+    const { pruneAfter = 30 } = (yield* capabilities(scope)).config.session?.maintenance ?? {};
+    const pauseMs = Math.min(idleMs, toMillis(pruneAfter) / 4);
+    yield* Effect.repeat(Effect.delay(archive(key), pauseMs), { until: (done) => done });
     due.delete(key);
+    ownMarks.delete(key);
   });
 
   return {
@@ -81,15 +100,20 @@ export const makeLeafArchiver = Effect.fnUntraced(function* (
         if (!isLeafKey(key)) return;
         due.add(key);
         start(key, Effect.ignore(whenIdle(key)));
-        if (!swept) start("", Effect.ignore(parkStrays));
+        if (!swept) start("", Effect.ignore(archiveStrays));
         swept = true;
       }),
     wake: Effect.fnUntraced(function* (key) {
       if (!isLeafKey(key)) return false;
       yield* FiberMap.remove(timers, key);
-      const { info, sessionId } = yield* readState(connection, key, scope);
-      if (!isParked(key, info)) return false;
-      yield* setArchived(connection, { key, sessionId }, false, { scope });
+      due.delete(key);
+      let entry = yield* patch({ key, unread: true });
+      // The color stays for good if its client died between its two patches.
+      for (let waits = 0; entry.color === archivingColor && waits < 40; waits++)
+        entry = yield* Effect.delay(patch({ key, unread: true }), "250 millis");
+      ownMarks.set(key, entry.markedUnreadAt);
+      if (!isParked(key, { ...entry, archived: typeof entry.archivedAt === "number" })) return false;
+      yield* setArchived(connection, { key, sessionId: entry.sessionId ?? undefined }, false, { scope });
       return true;
     }),
   };

@@ -1,90 +1,151 @@
+import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Schedule from "effect/Schedule";
 import type * as Scope from "effect/Scope";
-import { pluginId } from "../companion/protocol.js";
+import { pluginId, protocolVersion } from "../companion/protocol.js";
 import type { AppScope } from "../domain/AppScope.js";
 import type { GatewayError } from "../domain/errors.js";
 import { type ConnectionService, listenScoped } from "../gateway/Connection.js";
 import type { Result } from "../protocol/methods.js";
-import { hasCompanion } from "../resources/companion.js";
+import { callCompanion } from "../resources/companion.js";
 
-/** How far a Gateway lets its agents reach. */
+type ConfigReply = Result<"config.get">;
+export type GatewayConfig = NonNullable<ConfigReply["config"]>;
+
+/** What kind of Gateway this is. */
 export interface Capabilities {
+  /** Empty if it cannot be read. */
+  readonly config: GatewayConfig;
   /** An ordinary session can read and instruct the others. */
   readonly open: boolean;
+  /** The companion is installed and works. */
   readonly companion: boolean;
-  /** The runtime of each agent and model that has been seen. */
-  readonly runtimes: Map<string, string>;
-  /** How long an idle leaf lasts. */
-  readonly pruneAfterMs: number;
+  /** Why a companion that is installed cannot be used. */
+  readonly companionFault?: string | undefined;
 }
 
-const unitMs: Readonly<Record<string, number>> = { ms: 1, s: 1e3, m: 6e4, h: 36e5, d: 864e5 };
+/** What a client knows of its Gateway. It forgets everything when the config, the plugins or the connection change. */
+export interface GatewayKnowledge {
+  readonly connection: ConnectionService;
+  readonly capabilities: (scope: AppScope) => Effect.Effect<Capabilities, GatewayError>;
+  /** Runs `read` only if nothing is known under this name. */
+  readonly remember: <A>(
+    name: string,
+    read: Effect.Effect<A, GatewayError>,
+  ) => Effect.Effect<A, GatewayError>;
+}
 
-const pruneAfterMs = (setting: string | number = 30): number =>
-  [
-    ...String(setting)
-      .toLowerCase()
-      .matchAll(/([\d.]+)\s*(ms|[smhd])?/g),
-  ].reduce((sum, [, count, unit = "d"]) => sum + Number(count) * (unitMs[unit] as number), 0);
+/** How long to go by a state that may pass without an event, such as a fault of the companion. */
+const unsettledMs = 1_000;
 
-const isNarrowed = ({ config }: Result<"config.get">): boolean =>
+const isNarrowed = ({ config }: ConfigReply): boolean =>
   /^(tree|self)$/.test(config?.tools?.sessions?.visibility ?? "");
 
-/** The Gateway saves its configuration first, and puts it into force later or at its next start. */
-const isInForce = ({ configRevisionHash, appliedConfigHash }: Result<"config.get">): boolean =>
-  configRevisionHash === appliedConfigHash;
+/** The Gateway saves its config first, and puts it into force later or at its next start. */
+const isInForce = (reply: ConfigReply): boolean => reply.configRevisionHash === reply.appliedConfigHash;
 
-/** Reads the configuration on first need, and again after it may have changed. What cannot be learnt counts as open. */
-export const watchCapabilities = Effect.fnUntraced(function* (
+const probeCompanion = (
   connection: ConnectionService,
-): Effect.fn.Return<(scope: AppScope) => Effect.Effect<Capabilities, GatewayError>, never, Scope.Scope> {
-  let changes = 0;
-  let known: { readonly capabilities: Capabilities; readonly asOf: number } | undefined;
-  const changed = (): void => void changes++;
+  { plugins }: GatewayConfig,
+): Effect.Effect<Pick<Capabilities, "companion" | "companionFault">, GatewayError> => {
+  const isEnabled = plugins?.enabled !== false && plugins?.entries?.[pluginId]?.enabled === true;
+  if (!isEnabled && !connection.hello().features.methods.includes(`${pluginId}.status`))
+    return Effect.succeed({ companion: false });
+  const isMissing = (error: GatewayError): boolean =>
+    error._tag === "RequestRefused" && error.code === "UNSUPPORTED";
+  return callCompanion(connection, "status", {}).pipe(
+    Effect.map(({ protocol, problem }) =>
+      protocol === protocolVersion
+        ? problem
+        : `it speaks version ${protocol} of its protocol, and this SDK ${protocolVersion}`,
+    ),
+    // A plugin loads a moment after its setting, and any call can fail once.
+    Effect.retry({
+      schedule: Schedule.exponential("200 millis"),
+      times: 4,
+      while: (error) => error._tag !== "ConnectionFailed" && (isEnabled || !isMissing(error)),
+    }),
+    Effect.map((companionFault) => ({ companion: companionFault === undefined, companionFault })),
+    Effect.catchAll((error) => {
+      if (error._tag === "ConnectionFailed" || error.retryable) return Effect.fail(error);
+      const whenMissing = isEnabled ? "the Gateway has not loaded it" : undefined;
+      return Effect.succeed({
+        companion: false,
+        companionFault: isMissing(error) ? whenMissing : error.message,
+      });
+    }),
+  );
+};
+
+export const watchGateway = Effect.fnUntraced(function* (
+  connection: ConnectionService,
+): Effect.fn.Return<GatewayKnowledge, never, Scope.Scope> {
+  let known = new Map<string, { readonly value: unknown; readonly until: number }>();
+  const forget = (): void => {
+    known = new Map();
+  };
   yield* listenScoped(connection, {
-    event: (name) => (name === "config.changed" || name === "plugins.changed") && changed(),
-    status: changed,
-    gap: changed,
+    event: (name) => (name === "config.changed" || name === "plugins.changed") && forget(),
+    status: forget,
+    gap: forget,
   });
   const oneReader = yield* Effect.makeSemaphore(1);
-  const current = (): Capabilities | undefined => (known?.asOf === changes ? known.capabilities : undefined);
 
-  const read = Effect.fnUntraced(function* (scope: AppScope): Effect.fn.Return<Capabilities, GatewayError> {
-    yield* connection.ready;
-    const asOf = changes;
-    const wasNarrowed = known?.capabilities.open === false;
-    const isCertain = (reply: Result<"config.get">): boolean =>
-      !isNarrowed(reply) || wasNarrowed || isInForce(reply);
+  const remember = <A>(
+    name: string,
+    read: Effect.Effect<A, GatewayError>,
+    isSettled = (_: A): boolean => true,
+  ) => {
+    const knownOr = (otherwise: Effect.Effect<A, GatewayError>): Effect.Effect<A, GatewayError> =>
+      Effect.flatMap(Clock.currentTimeMillis, (now) => {
+        const entry = known.get(name);
+        return entry && now < entry.until ? Effect.succeed(entry.value as A) : otherwise;
+      });
+    const learn = Effect.gen(function* () {
+      yield* connection.ready;
+      // A reply that arrives after a change goes into the old map, and so is forgotten too.
+      const into = known;
+      const value = yield* read;
+      into.set(name, {
+        value,
+        until: isSettled(value) ? Infinity : (yield* Clock.currentTimeMillis) + unsettledMs,
+      });
+      return value;
+    });
+    return knownOr(oneReader.withPermits(1)(knownOr(learn)));
+  };
+
+  let wasNarrowed = false;
+  const isCertain = (reply: ConfigReply): boolean => !isNarrowed(reply) || wasNarrowed || isInForce(reply);
+  /** A Gateway counts as open unless it is known to be narrowed. */
+  const read = Effect.fnUntraced(function* (scope: AppScope) {
     const reply = yield* connection.call("config.get", {}, { scope }).pipe(
       Effect.repeat({
-        schedule: Schedule.zipRight(Schedule.spaced("250 millis"), Schedule.identity<Result<"config.get">>()),
+        schedule: Schedule.zipRight(Schedule.spaced("250 millis"), Schedule.identity<ConfigReply>()),
         until: isCertain,
         times: 20,
       }),
       Effect.catchIf(
         (error) => error._tag !== "ConnectionFailed" && !error.retryable,
-        () => Effect.succeed<Result<"config.get">>({}),
+        () => Effect.succeed<ConfigReply>({}),
       ),
     );
-    const isListed = reply.config?.plugins?.entries?.[pluginId]?.enabled === true;
-    const mayHaveIt = isListed || connection.hello().features.methods.includes(`${pluginId}.status`);
-    const companion = mayHaveIt && (yield* hasCompanion(connection));
-    const capabilities = {
-      companion,
-      runtimes: new Map<string, string>(),
-      open: !isNarrowed(reply) || !isCertain(reply),
-      pruneAfterMs: pruneAfterMs(reply.config?.session?.maintenance?.pruneAfter),
+    const { config = {} } = reply;
+    const certain = isCertain(reply);
+    wasNarrowed = isNarrowed(reply) && certain;
+    const plugin = yield* probeCompanion(connection, config);
+    // A plugin that was switched off goes on answering until that setting is in force.
+    const isLeaving = plugin.companion && !config.plugins?.entries?.[pluginId]?.enabled && !isInForce(reply);
+    return {
+      config,
+      open: !wasNarrowed,
+      ...plugin,
+      settled: certain && !isLeaving && !plugin.companionFault,
     };
-    // A plugin comes and goes a moment after its setting.
-    if (isCertain(reply))
-      known = { capabilities, asOf: isListed === companion || isInForce(reply) ? asOf : -1 };
-    return capabilities;
   });
-  const knownOr = (otherwise: Effect.Effect<Capabilities, GatewayError>) =>
-    Effect.suspend(() => {
-      const capabilities = current();
-      return capabilities ? Effect.succeed(capabilities) : otherwise;
-    });
-  return (scope) => knownOr(oneReader.withPermits(1)(knownOr(read(scope))));
+  return {
+    connection,
+    remember,
+    capabilities: (scope) => remember("config", read(scope), ({ settled }) => settled),
+  };
 });

@@ -47,3 +47,6 @@ export type Isolation = "confined" | "none";
 /** The modes that ask nobody can reach everything anyway. */
 export const isConfined = (isolation: Isolation | undefined, mode: PermissionMode | undefined): boolean =>
   isolation !== "none" && mode !== "inherit" && mode !== "full";
+
+/** What runs a session's model: the Gateway's own runtime `openclaw`, or another that the Gateway has. */
+export type Runtime = "openclaw" | "codex" | "claude-cli" | (string & {});

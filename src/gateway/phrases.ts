@@ -10,6 +10,7 @@ export const phrases = {
   sessionBusy: /is still active|agent is working|has an active run|has queued work/i,
   createdMeanwhile: /changed before sessions\.create/,
   badModel: /model not allowed|unknown (model|provider)|invalid model/i,
+  badRuntime: /Runtime "[^"]*" is not/,
   unknownParent: /unknown parent session/,
   archived: /is archived\. Restore it/,
   unknownEntry: /entry not found/i,

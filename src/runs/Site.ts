@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect";
 import * as FiberSet from "effect/FiberSet";
 import type * as Scope from "effect/Scope";
-import { watchCapabilities } from "../confinement/capabilities.js";
+import { watchGateway } from "../confinement/capabilities.js";
 import { makeLeafArchiver } from "../confinement/LeafArchiver.js";
 import type { ConnectionService } from "../gateway/Connection.js";
 import { makeRouter, type Router } from "../gateway/Router.js";
@@ -40,12 +40,11 @@ export const makeSite = (plain: ConnectionService): Effect.Effect<Site, never, S
     const connection = despiteLostReplies(plain);
     const sessions = new Map<string, FairSemaphore>();
     const fork = yield* FiberSet.makeRuntime<never>();
-    const capabilities = yield* watchCapabilities(connection);
+    const gateway = yield* watchGateway(connection);
     return {
-      capabilities,
-      archiver: yield* makeLeafArchiver(connection, capabilities),
+      ...gateway,
+      archiver: yield* makeLeafArchiver(gateway),
       inBackground: (call) => void (connection.status().state === "connected" && fork(Effect.ignore(call))),
-      connection,
       stops: yield* makeStops(connection),
       link: yield* makeLink(connection),
       router: yield* makeRouter(connection),

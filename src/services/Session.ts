@@ -70,7 +70,7 @@ export const sessionCalls = (core: Core, runs: RunsService, sessionKey: string):
       Effect.gen(function* () {
         const { maxLines } = yield* decodeCompact(options);
         const { key } = yield* find(scope);
-        if (yield* archiver.wake(key)) yield* archiver.later(key);
+        yield* Effect.ensuring(archiver.wake(key), archiver.later(key));
         const { compacted, reason, kept, result } = yield* connection
           .callOnce("sessions.compact", present({ key, maxLines }), {
             scope: "admin",

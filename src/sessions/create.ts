@@ -1,13 +1,14 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import type { Capabilities } from "../confinement/capabilities.js";
+import type { GatewayKnowledge } from "../confinement/capabilities.js";
+import { needsLeaf } from "../confinement/choose.js";
 import type { LeafArchiver } from "../confinement/LeafArchiver.js";
 import { checkDepth, createParent, leafParams } from "../confinement/leaves.js";
-import type { AppScope } from "../domain/AppScope.js";
+import { candidatesOf, type ModelChoice, modelParams } from "../confinement/models.js";
 import { type GatewayError, type NotFound, SessionBusy, type Unsupported } from "../domain/errors.js";
-import { agentOf, leafName, newSessionName } from "../domain/ids.js";
+import { agentOf, leafName, newSessionName, sessionKeyOf } from "../domain/ids.js";
 import { choice, decodeInput, invalid, Name } from "../domain/input.js";
-import { type Isolation, isConfined, PermissionMode, type SessionSummary } from "../domain/Session.js";
+import { type Isolation, PermissionMode, type Runtime, type SessionSummary } from "../domain/Session.js";
 import { present } from "../domain/values.js";
 import type { CallOptions, ConnectionService } from "../gateway/Connection.js";
 import { orNoAgent, refusedAs } from "../gateway/notFound.js";
@@ -25,6 +26,8 @@ export interface SessionParams {
   /** Unique on the Gateway. */
   readonly label?: string | undefined;
   readonly model?: string | undefined;
+  /** Pins the session to a runtime. The default is the one that the Gateway gives the model. */
+  readonly runtime?: Runtime | undefined;
   /** A folder on the Gateway's host. One outside the agent's workspace needs `environment.write`. */
   readonly cwd?: string | undefined;
   /** `guarded` by default. `full` needs `admin`, and `inherit` leaves it to the agent. */
@@ -41,6 +44,7 @@ const decodeParams = decodeInput(
     key: name,
     agentId: name,
     model: name,
+    runtime: name,
     cwd: name,
     isolation: Schema.optional(choice("confined", "none")),
   }),
@@ -63,19 +67,21 @@ export const orBusy = (sessionKey: string) =>
 const isOrphan = ({ message }: GatewayError): boolean => phrases.unknownParent.test(message);
 
 /** What making a session needs of its Gateway. */
-export interface SessionHost {
-  readonly connection: ConnectionService;
-  readonly capabilities: (scope: AppScope) => Effect.Effect<Capabilities, GatewayError>;
+export interface SessionHost extends GatewayKnowledge {
   readonly archiver: LeafArchiver;
 }
 
-export const newName = (
-  { capabilities }: SessionHost,
-  confined: boolean,
-): Effect.Effect<string, GatewayError> =>
-  Effect.map(capabilities(scope), ({ open, companion }) =>
-    confined && open && !companion ? leafName(newSessionName()) : newSessionName(),
-  );
+/** Makes up the key of a new session, as a leaf's where that is needed. */
+export const newKey = Effect.fnUntraced(function* (
+  host: SessionHost,
+  wanted: ModelChoice & Pick<SessionParams, "agentId" | "isolation"> & { readonly mode: PermissionMode },
+): Effect.fn.Return<string, GatewayError> {
+  const name = newSessionName();
+  const agentId = agentOf(yield* canonicalKey(host.connection, name, wanted.agentId)) as string;
+  const candidates = yield* candidatesOf(host, agentId, wanted, scope);
+  const asLeaf = needsLeaf(yield* host.capabilities(scope), { ...wanted, agentId, candidates });
+  return sessionKeyOf(agentId, asLeaf ? leafName(name) : name);
+});
 
 /** Makes a session, or gives the one that its key names. */
 export const callCreate = (
@@ -97,6 +103,9 @@ export const callCreate = (
     refusedAs(phrases.badModel, () =>
       invalid("model", "the Gateway has no such model; models.list() gives those that it has"),
     ),
+    refusedAs(phrases.badRuntime, () =>
+      invalid("runtime", `the Gateway cannot run ${params.model} on "${params.agentRuntime}"`),
+    ),
   );
 
 export const createSession = (
@@ -110,17 +119,16 @@ export const createSession = (
       agentId,
       permissionMode: mode,
       isolation = byDefault,
+      runtime,
       ...settings
     } = yield* decodeParams(params);
     const { connection } = host;
     if (chosen !== undefined) yield* checkSpelling(chosen);
     yield* connection.requireScope(scope);
     // With a key of our own, sending the request again makes no second session.
-    const key = yield* canonicalKey(
-      connection,
-      chosen ?? (yield* newName(host, isConfined(isolation, mode))),
-      agentId,
-    );
+    const key = yield* chosen === undefined
+      ? newKey(host, { agentId, isolation, runtime, model: settings.model, mode: mode ?? "guarded" })
+      : canonicalKey(connection, chosen, agentId);
     const existing =
       chosen === undefined
         ? undefined
@@ -135,13 +143,19 @@ export const createSession = (
           `the session ${key} exists as "${current}", which is never changed`,
         );
       }
-      if (Object.keys(present(settings)).length === 0) return existing;
+      if (Object.keys(present({ ...settings, runtime })).length === 0) return existing;
     }
     const permissionMode = existing === undefined ? onWire(mode ?? "guarded") : undefined;
     const folder = existing === undefined && settings.cwd === undefined ? privateFolder(key) : {};
     if (existing) yield* host.archiver.wake(key);
+    const choice = { runtime, model: settings.model ?? (runtime && existing?.model) };
+    const model = yield* modelParams(host, agentOf(key) as string, choice, scope);
     const create = (options: CallOptions) =>
-      callCreate(connection, { ...present({ permissionMode, ...folder, ...settings }), key }, options);
+      callCreate(
+        connection,
+        { ...present({ permissionMode, ...folder, ...settings, ...model }), key },
+        options,
+      );
     const created = yield* create(optionsFor(permissionMode)).pipe(
       // Only the Gateway knows whether the folder is inside the agent's workspace.
       Effect.catchIf(

@@ -4,7 +4,7 @@ import { checkDepth, leafParams } from "../confinement/leaves.js";
 import type { GatewayError } from "../domain/errors.js";
 import { endUserOf, isLeafKey, leafName, newSessionName, sessionKeyFor } from "../domain/ids.js";
 import { decodeInput, invalid, Name } from "../domain/input.js";
-import { type Isolation, isConfined, type PermissionMode, type SessionSummary } from "../domain/Session.js";
+import type { Isolation, PermissionMode, SessionSummary } from "../domain/Session.js";
 import { present } from "../domain/values.js";
 import type { ConnectionService } from "../gateway/Connection.js";
 import { notFound, refusedAs } from "../gateway/notFound.js";
@@ -15,7 +15,7 @@ import { readState } from "../resources/history.js";
 import { privateFolder } from "../resources/privateFolder.js";
 import { canonicalKey } from "../resources/sessionKey.js";
 import { describeSession, findSession } from "../resources/sessions.js";
-import { newName, onWire, optionsFor, orBusy, orLabelTaken, type SessionHost, shared } from "./create.js";
+import { newKey, onWire, optionsFor, orBusy, orLabelTaken, type SessionHost, shared } from "./create.js";
 
 /** A copy to make of a session. */
 export interface ForkOptions {
@@ -72,12 +72,12 @@ export const forkSession = Effect.fnUntraced(function* (
   if (permissionMode === "full") yield* connection.requireScope("admin");
   const source = yield* findSession(connection, sessionKey, scope);
   const mode = permissionMode ?? (source.permissionMode === "read-only" ? "read-only" : "guarded");
-  const name = endUserOf(source.key)
-    ? sessionKeyFor(newSessionName())
+  const { agentId, model } = source;
+  const key = yield* endUserOf(source.key)
+    ? canonicalKey(connection, sessionKeyFor(newSessionName()), agentId)
     : isLeafKey(source.key)
-      ? leafName(newSessionName())
-      : yield* newName(host, isConfined(isolation, mode));
-  const key = yield* canonicalKey(connection, name, source.agentId);
+      ? canonicalKey(connection, leafName(newSessionName()), agentId)
+      : newKey(host, { agentId, model, mode, isolation });
   const params = present({
     ...leafParams(key),
     ...(endUserOf(key) ? privateFolder(key) : yield* placeLike(connection, source)),

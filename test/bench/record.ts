@@ -20,6 +20,7 @@ try {
     "agents.list": {},
     "config.get": {},
     "sessions.create": { key, permissionMode: "guarded" },
+    "tools.effective": { sessionKey: key },
     "sessions.messages.subscribe": { key, includeApprovals: true },
     "chat.send": { sessionKey: key, idempotencyKey: runId, message },
     "agent.wait": { runId, timeoutMs: 100_000 },

@@ -2125,6 +2125,31 @@ export type ConfigGetResult = {
       readonly sessions?: {
         readonly visibility?: string | undefined;
       } | undefined;
+      readonly codeMode?: boolean | string | {
+        readonly enabled?: boolean | string | undefined;
+        readonly executor?: string | undefined;
+      } | undefined;
+    } | undefined;
+    readonly agents?: {
+      readonly defaults?: {
+        readonly models?: { readonly [key: string]: {
+          readonly codeMode?: boolean | undefined;
+        } } | undefined;
+      } | undefined;
+      readonly entries?: { readonly [key: string]: {
+        readonly models?: { readonly [key: string]: {
+          readonly codeMode?: boolean | undefined;
+        } } | undefined;
+        readonly tools?: {
+          readonly codeMode?: boolean | string | {
+            readonly enabled?: boolean | string | undefined;
+            readonly executor?: string | undefined;
+          } | undefined;
+          readonly agentToAgent?: {
+            readonly send?: ReadonlyArray<string> | undefined;
+          } | undefined;
+        } | undefined;
+      } } | undefined;
     } | undefined;
     readonly session?: {
       readonly maintenance?: {
@@ -2138,6 +2163,9 @@ export type ConfigGetResult = {
           readonly cost?: {
             readonly input?: number | undefined;
             readonly output?: number | undefined;
+          } | undefined;
+          readonly compat?: {
+            readonly codeMode?: string | undefined;
           } | undefined;
         }> | undefined;
       } } | undefined;
@@ -5844,6 +5872,8 @@ export type SessionInfo = {
   readonly spawnedBy?: string | null | undefined;
   readonly model?: string | null | undefined;
   readonly modelProvider?: string | null | undefined;
+  readonly modelOverrideSource?: string | null | undefined;
+  readonly color?: string | null | undefined;
   readonly archiveReason?: string | null | undefined;
   readonly category?: string | null | undefined;
   readonly autoLabel?: string | null | undefined;
@@ -5854,6 +5884,8 @@ export type SessionInfo = {
   readonly endedAt?: number | null | undefined;
   readonly spawnDepth?: number | null | undefined;
   readonly snapshotAt?: number | null | undefined;
+  readonly archivedAt?: number | null | undefined;
+  readonly markedUnreadAt?: number | null | undefined;
   readonly agentRuntime?: {
     readonly id?: string | undefined;
   } | null | undefined;

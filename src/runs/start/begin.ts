@@ -2,7 +2,6 @@ import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
 import type * as Scope from "effect/Scope";
-import { shellHint } from "../../domain/additions.js";
 import type { StartError } from "../../domain/errors.js";
 import { orNoAgent } from "../../gateway/notFound.js";
 import { type History, isBusy, readState } from "../../resources/history.js";
@@ -10,8 +9,7 @@ import { isPrivateFolder } from "../../resources/privateFolder.js";
 import type { ActiveRun } from "../ActiveRun.js";
 import type { EnvironmentDriver, PreparedEnvironment } from "../EnvironmentDriver.js";
 import { Watch } from "../live/Watch.js";
-import { bindIfAny } from "./bindIfAny.js";
-import { checkSafety, sessionFor } from "./confine.js";
+import { confine, sessionFor } from "./confine.js";
 import { checkModel } from "./model.js";
 import type { Plan } from "./params.js";
 import { encodePrompt } from "./prompt.js";
@@ -77,9 +75,9 @@ const attempt = Effect.fnUntraced(function* (
       return { _tag: "joined", watch: yield* catchUpWith(run) };
     }
   }
-  // An environment may bring a Gateway of its own, and is checked once that is known.
-  const check = Effect.suspend(() => stop.unless(checkSafety(run, plan)));
-  if (plan.environment === undefined && Option.isNone(yield* check)) return stopped;
+  // This refuses a run before it waits or makes anything. An environment may bring another Gateway, so it comes first.
+  const refuseEarly = confine(run, plan, state?.sessionId === undefined ? undefined : state.info);
+  if (plan.environment === undefined && Option.isNone(yield* stop.unless(refuseEarly))) return stopped;
   if (named && state?.sessionId !== undefined) yield* checkNamed(run.site, subject.sessionKey, plan, state);
   run.meter.announce();
   const busy = !isFirst || (state !== undefined && isBusy(state));
@@ -96,7 +94,6 @@ const attempt = Effect.fnUntraced(function* (
     run.moveTo(environment.site, yield* sessionFor(environment.site, plan));
     state = undefined;
   }
-  if (plan.environment !== undefined && Option.isNone(yield* check)) return stopped;
   yield* Effect.addFinalizer(() => run.site.archiver.later(subject.sessionKey));
   const watch = new Watch(run);
   yield* watch.listen;
@@ -132,45 +129,45 @@ const prepareMessage = Effect.fnUntraced(function* (
   environment: PreparedEnvironment,
   existing: History | undefined,
 ): Effect.fn.Return<Sending, StartError, Scope.Scope> {
-  const {
-    site: { connection },
-    subject,
-    story,
-  } = watch.run;
-  const create = createRunSession(connection, subject.sessionKey, plan, environment.session).pipe(
+  const { run } = watch;
+  const { site, subject, story } = run;
+  const { sessionKey, agentId } = subject;
+  let confinement = yield* confine(run, plan, existing?.info, environment.remote);
+  const create = createRunSession(site, sessionKey, plan, environment.session).pipe(
     Effect.tap((created) => story.identify(created.sessionId)),
     Effect.tap((created) => environment.opened?.(created)),
     Effect.as(modeForNew(plan)),
   );
   const adopt = (state: History) =>
-    checkExisting(watch.run.site, subject.sessionKey, plan, state).pipe(
+    checkExisting(site, sessionKey, plan, state).pipe(
       Effect.tap(() => story.identify(state.sessionId)),
+      Effect.tap(() => site.archiver.wake(sessionKey)),
       Effect.tap(() =>
-        isPrivateFolder(subject.sessionKey, state.info.worktree)
-          ? restoreFolder(watch.run, state)
+        isPrivateFolder(sessionKey, state.info.worktree)
+          ? restoreFolder(run, state)
           : environment.adopted?.(state.info),
       ),
     );
-  const [mode, prompt] = yield* Effect.all(
+  const [sessionMode, prompt] = yield* Effect.all(
     [
       // An attempt that died before it sent anything leaves its session, which is this run's own.
       existing && plan.sessionKey !== undefined ? adopt(existing) : create,
-      encodePrompt(connection, subject.agentId, plan.prompt),
+      encodePrompt(site.connection, agentId, plan.prompt),
       watch.subscribe,
     ],
     { concurrency: "unbounded", mode: "either" },
-  ).pipe(Effect.flatMap(Effect.all), orNoAgent(subject.agentId ?? ""));
-  yield* checkModel(connection, subject, plan);
-  const expectedPermissionMode = yield* bindIfAny(watch.run, plan, {
-    mode,
-    existing,
-    remote: environment.remote === true,
-  });
-  const message =
-    expectedPermissionMode === "guarded" && !existing?.info.activeLeafEntryId ? prompt + shellHint : prompt;
+  ).pipe(Effect.flatMap(Effect.all), orNoAgent(agentId ?? ""));
+  // The Gateway takes names of models that it does not list, so only the session shows what the name stands for.
+  if (plan.model !== undefined && !existing) {
+    const { info } = yield* readState(site.connection, sessionKey, "agent.run");
+    confinement = yield* confine(run, plan, info, environment.remote);
+  }
+  yield* checkModel(site.connection, subject, plan);
+  const { mode, note } = yield* confinement.prepare(sessionMode);
   const { attachments, thinking, timeoutMs } = plan;
   const expectedLeafEntryId = existing?.info.activeLeafEntryId ?? null;
-  return { message, attachments, thinking, timeoutMs, expectedPermissionMode, expectedLeafEntryId };
+  const message = expectedLeafEntryId ? prompt : prompt + note;
+  return { message, attachments, thinking, timeoutMs, expectedPermissionMode: mode, expectedLeafEntryId };
 });
 
 /** Reads the state of the run's session, and joins the run if its key has been used there. */

@@ -1,85 +1,95 @@
 import * as Effect from "effect/Effect";
-import { cannotConfine, narrowingCommand } from "../../confinement/leaves.js";
-import { coreToolTraits } from "../../domain/coreTools.js";
-import { type GatewayError, Unsupported } from "../../domain/errors.js";
-import { agentOf, isLeafKey, sessionKeysOfRun } from "../../domain/ids.js";
-import { isConfined } from "../../domain/Session.js";
-import { phrases } from "../../gateway/phrases.js";
-import { setupCommand } from "../../resources/companion.js";
+import type * as Scope from "effect/Scope";
+import { chooseConfinement, needsLeaf } from "../../confinement/choose.js";
+import { checkTools } from "../../confinement/leaves.js";
+import { candidatesOf } from "../../confinement/models.js";
+import { shellHint } from "../../domain/additions.js";
+import { type GatewayError, type StartError, Unsupported } from "../../domain/errors.js";
+import { agentOf, sessionKeysOfRun } from "../../domain/ids.js";
+import type { SessionInfo } from "../../protocol/generated/types.js";
 import { canonicalKey, checkSpelling } from "../../resources/sessionKey.js";
 import type { ActiveRun } from "../ActiveRun.js";
+import { bindRun } from "../requests/bind.js";
 import type { Site } from "../Site.js";
 import type { Plan } from "./params.js";
+import type { WireMode } from "./session.js";
 
 const scope = "agent.run";
 
-/** The session of a run: the caller's, or else its own, in the form that this Gateway needs or in which its key has run. */
+/** The key of a run's session: the caller's, or else one of the run's own. */
 export const sessionFor = Effect.fnUntraced(function* (
-  { connection, capabilities }: Site,
+  site: Site,
   plan: Plan,
 ): Effect.fn.Return<string, GatewayError> {
-  const key = yield* canonicalKey(connection, plan.sessionKey ?? plan.runId, plan.agentId);
+  const key = yield* canonicalKey(site.connection, plan.sessionKey ?? plan.runId, plan.agentId);
   if (plan.sessionKey !== undefined) return key;
-  const [plain, leaf] = sessionKeysOfRun(agentOf(key) as string, plan.runId);
-  const { open, companion } = yield* capabilities(scope);
-  // The companion's hooks do not reach a node.
-  const asLeaf =
-    isConfined(plan.isolation, plan.permissionMode) &&
-    open &&
-    !(companion && (plan.environment as { id?: unknown })?.id !== "node");
-  const [wanted, other] = asLeaf ? [leaf, plain] : [plain, leaf];
-  if (plan.idempotencyKey === undefined) return wanted;
-  const { session } = yield* connection.call("sessions.describe", { key: other }, { scope }).pipe(
-    Effect.catchIf(
-      (error) => phrases.unknownAgent.test(error.message),
-      () => Effect.succeed({ session: null }),
-    ),
-  );
+  const agentId = agentOf(key) as string;
+  const gateway = yield* site.capabilities(scope);
+  const candidates = yield* candidatesOf(site, agentId, plan, scope);
+  const remote = (plan.environment as { id?: unknown })?.id === "node";
+  const facts = {
+    agentId,
+    candidates,
+    remote,
+    mode: plan.permissionMode ?? "guarded",
+    isolation: plan.isolation,
+  };
+  const [plain, leaf] = sessionKeysOfRun(agentId, plan.runId);
+  const [wanted, other] = needsLeaf(gateway, facts) ? [leaf, plain] : [plain, leaf];
+  // An agent without models does not exist.
+  if (plan.idempotencyKey === undefined || candidates.length === 0) return wanted;
+  // The key may have run when the Gateway was of another kind.
+  const { session } = yield* site.connection.call("sessions.describe", { key: other }, { scope });
   return session && (session.status !== undefined || session.hasActiveRun) ? other : wanted;
 });
 
-const fileWriters: ReadonlySet<string> = new Set(["write", "edit", "apply_patch"]);
+/** A run's confinement, ready to be put into force. */
+export interface RunConfinement {
+  /**
+   * Confines the run in its session, which exists and has this mode, until the scope closes. Gives the mode that the
+   * session then has, and what to add to its first prompt.
+   */
+  readonly prepare: (
+    mode: WireMode,
+  ) => Effect.Effect<{ readonly mode: WireMode; readonly note: string }, StartError, Scope.Scope>;
+}
 
-/** Whether the Gateway asks about a tool, or keeps it from running. A plugin's own tool may ask. */
-const isEnforced = (tool: string, mode: Plan["permissionMode"]): boolean => {
-  if (tool === "exec") return mode !== "full" && mode !== "workspace";
-  if (mode === "read-only" && fileWriters.has(tool)) return true;
-  return coreToolTraits(tool) === undefined && !tool.includes("__");
-};
-
-/** Refuses a send that would be less safe than its caller takes it to be. Joining a key never comes here. */
-export const checkSafety = Effect.fnUntraced(function* (
+/** Chooses a run's confinement, or refuses the run. `info` is the state of its session, if that exists. */
+export const confine = Effect.fnUntraced(function* (
   run: ActiveRun,
   plan: Plan,
-  hooksApply = true,
-): Effect.fn.Return<void, GatewayError | Unsupported> {
-  const { sessionKey } = run.subject;
-  const { deniedTools = [], asksQuestions } = run.handlers.current ?? {};
+  info: SessionInfo | undefined,
+  remote?: boolean,
+): Effect.fn.Return<RunConfinement, GatewayError | Unsupported> {
+  const {
+    site,
+    subject: { sessionKey },
+  } = run;
+  const agentId = agentOf(sessionKey) as string;
   if (plan.sessionKey !== undefined) yield* checkSpelling(plan.sessionKey);
-  const { open, companion } = yield* run.site.capabilities(scope);
-  const governed = companion && hooksApply;
-  const feature = (["tools", "builtInTools", "instructions"] as const).find(
-    (name) => plan[name] !== undefined,
-  );
-  if (feature !== undefined && !governed) {
-    const remedy = companion
-      ? "It does not govern nodes or other runtimes."
-      : `Install it with \`${setupCommand}\` on the Gateway's host.`;
-    return yield* new Unsupported({
-      feature,
-      message: `A run's ${feature} need the companion plugin. ${remedy}`,
-    });
-  }
-  const loose = governed ? undefined : deniedTools.find((tool) => !isEnforced(tool, plan.permissionMode));
-  if (loose !== undefined) {
-    const message = `A rule denies "${loose}", but this run would not ask before it uses that tool. Take the rule out, or install the companion with \`${setupCommand}\`.`;
-    return yield* new Unsupported({ feature: "denyTools", message });
-  }
-  if (isLeafKey(sessionKey)) {
-    if (asksQuestions)
-      run.warn(
-        `The agent could ask no questions: on this Gateway its session is confined as a leaf. The owner allows them with \`${narrowingCommand}\`.`,
-      );
-  } else if (isConfined(plan.isolation, plan.permissionMode) && open && !governed)
-    return yield* cannotConfine(sessionKey);
+  const { deniedTools, asksQuestions } = run.handlers.current ?? {};
+  const chosen = chooseConfinement(yield* site.capabilities(scope), {
+    ...plan,
+    sessionKey,
+    agentId,
+    remote,
+    deniedTools,
+    asksQuestions,
+    mode: plan.permissionMode ?? (info?.permissionMode === "read-only" ? "read-only" : "guarded"),
+    candidates: yield* candidatesOf(site, agentId, plan, scope, info),
+    canApprove: site.connection.hasScope("approval.respond"),
+  });
+  if (chosen instanceof Unsupported) return yield* chosen;
+  const { binding, warnings, hasShellLimits, needsToolCheck } = chosen;
+  return {
+    prepare: Effect.fnUntraced(function* (mode) {
+      if (needsToolCheck) yield* checkTools(site, sessionKey, scope);
+      for (const warning of warnings) run.warn(warning);
+      // A session that follows its agent's mode has none that the companion could clear.
+      const gate = binding?.gate === true && mode === "guarded";
+      const isBound = binding !== undefined && (yield* bindRun(run, plan, { ...binding, gate }));
+      if (isBound && gate) return { mode: null, note: "" };
+      return { mode, note: mode === "guarded" && hasShellLimits ? shellHint : "" };
+    }),
+  };
 });

@@ -9,7 +9,7 @@ import { exactCopyNote } from "../../domain/additions.js";
 import type { InvalidInput } from "../../domain/errors.js";
 import { runIdFor } from "../../domain/ids.js";
 import { choice, decodeInput, invalid, Millis, Name } from "../../domain/input.js";
-import { type Isolation, PermissionMode } from "../../domain/Session.js";
+import { type Isolation, PermissionMode, type Runtime } from "../../domain/Session.js";
 import { AnySchema, type OutputSchema } from "../../domain/shape.js";
 import { AppTools } from "../../handlers/AppTool.js";
 import type { Params, Result } from "../../protocol/methods.js";
@@ -44,6 +44,8 @@ export interface RunSettings<A = undefined> {
   readonly sessionKey?: string | undefined;
   /** As `provider/id`. It can be chosen only for a new session. */
   readonly model?: string | undefined;
+  /** Pins a new session to a runtime. The default is the one that the Gateway gives the model. */
+  readonly runtime?: Runtime | undefined;
   readonly thinking?:
     | "off"
     | "minimal"
@@ -103,6 +105,7 @@ const Settings = Schema.Struct({
   agentId: Schema.optional(Name),
   sessionKey: Schema.optional(Name),
   model: Schema.optional(Name),
+  runtime: Schema.optional(Name),
   // The Gateway ignores a level that it does not know.
   thinking: Schema.optional(
     choice("off", "minimal", "low", "medium", "high", "xhigh", "adaptive", "max", "ultra"),

@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect";
 import { checkDepth } from "../../confinement/leaves.js";
+import { modelParams, runtimeOf } from "../../confinement/models.js";
 import { type GatewayError, type NotFound, Unsupported } from "../../domain/errors.js";
 import { agentOf } from "../../domain/ids.js";
 import { invalid } from "../../domain/input.js";
@@ -21,11 +22,6 @@ export type SessionCreator = (
   create: (params: Partial<Params<"sessions.create">>, options: CallOptions) => Creation,
 ) => Creation;
 
-const inUsualFolder =
-  (key: string): SessionCreator =>
-  (create) =>
-    create(privateFolder(key), { scope: "agent.run" });
-
 /** The mode that a run expects its session to have. `null` leaves it to the agent. */
 export type WireMode = NonNullable<Params<"sessions.create">["permissionMode"]> | null;
 
@@ -34,16 +30,18 @@ export const modeForNew = ({ permissionMode = "guarded" }: Plan): WireMode =>
   permissionMode === "inherit" ? null : permissionMode;
 
 export const createRunSession = (
-  connection: ConnectionService,
+  site: Site,
   key: string,
   plan: Plan,
-  creator: SessionCreator = inUsualFolder(key),
+  creator: SessionCreator = (create) => create(privateFolder(key), { scope: "agent.run" }),
 ): Creation =>
-  creator((params, options) =>
-    callCreate(
-      connection,
-      { permissionMode: modeForNew(plan) ?? undefined, model: plan.model, ...params, key },
-      { ...options, ...(plan.permissionMode === "full" && { scope: "admin", admin: true }) },
+  Effect.flatMap(modelParams(site, agentOf(key) as string, plan, "agent.run"), (model) =>
+    creator((params, options) =>
+      callCreate(
+        site.connection,
+        { permissionMode: modeForNew(plan) ?? undefined, ...model, ...params, key },
+        { ...options, ...(plan.permissionMode === "full" && { scope: "admin", admin: true }) },
+      ),
     ),
   );
 
@@ -58,7 +56,7 @@ const asksByDefault = (connection: ConnectionService, key: string): Effect.Effec
 export const checkExisting = (
   { connection, capabilities }: Site,
   key: string,
-  { permissionMode, model }: Plan,
+  { permissionMode, model, runtime }: Plan,
   { info }: History,
 ): Effect.Effect<WireMode, GatewayError | Unsupported> =>
   Effect.gen(function* () {
@@ -86,6 +84,10 @@ export const checkExisting = (
       const message = `The session ${key} uses ${current[1]}, and one run cannot have a model of its own. Use a new session.`;
       return yield* new Unsupported({ feature: "model", message });
     }
+    if (runtime !== undefined && runtime !== runtimeOf(info)) {
+      const message = `The session ${key} runs on ${runtimeOf(info)}, and one run cannot have a runtime of its own. Use a new session.`;
+      return yield* new Unsupported({ feature: "runtime", message });
+    }
     return mode;
   });
 
@@ -103,13 +105,12 @@ export const checkNamed = Effect.fnUntraced(function* (
       "retain",
       `the session ${key} exists, and a run archives only one that it made; use sessions.archive`,
     );
-  const { connection, archiver } = site;
   yield* checkExisting(site, key, plan, state);
   yield* checkDepth(key, state.info.spawnDepth);
-  if ((yield* archiver.wake(key)) || !state.info.archived || isParked(key, state.info)) return;
+  if (!state.info.archived || isParked(key, state.info)) return;
   if (state.info.archiveReason === "manual")
     return yield* invalid("sessionKey", `the session ${key} was archived; sessions.restore brings it back`);
-  yield* setArchived(connection, { key, sessionId: state.sessionId }, false, { scope: "agent.run" });
+  yield* setArchived(site.connection, { key, sessionId: state.sessionId }, false, { scope: "agent.run" });
 });
 
 /** The Gateway puts an idle folder away, and would run in the path where it was. */

@@ -13,6 +13,9 @@ interface Settings {
   readonly label?: string | null | undefined;
   readonly autoLabel?: string | null | undefined;
   readonly category?: string | null | undefined;
+  readonly color?: string | null | undefined;
+  readonly unread?: boolean | undefined;
+  readonly agentRuntime?: string | null | undefined;
   readonly model?: string | null | undefined;
   readonly permissionMode?: string | null | undefined;
   readonly thinkingLevel?: string | null | undefined;
@@ -21,7 +24,7 @@ interface Settings {
 function checkSettings(
   world: World,
   key: string,
-  { label, model, permissionMode }: Settings,
+  { label, model, permissionMode, agentRuntime }: Settings,
   caller: Connection,
 ): void {
   if (permissionMode === "full") caller.require("admin");
@@ -32,6 +35,10 @@ function checkSettings(
   if (provider && !world.models.some((known) => known.startsWith(`${provider}/`))) {
     throw invalid(`Unknown provider "${provider}". Use /models to list providers.`);
   }
+  if (agentRuntime && !provider)
+    throw invalid("agentRuntime requires an explicit canonical provider/model selection");
+  if (agentRuntime && !["openclaw", "codex", "claude-cli"].includes(agentRuntime))
+    throw invalid(`Runtime "${agentRuntime}" is not supported for ${provider}.`);
 }
 
 /** An absent setting stays, and null clears it. */
@@ -47,9 +54,22 @@ function applySettings(world: World, session: Session, settings: Settings): void
         decide(world, approval, { status: "cancelled", reason: "run-aborted" });
     }
   }
-  for (const name of ["label", "autoLabel", "category", "permissionMode", "thinkingLevel"] as const) {
+  for (const name of [
+    "label",
+    "autoLabel",
+    "category",
+    "color",
+    "agentRuntime",
+    "permissionMode",
+    "thinkingLevel",
+  ] as const) {
     if (settings[name] !== undefined) session[name] = settings[name] ?? undefined;
   }
+  if (settings.unread !== undefined)
+    session.markedUnreadAt = settings.unread
+      ? Math.max(world.now(), (session.markedUnreadAt ?? 0) + 1)
+      : undefined;
+  if (model !== undefined) session.hasChosenModel = model !== null;
   if (model === null) session.model = world.models[0] ?? "";
   else if (model) session.model = model.includes("/") ? model : `${splitModel(session.model)[0]}/${model}`;
 }
@@ -79,6 +99,7 @@ function inherit(child: Session, parent: Session, count: number): void {
   child.rows = parent.rows.slice(0, count);
   child.parentKey = parent.key;
   child.model = parent.model;
+  child.agentRuntime = parent.agentRuntime;
 }
 
 function create(world: World, params: Params<"sessions.create">, caller: Connection): object {

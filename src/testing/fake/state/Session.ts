@@ -42,6 +42,11 @@ export class Session {
   permissionMode: string | undefined;
   thinkingLevel: string | undefined;
   category: string | undefined;
+  color: string | undefined;
+  markedUnreadAt: number | undefined;
+  /** The runtime that it is pinned to. */
+  agentRuntime: string | undefined;
+  hasChosenModel = false;
   spawnDepth = 0;
   /** For a sub-agent: called when one of its own sub-agents has reported. */
   onSettled: (() => void) | undefined;
@@ -155,6 +160,8 @@ export class Session {
       archivedAt: this.archivedAt,
       archiveReason: this.archivedAt === undefined ? undefined : "manual",
       category: this.category,
+      color: this.color,
+      markedUnreadAt: this.markedUnreadAt,
       spawnDepth: this.spawnDepth,
       spawnedBy: this.spawnedBy,
       subagentRunState: this.spawnedBy && (this.settledAs ?? (this.active ? "active" : "paused")),
@@ -163,6 +170,8 @@ export class Session {
       parentSessionKey: this.parentKey ?? `agent:${this.agentId}:main`,
       modelProvider,
       model,
+      modelOverrideSource: this.hasChosenModel ? "user" : undefined,
+      agentRuntime: { id: this.agentRuntime ?? "auto" },
       sessionRoot: this.cwd,
       spawnedCwd: this.cwd === this.world.agents.get(this.agentId)?.workspace ? undefined : this.cwd,
       worktree: worktree && { id: worktree.id, branch: worktree.branch, repoRoot: worktree.repoRoot },
