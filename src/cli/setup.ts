@@ -84,7 +84,8 @@ export const setup = (options: SetupOptions): Effect.Effect<number, Error> =>
     const folder = join(installDir, `companion-${companion.digest}`);
     const plugins = (valueAt(config, "plugins") ?? {}) as PluginSettings;
     const changes = changesBetween(plugins, withCompanion(plugins, folder), ["plugins"]);
-    const isCurrent = changes.length === 0 && existsSync(folder);
+    const isNewCopy = !existsSync(folder);
+    const isCurrent = changes.length === 0 && !isNewCopy;
 
     const steps = [
       `copy the companion to ${folder}`,
@@ -108,7 +109,12 @@ export const setup = (options: SetupOptions): Effect.Effect<number, Error> =>
         writeReceipt(installDir, next);
       });
     }
-    yield* applyConfig(gateway, "installed");
+    const takeBack = onDisk(() => {
+      if (!files.isUnsaved) return;
+      if (isNewCopy) rmSync(folder, { recursive: true, force: true });
+      writeReceipt(installDir, receipt);
+    });
+    yield* Effect.tapError(applyConfig(gateway, "installed"), () => takeBack);
     yield* onDisk(() => removeCopies(installDir, folder));
     yield* Console.log([...declined, "The companion is installed."].join("\n"));
     return 0;

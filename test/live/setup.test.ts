@@ -1,6 +1,9 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { NodeOpenClaw } from "@openclaw/sdk/node";
+import { Effect } from "effect";
 import { afterAll, beforeAll, expect, it } from "vitest";
+import { applyConfig, localGateway } from "../../src/cli/localGateway.js";
 import { clearedRecords } from "../../src/companion/records.js";
 import { type RealGateway, startGateway } from "../rig/gateway.js";
 import { openWire } from "../rig/wire.js";
@@ -94,6 +97,21 @@ it("keeps every line of the owner's, and --remove gives the same files back", as
     before,
   ]);
 }, 600_000);
+
+it("puts the files back if the Gateway rejects a change", async () => {
+  const attempt = Effect.flatMap(localGateway, (local) => {
+    local.files.set(["plugins", "noSuchSetting"], true);
+    return applyConfig(local, "removed");
+  });
+  const layer = NodeOpenClaw.layer({
+    url: gateway.url,
+    token: gateway.token,
+    scopes: ["admin"],
+    stateDir: join(gateway.home, "sdk-state"),
+  });
+  const { message } = await Effect.runPromise(Effect.flip(Effect.provide(attempt, layer)));
+  expect([message, files()]).toEqual([expect.stringMatching(/rejected[\s\S]*noSuchSetting/), written]);
+}, 300_000);
 
 it("starts no other plugin on a Gateway that had all of them off", async () => {
   written["plugins.json5"] =

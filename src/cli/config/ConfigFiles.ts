@@ -132,6 +132,14 @@ export class ConfigFiles {
         replaceFile(file, this.#original.get(file) as string);
   }
 
+  /** Whether edits were made that no file on disk has, because `save` failed or was reverted. */
+  get isUnsaved(): boolean {
+    const { edited } = this;
+    return (
+      edited.length > 0 && edited.every((file) => readFileSync(file, "utf8") === this.#original.get(file))
+    );
+  }
+
   private edit(file: string, change: (text: Json5Text) => string): void {
     this.#current.set(file, parseJson5(change(this.read(file))));
   }
