@@ -19,7 +19,7 @@ export interface Context {
 const withoutEscapes = (text: string): string => text.replace(/\\[^\n]/g, " ");
 
 /** Text that bash leaves as it is. zsh expands `$~x`, `$=x`, `$^x` and `$+x`, and a joined line can complete a `$(`. */
-const isInert = (text: string): boolean => !/\$[\w~=^+#[{(]|`|\\\n/.test(withoutEscapes(text));
+const isInert = (text: string): boolean => !/\$[\w\P{ASCII}~=^+#[{(]|`|\\\n/u.test(withoutEscapes(text));
 
 /** zsh ends a `{ … }` group at any word that ends in a lone `}`, and reads parentheses as a pattern that can run code. */
 const isPlainWord = ({ text, parts }: Word): boolean => {
@@ -90,9 +90,9 @@ export const isPortable = (node: SyntaxNode, context: Context): boolean => {
     case "BraceExpansion":
       return /^\{[\w.,/*@:+=-]*\}$/.test(node.text);
     case "SimpleExpansion":
-      // zsh reads on into a subscript, a modifier, or the name after `$#`.
+      // zsh reads on into a subscript, a modifier, a character that is not ASCII, or the name after `$#`.
       return (
-        !/^(\[|:[a-z&]|\\\n)/i.test(context.source.slice(node.end, node.end + 2)) &&
+        !/^(\[|:[a-zA-Z&]|\\\n|\P{ASCII})/u.test(context.source.slice(node.end, node.end + 2)) &&
         !/^\$[#\d$!?*@-][\w$#{*@?-]/.test(context.source.slice(node.pos, node.end + 1))
       );
     case "ParameterExpansion":

@@ -9,7 +9,7 @@ import { decide } from "./decide.js";
 // No piece has a `/` or a `~` at its start, so that nothing put together from them names a file outside the test's folder.
 const pieces = [
   ..."$\\'\"`(){}[]<>|&;#!=*?:^+-, \n\t\r\u00a0".split(""),
-  ..."$B $G $C $~ $# $( $\u{7b} <<E <<'E' <<-E \nE\n \\\n ;bad $(bad) '$(bad)' (e:bad:) ok bad B E 1".split(
+  ..."$B $G $C $~ $# $( $\u{7b} <<E <<'E' <<-E \nE\n \\\n ;bad $(bad) '$(bad)' (e:bad:) ok bad B E 1 é".split(
     " ",
   ),
 ];
@@ -64,6 +64,8 @@ const { line } = fc.letrec<{ line: string; word: string; simple: string }>((tie)
         "$#B['$(bad)']",
         "$+B['$(bad)']",
         "$\u{7b}U:-*(e:bad:)}",
+        "$Bé['$(bad)']",
+        "$é['$(bad)']",
         "$~G",
         "$\u{7b}(e)C}",
         "=(bad)",
@@ -184,7 +186,7 @@ async function escapes(shell: string, commands: string[]) {
   const cwd = join(above.at(-1)!, "in");
   mkdirSync(join(cwd, "sub"), { recursive: true });
   writeFileSync(join(cwd, "bad"), "");
-  const env = { PATH: bin, HOME: cwd, TOP: above[0], B: "bad", C: "$(bad)", G: "*(e:bad:)" };
+  const env = { PATH: bin, LANG: "C.UTF-8", HOME: cwd, TOP: above[0], B: "bad", C: "$(bad)", G: "*(e:bad:)" };
   const options = shell.endsWith("zsh") ? ["-f", "-c"] : ["-c"];
   const escaped: string[] = [];
   for (const command of commands) {

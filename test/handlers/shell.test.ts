@@ -65,6 +65,8 @@ it.each([
   "echo $x['$(touch m)']",
   "echo $\u{7b}x:-*(e:touch m:)}",
   "for x in '*(e:touch m:)'; do echo $~x; done",
+  "echo $xé['$(touch m)']",
+  "echo $é['$(touch m)']",
   "echo a >! m",
   "{ echo } always { touch m; }",
   "10>x echo",
