@@ -8,13 +8,8 @@ import { NodeOpenClaw } from "../node/NodeOpenClaw.js";
 import { callCompanion, setupCommand } from "../resources/companion.js";
 import { readState } from "../resources/history.js";
 import { defaultAgentId } from "../resources/sessionKey.js";
-
-interface Finding {
-  readonly topic: string;
-  readonly state: string;
-  /** Set if it is a problem. */
-  readonly next?: string | undefined;
-}
+import { examineCompanion } from "./examineCompanion.js";
+import { describeFinding, type Finding } from "./findings.js";
 
 const testedVersion = "2026.9.6";
 
@@ -59,13 +54,15 @@ const examine = Effect.gen(function* () {
           ? undefined
           : 'Only the built-in runtime is tested and governed. Set the model\'s agentRuntime.id to "openclaw".',
     },
-    companion
-      ? { topic: "Companion", state: "installed" }
-      : {
-          topic: "Companion",
-          state: fault ?? "not installed: about half of all commands are refused, and runs take no tools",
-          next: `Run \`${setupCommand}\` on the Gateway's host.`,
-        },
+    ...(companion
+      ? yield* examineCompanion(connection)
+      : [
+          {
+            topic: "Companion",
+            state: fault ?? "not installed: about half of all commands are refused, and runs take no tools",
+            next: `Run \`${setupCommand}\` on the Gateway's host, with the latest SDK.`,
+          },
+        ]),
   ];
   return findings;
 });
@@ -78,15 +75,6 @@ export const doctor: Effect.Effect<number> = examine.pipe(
       { topic: _tag === "PairingRequired" ? "Pairing" : "Connection", state: _tag, next: message },
     ]),
   ),
-  Effect.tap((findings) =>
-    Console.log(
-      findings
-        .map(
-          ({ topic, state, next }) =>
-            `${next ? "problem" : "ok     "} ${topic}: ${state}${next ? `\n        ${next}` : ""}`,
-        )
-        .join("\n"),
-    ),
-  ),
+  Effect.tap((findings) => Console.log(findings.map(describeFinding).join("\n"))),
   Effect.map((findings) => Number(findings.some(({ next }) => next))),
 );

@@ -1,4 +1,5 @@
 import { isRecord } from "effect/Predicate";
+import { pluginId } from "../companion/protocol.js";
 import type { ConfigChange } from "./config/changes.js";
 
 /** A setting that the SDK needs and that affects the whole Gateway. `setup` asks about each, and `--remove` undoes it. */
@@ -30,4 +31,42 @@ const codeModeExecutor: GatewaySetting = {
   },
 };
 
-export const gatewaySettings: ReadonlyArray<GatewaySetting> = [codeModeExecutor];
+const creationNotices: GatewaySetting = {
+  why: "The Gateway tells your main conversation of each new session, so every run of an app would put a notice into your assistant's prompt, with a title that an app's user may have chosen. Only the whole Gateway can switch that off: your assistant will no longer hear of your own new sessions either.",
+  changes: (config) => {
+    const path = ["session", "notifyOnCreate"];
+    return valueAt(config, ...path) === false ? [] : [{ path, set: false }];
+  },
+};
+
+const toolsInSandbox: GatewaySetting = {
+  why: "A sandboxed session is offered no tool of a plugin, so a run with the app's own tools would fail. Your own sessions are never offered the app's tools.",
+  changes: (config) => {
+    const entries = Object.keys(valueAt(config, "agents", "entries") ?? {}).map((id) => [
+      "agents",
+      "entries",
+      id,
+    ]);
+    const hasSandbox = [["agents", "defaults"], ...entries].some(
+      (agent) => (valueAt(config, ...agent, "sandbox", "mode") ?? "off") !== "off",
+    );
+    // An agent's own list takes the place of the Gateway's.
+    const gates = [[], ...entries]
+      .map((owner) => [...owner, "tools", "sandbox", "tools"])
+      .filter((gate, at) => hasSandbox && (at === 0 || valueAt(config, ...gate) !== undefined));
+    return gates.flatMap((gate, at) => {
+      // The Gateway refuses a config that has both lists in one place.
+      const path = [...gate, valueAt(config, ...gate, "allow") === undefined ? "alsoAllow" : "allow"];
+      const list = valueAt(config, ...path) as ReadonlyArray<unknown> | undefined;
+      const allowsAll = path.at(-1) === "allow" && list?.length === 0;
+      const inherits = at > 0 && list === undefined;
+      return allowsAll || inherits || list?.includes(pluginId) ? [] : [{ path, add: pluginId }];
+    });
+  },
+};
+
+export const gatewaySettings: ReadonlyArray<GatewaySetting> = [
+  codeModeExecutor,
+  creationNotices,
+  toolsInSandbox,
+];

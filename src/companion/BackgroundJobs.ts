@@ -1,6 +1,6 @@
 import type { Binding } from "./Bindings.js";
 import type { GatewayHost } from "./gatewayHost.js";
-import type { GatewayConfig, RunContext, RunEvent, SessionEntry } from "./pluginApi.js";
+import type { GatewayConfig, ListedSession, RunContext, RunEvent, SessionEntry } from "./pluginApi.js";
 import { RecentMap } from "./RecentMap.js";
 
 const mostRunsRemembered = 30_000;
@@ -87,10 +87,13 @@ export class BackgroundJobs {
     await this.mark(sessionKey, (entry) => privateMark(sessionKey, entry));
   }
 
-  /** The private sessions that lack their mark: those from before the companion, forks, and those that were reset. */
-  async unmarked(): Promise<ReadonlyArray<string>> {
-    const agentIds = Object.keys(this.#config().agents?.entries ?? { main: {} });
-    const listed = (await Promise.all(agentIds.map((id) => this.#host.sessions.list(id)))).flat();
+  get agentIds(): ReadonlyArray<string> {
+    return Object.keys(this.#config().agents?.entries ?? { main: {} });
+  }
+
+  /** Every private session, with its sub-agents and forks. */
+  async privateSessions(): Promise<ReadonlyArray<ListedSession>> {
+    const listed = (await Promise.all(this.agentIds.map((id) => this.#host.sessions.list(id)))).flat();
     const entries = new Map(listed.map(({ sessionKey, entry }) => [sessionKey, entry]));
     const comesFromPrivate = (sessionKey: string): boolean => {
       const seen = new Set<string>();
@@ -102,17 +105,15 @@ export class BackgroundJobs {
       }
       return false;
     };
-    return listed
-      .filter(
-        ({ sessionKey, entry }) => !entry.heartbeatIsolatedBaseSessionKey && comesFromPrivate(sessionKey),
-      )
-      .map(({ sessionKey }) => sessionKey);
+    return listed.filter(({ sessionKey }) => comesFromPrivate(sessionKey));
   }
 
+  /** Marks those that no run has marked: forks, and sessions from before this version of the companion. */
   async markAll(): Promise<void> {
     const failures: Array<unknown> = [];
-    for (const sessionKey of await this.unmarked())
-      await this.markPrivate(sessionKey).catch((error) => failures.push(error));
+    for (const { sessionKey, entry } of await this.privateSessions())
+      if (!entry.heartbeatIsolatedBaseSessionKey)
+        await this.markPrivate(sessionKey).catch((error) => failures.push(error));
     if (failures.length > 0) throw failures[0];
   }
 

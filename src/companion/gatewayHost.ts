@@ -7,7 +7,7 @@ import type { PluginApi } from "./pluginApi.js";
 import { pluginId } from "./protocol.js";
 import { realPath } from "./realPath.js";
 import { clearedRecords, sessionRecords } from "./records.js";
-import { agentOf, SessionStore } from "./SessionStore.js";
+import { agentOf, type SessionFacts, SessionStore } from "./SessionStore.js";
 
 /** `setup` writes a digest of the code and of the tools' names into `version`. */
 export const manifest: {
@@ -17,13 +17,15 @@ export const manifest: {
 
 export interface GatewayHost extends Host {
   readonly sessions: SessionStore;
+  /** Where a session of this agent works if it has no folder of its own. */
+  readonly placeOfAgent: (agentId: string) => ReturnType<Host["placeOf"]>;
   /** Puts back the modes that a crash left cleared. */
   readonly recover: () => Promise<unknown>;
   readonly forget: (sessionKey: string) => void;
 }
 
 /** Why the companion cannot run on a host. Its rules know only POSIX paths, and its policies only POSIX shells. */
-export const platformProblem = (platform: string): string | undefined =>
+const platformProblem = (platform: string): string | undefined =>
   platform === "linux" || platform === "darwin"
     ? undefined
     : `it supports Gateways on Linux and macOS, and this one runs on ${platform} (on Windows, use WSL 2)`;
@@ -35,10 +37,9 @@ export function gatewayHost(api: () => PluginApi): GatewayHost {
   const stateDir = api().runtime.state.resolveStateDir(process.env);
   const [records, cleared] = [sessionRecords(stateDir), clearedRecords(stateDir)];
   const sessions = new SessionStore(() => api().runtime.agent.session);
-  const settingsOf = (sessionKey: string) => {
+  const settingsOf = (agentId: string | undefined) => {
     const config = api().runtime.config.current();
-    const agentId = agentOf(sessionKey);
-    return { config, agentId, own: config.agents?.entries?.[agentId ?? ""], usual: config.agents?.defaults };
+    return { config, own: config.agents?.entries?.[agentId ?? ""], usual: config.agents?.defaults };
   };
 
   async function setCleared(sessionKey: string, clear: boolean): Promise<void> {
@@ -54,6 +55,22 @@ export function gatewayHost(api: () => PluginApi): GatewayHost {
       await sessions.patch(sessionKey, (entry) => ({ permissionMode: entry.permissionMode ?? "guarded" }));
       cleared.remove(sessionKey);
     }
+  }
+
+  function placeOf(agentId: string | undefined, facts: Partial<SessionFacts>): ReturnType<Host["placeOf"]> {
+    const { config, own, usual } = settingsOf(agentId);
+    const workspace = api().runtime.agent.resolveAgentWorkspaceDir(config, agentId);
+    // This is the order in which the Gateway chooses the folder where a run's tools work.
+    const folder =
+      facts.spawnedCwd ??
+      (own?.cwd?.trim() || usual?.cwd?.trim() || undefined) ??
+      facts.spawnedWorkspaceDir ??
+      facts.sessionRoot ??
+      workspace;
+    return {
+      workspace: realPath(process.cwd(), workspace),
+      folder: realPath(process.cwd(), withHome(folder)),
+    };
   }
 
   function hooksProblem(): string | undefined {
@@ -82,27 +99,17 @@ export function gatewayHost(api: () => PluginApi): GatewayHost {
     placeOf: (sessionKey) => {
       const facts = sessions.factsOf(sessionKey);
       if (facts === undefined) throw new Error(`there is no session ${sessionKey}`);
-      const { config, agentId, own, usual } = settingsOf(sessionKey);
-      const workspace = api().runtime.agent.resolveAgentWorkspaceDir(config, agentId);
-      // This is the order in which the Gateway chooses the folder where a run's tools work.
-      const folder =
-        facts.spawnedCwd ??
-        (own?.cwd?.trim() || usual?.cwd?.trim() || undefined) ??
-        facts.spawnedWorkspaceDir ??
-        facts.sessionRoot ??
-        workspace;
-      return {
-        workspace: realPath(process.cwd(), workspace),
-        folder: realPath(process.cwd(), withHome(folder)),
-      };
+      return placeOf(agentOf(sessionKey), facts);
     },
+    placeOfAgent: (agentId) => placeOf(agentId, {}),
     skillFoldersOf: (sessionKey) =>
       (sessions.factsOf(sessionKey)?.skillFiles ?? [])
         .map(withHome)
         .filter((file) => file.startsWith("/"))
         .map((file) => realPath("/", dirname(file))),
     mountOf: (sessionKey) => {
-      const { config, agentId, own, usual } = settingsOf(sessionKey);
+      const agentId = agentOf(sessionKey);
+      const { config, own, usual } = settingsOf(agentId);
       return api().runtime.sandbox.resolveWorkspaceAuthority({ config, agentId, sessionKey }).sandboxed
         ? (own?.sandbox?.docker?.workdir ?? usual?.sandbox?.docker?.workdir ?? "/workspace")
         : undefined;

@@ -1,5 +1,7 @@
 // The companion as a Gateway loads it.
 
+import { checkUp } from "./checkup.js";
+import { checkupMethod } from "./checkupReport.js";
 import { manifest } from "./gatewayHost.js";
 import { Plugin } from "./Plugin.js";
 import type { PluginApi } from "./pluginApi.js";
@@ -50,24 +52,30 @@ function register(api: PluginApi): void {
   registerRunHooks(api, plugin);
   registerToolHooks(api, plugin);
 
-  for (const method of Object.keys(scopeOf) as Array<MethodName>) {
+  const serve = (
+    name: string,
+    scope: string,
+    reply: (params: unknown, device?: string) => Promise<unknown>,
+  ): void =>
     api.registerGatewayMethod(
-      `${pluginId}.${method}`,
-      async ({ params, client, respond }) => {
-        try {
-          const device = client?.connect?.device?.id;
-          if (device === undefined && method !== "status") throw new Error("it needs a signed device");
-          respond(true, await answer(plugin, method, params, device ?? ""));
-        } catch (error) {
-          respond(false, undefined, {
-            code: "INVALID_REQUEST",
-            message: `The companion refused: ${(error as Error).message}.`,
-          });
-        }
-      },
-      { scope: scopeOf[method] },
+      name,
+      ({ params, client, respond }) =>
+        reply(params, client?.connect?.device?.id).then(
+          (payload) => respond(true, payload),
+          ({ message }: Error) =>
+            respond(false, undefined, {
+              code: "INVALID_REQUEST",
+              message: `The companion refused: ${message}.`,
+            }),
+        ),
+      { scope },
     );
-  }
+  for (const method of Object.keys(scopeOf) as Array<MethodName>)
+    serve(`${pluginId}.${method}`, scopeOf[method], async (params, device) => {
+      if (device === undefined && method !== "status") throw new Error("it needs a signed device");
+      return answer(plugin, method, params, device ?? "");
+    });
+  serve(checkupMethod, "operator.write", () => checkUp(plugin));
 }
 
 export default { id: pluginId, register };

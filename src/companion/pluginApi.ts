@@ -1,6 +1,7 @@
 // The part of the Gateway's plugin API that the companion uses.
 
 export interface SessionEntry {
+  readonly sessionId?: string | undefined;
   readonly permissionMode?: string | undefined;
   readonly spawnedBy?: string | undefined;
   readonly spawnedCwd?: string | undefined;

@@ -1,10 +1,19 @@
 // The hooks that decide each tool call, and the app's own tools.
 import type { Binding } from "./Bindings.js";
+import { trialSessionName, trialTool } from "./checkupReport.js";
 import type { Plugin } from "./Plugin.js";
 import type { GatewayConfig, PluginApi, RunContext, ToolCallEvent } from "./pluginApi.js";
 import { approvalMs, wording } from "./protocol.js";
 import { allowedArgs, mayDeliver } from "./rules.js";
 import { agentOf } from "./SessionStore.js";
+
+const trial = {
+  name: trialTool,
+  label: trialTool,
+  description: "Shows that the Gateway offers an app's tools. It does nothing.",
+  parameters: { type: "object", properties: {} },
+  execute: async () => ({ content: [], details: {} }),
+};
 
 /** The default executor runs a cell inside the Gateway's own process, where it could act without calling a tool. */
 function isolatesCells(config: GatewayConfig, sessionKey: string): boolean {
@@ -78,6 +87,7 @@ export function registerToolHooks(api: PluginApi, plugin: Plugin): void {
   });
 
   api.registerTool(({ sessionKey }) => {
+    if (sessionKey?.endsWith(`:${trialSessionName}`)) return [trial];
     const binding = plugin.bindingOfSession(sessionKey);
     return binding?.tools?.map((tool) => ({
       name: tool.shownAs,

@@ -36,6 +36,11 @@ export function companionFiles(tools: ReadonlyArray<string>): CompanionFiles {
         ...manifest,
         version: `${manifest.version}+${digest}`,
         contracts: { tools: [...tools, ...manifest.contracts.tools] },
+        // This keeps a tool under every `tools.profile`, as the slots are kept.
+        toolMetadata: {
+          ...Object.fromEntries(tools.map((name) => [name, manifest.toolMetadata.app_1])),
+          ...manifest.toolMetadata,
+        },
       },
       null,
       2,
