@@ -23,6 +23,8 @@ export interface ModelStep {
   readonly alongside?: ReadonlyArray<Pick<ModelStep, "tool" | "args">>;
   /** Replies with the last tool result. */
   readonly echoTool?: boolean;
+  /** Resumes the Code Mode cell that the last tool result says is waiting. */
+  readonly waitForCell?: boolean;
   /** Fails the HTTP request with this status and `error`. */
   readonly status?: number;
   readonly error?: string;
@@ -70,7 +72,10 @@ export function nextStep(messages: ReadonlyArray<ModelMessage>): ModelStep {
   const source = scriptIn(messages[at])!;
   const turn = messages.slice(at).filter((message) => message.role === "assistant").length;
   const steps = source.startsWith("[") ? source : Buffer.from(source.replaceAll(" ", ""), "hex").toString();
-  return JSON.parse(steps)[turn] ?? { text: "ok" };
+  const step: ModelStep = JSON.parse(steps)[turn] ?? { text: "ok" };
+  if (!step.waitForCell) return step;
+  const runId = /"runId":"([^"]+)"/.exec(textOf(messages.findLast(({ role }) => role === "tool")))?.[1];
+  return { tool: "wait", args: { runId } };
 }
 
 /** The text of a step, as it is streamed. */
