@@ -2,6 +2,7 @@ import { existsSync, readdirSync, rmdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import * as Console from "effect/Console";
 import * as Effect from "effect/Effect";
+import { platformProblem } from "../companion/platforms.js";
 import { pluginId } from "../companion/protocol.js";
 import { clearedRecords } from "../companion/records.js";
 import { coreToolTraits } from "../domain/coreTools.js";
@@ -76,6 +77,9 @@ export const setup = (options: SetupOptions): Effect.Effect<number, Error> =>
           `"${unfit}" cannot be listed: a name is in lower case, and not that of one of the Gateway's tools. An app's tool of any name works without --tool.`,
         ),
       );
+    const unsupported = platformProblem(process.platform);
+    if (unsupported)
+      return yield* Effect.fail(new Error(`The companion cannot be installed: ${unsupported}.`));
     const gateway = yield* localGateway;
     const { config, files, installDir } = gateway;
     const receipt = yield* onDisk(() => readReceipt(installDir));

@@ -3,6 +3,7 @@ import { readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname } from "node:path";
 import type { Host } from "./Host.js";
+import { platformProblem } from "./platforms.js";
 import type { PluginApi } from "./pluginApi.js";
 import { pluginId } from "./protocol.js";
 import { realPath } from "./realPath.js";
@@ -23,12 +24,6 @@ export interface GatewayHost extends Host {
   readonly recover: () => Promise<unknown>;
   readonly forget: (sessionKey: string) => void;
 }
-
-/** Why the companion cannot run on a host. Its rules know only POSIX paths, and its policies only POSIX shells. */
-const platformProblem = (platform: string): string | undefined =>
-  platform === "linux" || platform === "darwin"
-    ? undefined
-    : `it supports Gateways on Linux and macOS, and this one runs on ${platform} (on Windows, use WSL 2)`;
 
 const withHome = (path: string): string => path.replace(/^~(?=\/|$)/, () => homedir());
 

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { FastCheck as fc } from "effect";
 import { describe, expect, it } from "vitest";
 import type { Host } from "../../src/companion/Host.js";
+import { platformProblem } from "../../src/companion/platforms.js";
 import { realPath } from "../../src/companion/realPath.js";
 import { allowedArgs, rule } from "../../src/companion/rules.js";
 import { tempDir } from "../support/tempDir.js";
@@ -58,6 +59,14 @@ describe.each([true, false])("a confined run, with gate: %s", (gate) => {
     "keeps an end user from %s",
     (tool) => expect(verdict(tool, {}, { gate, endUser: true })).toBe("block"),
   );
+});
+
+it("supports hosts with POSIX paths, and names any other", () => {
+  expect(["linux", "darwin", "win32"].map(platformProblem)).toEqual([
+    undefined,
+    undefined,
+    expect.stringMatching(/win32.*WSL/),
+  ]);
 });
 
 it("asks about a tool that it does not know", () => expect(verdict("crm__delete", {})).toBe("ask"));

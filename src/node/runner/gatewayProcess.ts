@@ -48,14 +48,20 @@ const configure = ({ config, home, workspace }: GatewaySettings, port: number, t
   const given = config as {
     gateway?: object;
     agents?: { defaults?: object };
-    tools?: object;
+    tools?: { codeMode?: boolean | string | object };
     plugins?: PluginSettings;
   };
+  const { codeMode = "auto" } = given.tools ?? {};
   return {
     update: { checkOnStart: false },
     discovery: { mdns: { mode: "off" } },
     ...config,
-    tools: { sessions: { visibility: "tree" }, ...given.tools },
+    tools: {
+      sessions: { visibility: "tree" },
+      ...given.tools,
+      // The SDK refuses Code Mode on the default executor, where a model's JavaScript could go round the handler.
+      codeMode: { executor: "quickjs", ...(typeof codeMode === "object" ? codeMode : { enabled: codeMode }) },
+    },
     plugins: withCompanion(given.plugins ?? {}, join(home, "companion")),
     logging: { file: join(home, "openclaw.log") },
     gateway: {
