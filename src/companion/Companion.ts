@@ -1,13 +1,13 @@
 import { type Binding, Bindings } from "./Bindings.js";
-import { Calls, type Held, type Outcome } from "./Calls.js";
+import { Calls, type Outcome } from "./Calls.js";
 import { checkParams } from "./checkParams.js";
 import type { Host } from "./Host.js";
 import {
   type Call,
   type Content,
   feedsPrompts,
+  isSteerId,
   isWithin,
-  leaseMs,
   type MethodName,
   type Methods,
   type PlacedTool,
@@ -17,6 +17,7 @@ import {
 } from "./protocol.js";
 import { rule } from "./rules.js";
 import { recordEnding } from "./sessionRecord.js";
+import { Workers } from "./Workers.js";
 
 type Handlers = {
   readonly [Name in MethodName]: (
@@ -40,12 +41,13 @@ const refusalOf = ({ status, reason }: Outcome): string =>
     ? `${wording.denied}${reason ? `: ${reason}` : "."}`
     : status === "expired"
       ? wording.expired
-      : "The run was stopped.";
+      : (reason ?? "The run was stopped.");
 
 /** Governs bound runs: what the Gateway's hooks ask on one side, and the SDK's methods on the other. */
 export class Companion {
   readonly bindings: Bindings;
   readonly #calls: Calls;
+  readonly #workers: Workers;
   readonly #host: Host;
   /** The open poll of each worker. */
   readonly #polls = new Map<string, (force?: boolean) => void>();
@@ -53,8 +55,9 @@ export class Companion {
   constructor(host: Host) {
     const changed = (): void => this.#polls.forEach((look) => void look());
     this.#host = host;
-    this.#calls = new Calls(host, changed);
-    this.bindings = new Bindings(host, (binding) => this.#calls.cancelAll(binding));
+    this.#workers = new Workers(host);
+    this.#calls = new Calls(host, this.#workers, changed);
+    this.bindings = new Bindings(host, this.#workers, (binding) => this.#calls.cancelAll(binding));
   }
 
   async call(method: MethodName, params: unknown, device: string): Promise<unknown> {
@@ -62,11 +65,19 @@ export class Companion {
     return this.#handlers[method](params as never, device);
   }
 
-  /** Lets a Gateway run in under its session's binding. A person's message needs an id of the bound run. */
-  admit(sessionKey: string, runId: string, byGateway: boolean): Binding | undefined {
+  /**
+   * Lets a Gateway run in under its session's binding. A person's message must have been sent under an id of the
+   * bound run. `byGateway` is true for work that the Gateway starts itself, such as a continuation.
+   */
+  admit(sessionKey: string, runId: string, byGateway: boolean, prompt = ""): Binding | undefined {
     const binding = this.bindings.governing(sessionKey);
     if (typeof binding !== "object") return undefined;
-    if (!byGateway && sessionKey === binding.sessionKey && !runId.startsWith(binding.runId)) return undefined;
+    const needsMessage = binding.released || (!byGateway && sessionKey === binding.sessionKey);
+    if (needsMessage && !binding.turns.has(runId)) {
+      const messageId = byGateway ? undefined : binding.inbox.take(runId, prompt);
+      if (messageId === undefined) return undefined;
+      if (isSteerId(binding.runId, messageId)) binding.steerTurns.add(runId);
+    }
     binding.turns.set(runId, true);
     binding.activeAt = this.#host.now();
     return binding;
@@ -79,9 +90,11 @@ export class Companion {
     return binding.confine || binding.gate || runId?.startsWith(binding.runId) ? "unbound" : undefined;
   }
 
-  ended(sessionKey: string, runId: string): void {
+  /** `messageIds` are those of the messages that the turn read, which include the steers that joined it. */
+  ended(sessionKey: string, runId: string, messageIds: Iterable<string> = []): void {
     const binding = this.bindingOf(sessionKey, runId);
     if (typeof binding !== "object") return;
+    for (const id of messageIds) binding.inbox.remove(id);
     binding.turns.set(runId, false);
     binding.activeAt = this.#host.now();
   }
@@ -91,18 +104,22 @@ export class Companion {
     const binding = this.bindingOf(use.sessionKey, use.runId);
     if (binding === undefined) return undefined;
     if (binding === "unbound") return `${wording.blocked}: the run is no longer bound.`;
-    // The tool that `tool_call` wraps comes here by itself, and an app's own tool asks for itself.
-    if (use.toolName === "tool_call" || binding.tools?.some(({ shownAs }) => shownAs === use.toolName))
-      return undefined;
+    // The tool that `tool_call` wraps comes here by itself.
+    if (use.toolName === "tool_call") return undefined;
+    const { toolCallLimit = Number.POSITIVE_INFINITY } = binding;
+    if (++binding.toolCalls > toolCallLimit)
+      return `${wording.blocked}: the run has made its ${toolCallLimit} tool calls.`;
+    // An app's own tool asks for approval by itself.
+    if (binding.tools?.some(({ shownAs }) => shownAs === use.toolName)) return undefined;
     const isOwn = (key: string): boolean =>
       key === "current" || this.bindings.lineage(key).includes(binding.sessionKey);
-    const ruling = rule(this.#host, binding, isOwn, use.toolName, use.args);
+    const ruling = rule(this.#host, binding, isOwn, use.toolName, use.args, use.sessionKey);
     if ("block" in ruling) return `${wording.blocked}: ${ruling.block}.`;
     if (!ruling.ask) return undefined;
     const outcome = await this.hold(binding, use, { kind: "approval", where: ruling.where });
     if (outcome.status !== "granted") return refusalOf(outcome);
     // A link can have changed while the call waited.
-    const again = rule(this.#host, binding, isOwn, use.toolName, use.args);
+    const again = rule(this.#host, binding, isOwn, use.toolName, use.args, use.sessionKey);
     return JSON.stringify(again) === JSON.stringify(ruling)
       ? undefined
       : `${wording.blocked}: its paths changed meanwhile.`;
@@ -118,14 +135,26 @@ export class Companion {
       outcome = await this.hold(binding, use, { kind: "tool", approved: true });
     }
     if (outcome.content) return outcome.content;
-    throw new Error(outcome.error ?? "The app gave no result. The tool may or may not have run.");
+    const why = outcome.reason ?? "The app gave no result.";
+    throw new Error(outcome.error ?? `${why} The tool may or may not have run.`);
+  }
+
+  /** Says whether the Gateway is draining before a restart. */
+  setDraining(draining: boolean): void {
+    this.#calls.setDraining(draining);
+  }
+
+  /** Frees what clients that are gone have left. */
+  sweep(): Promise<unknown> {
+    this.#workers.sweep();
+    return this.bindings.sweep();
   }
 
   /** Ends every hold, as the plugin is about to go. */
   async stop(): Promise<void> {
-    const released = this.bindings.all.map((binding) => this.bindings.release(binding, true));
+    const dropped = this.bindings.dropAll();
     for (const look of this.#polls.values()) look(true);
-    await Promise.allSettled(released);
+    await dropped;
   }
 
   private hold(
@@ -137,44 +166,15 @@ export class Companion {
     return this.#calls.hold(binding, { toolName, toolCallId, args, childSessionKey, ...rest }, signal);
   }
 
-  private heldBy(device: string, id: string, kind: Call["kind"]): Held | undefined {
-    const held = this.#calls.open.get(id);
-    return held?.binding.device === device && held.call.kind === kind ? held : undefined;
-  }
-
-  private news(
-    { worker, follows, inherits, bound, known }: Parameters<Methods["next"]>[0],
-    device: string,
-  ): ReturnType<Methods["next"]> {
-    const { bindings } = this;
-    const [followed, seen] = [new Set(follows), new Set(known)];
-    const calls: Array<Call> = [];
-    for (const held of this.#calls.open.values()) {
-      const { binding, call } = held;
-      if (binding.device !== device || seen.has(call.id)) continue;
-      if (inherits.includes(binding.runId) && bindings.silenceOf(binding.worker) > leaseMs)
-        binding.worker = worker;
-      if (call.kind === "approval" && (binding.worker === worker || followed.has(binding.runId)))
-        calls.push(call);
-      const isTaken = held.runner !== undefined && held.runner !== worker;
-      if (
-        call.kind !== "tool" ||
-        binding.worker !== worker ||
-        (isTaken && bindings.silenceOf(held.runner as string) <= leaseMs)
-      )
-        continue;
-      Object.assign(held, { runner: worker, mayHaveRun: held.mayHaveRun || isTaken });
-      calls.push({ ...call, mayHaveRun: held.mayHaveRun });
+  /** Why a path that the app's policy took to be in the run's folder may not be written, if it may not. */
+  private objectionTo({ folder, workspace }: Binding, path: string): string | undefined {
+    try {
+      const real = this.#host.realPath(folder, path);
+      if (isWithin(folder, real) && !feedsPrompts(workspace, real)) return undefined;
+      return `The policy refused it: ${path} is a link to where it may not write.`;
+    } catch (error) {
+      return `The policy refused it: ${path} cannot be resolved (${(error as Error).message}).`;
     }
-    const ended = known
-      .filter((id) => !this.#calls.open.has(id))
-      .map((id) => this.#calls.ended.get(id)?.ending ?? { id, status: "cancelled" as const });
-    const holding = new Set(bindings.all.map(({ runId }) => runId));
-    return {
-      calls,
-      ended,
-      lost: bound.filter((runId) => !holding.has(runId) && !bindings.wasReleased(runId)),
-    };
   }
 
   readonly #handlers: Handlers = {
@@ -196,77 +196,42 @@ export class Companion {
       const binding = await this.bindings.bind(device, params);
       return { bound: binding !== undefined, tools: binding?.tools ?? [] };
     },
-    release: async ({ sessionKey, runId, worker }, device) => {
-      const binding = this.bindings.of(device, sessionKey, runId);
-      if (binding && (binding.worker === worker || this.bindings.silenceOf(binding.worker) > leaseMs))
-        await this.bindings.release(binding);
+    clear: async (params, device) => ({ bound: await this.bindings.clearAgain(device, params) }),
+    release: async (params, device) => {
+      await this.bindings.release(device, params);
       return {};
     },
-    claim: ({ sessionKey, runId, worker }, device) => {
-      this.bindings.heardFrom(worker);
-      Object.assign(this.bindings.of(device, sessionKey, runId) ?? {}, { worker });
-      this.#polls.get(worker)?.();
-      return {};
-    },
-    next: (params, device) =>
+    next: ({ worker: id, offers, known }, device) =>
       new Promise((resolve) => {
-        const { worker } = params;
-        this.bindings.heardFrom(worker);
-        this.#polls.get(worker)?.(true);
+        const key = `${device} ${id}`;
+        this.#polls.get(key)?.(true);
+        const worker = this.#workers.report(device, id, offers, known);
+        const bound = offers.filter((offer) => offer.bound).map(({ runId }) => runId);
         const stopTimer = this.#host.after(pollMs, () => look(true));
         const look = (force = false): void => {
-          const news = this.news(params, device);
-          if (!force && news.calls.length + news.ended.length + news.lost.length === 0) return;
+          const news = this.#calls.newsFor(worker);
+          if (!force && news.calls.length + news.ended.length === 0) return;
           stopTimer();
-          this.#polls.delete(worker);
-          resolve(news);
+          this.#polls.delete(key);
+          resolve({ ...news, lost: this.bindings.lostAmong(bound) });
         };
-        this.#polls.set(worker, look);
-        look();
+        this.#polls.set(key, look);
+        look(this.bindings.lostAmong(bound).length > 0);
       }),
-    answer: ({ id, content, error, needsApproval }, device) => {
-      const held = this.heldBy(device, id, "tool");
+    take: (params, device) => this.#calls.take(device, params),
+    answer: ({ id, worker, content, error, needsApproval }, device) => {
+      const held = this.#calls.find(device, id, "tool");
+      // The worker that answers need not be woken to hear that the call has ended.
+      this.#workers.get(device, worker).known.delete(id);
       held?.settle({ status: "granted", content, error, needsApproval });
       return { applied: held !== undefined };
     },
-    approvals: ({ id }, device) => {
-      const open = [...this.#calls.open.values()].map(({ binding, call }) => ({
-        device: binding.device,
-        call,
-        ending: undefined,
-      }));
-      const found =
-        id === undefined
-          ? open
-          : [...open, ...this.#calls.ended.values()].filter(({ call }) => call.id === id);
-      return {
-        approvals: found
-          .filter((one) => one.device === device && one.call.kind === "approval")
-          .map(({ call, ending }) => ({ call, ending })),
-      };
-    },
+    approvals: ({ id }, device) => ({ approvals: this.#calls.approvals(device, id) }),
     decide: ({ id, allow, reason, inside = [] }, device) => {
-      const held = this.heldBy(device, id, "approval");
-      if (held) {
-        const { folder, workspace } = held.binding;
-        const stray = inside.find((path) => {
-          const real = this.#host.realPath(folder, path);
-          return !isWithin(folder, real) || feedsPrompts(workspace, real);
-        });
-        held.settle(
-          stray
-            ? {
-                status: "denied",
-                reason: `The policy refused it: ${stray} is a link to where it may not write.`,
-              }
-            : { status: allow ? "granted" : "denied", reason },
-        );
-      }
-      const ended = this.#calls.ended.get(id);
-      return {
-        applied: held !== undefined,
-        ending: ended?.device === device ? ended.ending : { id, status: "cancelled" },
-      };
+      const held = this.#calls.find(device, id, "approval");
+      const objection = held && inside.map((path) => this.objectionTo(held.binding, path)).find(Boolean);
+      held?.settle({ status: allow && !objection ? "granted" : "denied", reason: objection ?? reason });
+      return { applied: held !== undefined, ending: this.#calls.endingOf(device, id) };
     },
   };
 }

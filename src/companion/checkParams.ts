@@ -7,6 +7,7 @@ const text =
   (value) =>
     typeof value === "string" && value.length <= most;
 const flag: Check = (value) => typeof value === "boolean";
+const number: Check = (value) => typeof value === "number";
 const maybe =
   (check: Check): Check =>
   (value) =>
@@ -48,11 +49,23 @@ const fieldsOf: Readonly<Record<MethodName, Record<string, Check>>> = {
     builtInTools: maybe(list(name, 1000)),
     instructions: maybe(text(mostInstructionChars)),
     replacesPrompt: maybe(flag),
+    toolCallLimit: maybe(number),
   },
-  release: run,
-  claim: run,
-  next: { worker: name, follows: names, inherits: names, bound: names, known: names },
-  answer: { id: name, content: maybe(list(block, 16)), error: maybe(long), needsApproval: maybe(flag) },
+  clear: { sessionKey: name, runId: name },
+  release: { ...run, ended: flag },
+  next: {
+    worker: name,
+    offers: list(record({ runId: name, bound: flag, toolRank: maybe(number) }), 50_000),
+    known: names,
+  },
+  take: { id: name, worker: name, attempt: name },
+  answer: {
+    id: name,
+    worker: name,
+    content: maybe(list(block, 16)),
+    error: maybe(long),
+    needsApproval: maybe(flag),
+  },
   approvals: { id: maybe(name) },
   decide: { id: name, allow: flag, reason: maybe(text(10_000)), inside: maybe(list(text(4096), 1000)) },
 };

@@ -38,7 +38,7 @@ function register(api: PluginApi): void {
     id: pluginId,
     start: async () => {
       plugin.api = api;
-      sweeper = setInterval(() => companion.bindings.sweep(), 15_000).unref();
+      sweeper = setInterval(() => companion.sweep(), 15_000).unref();
       await host.recover();
       // There can be thousands, and the Gateway's start does not have to wait for them.
       void jobs.markAll().catch(plugin.warn("mark the apps' sessions as private"));
@@ -47,6 +47,11 @@ function register(api: PluginApi): void {
       clearInterval(sweeper);
       return companion.stop();
     },
+  });
+
+  api.on("gateway_start", (_, { abortSignal: draining }) => {
+    companion.setDraining(draining?.aborted === true);
+    draining?.addEventListener("abort", () => companion.setDraining(true));
   });
 
   registerRunHooks(api, plugin);

@@ -97,15 +97,21 @@ export interface ToolCallEvent {
 
 export interface RunEvent {
   readonly prompt?: string;
-  readonly messages?: ReadonlyArray<{ readonly __openclaw?: { readonly runId?: string } } | undefined>;
+  readonly messages?: ReadonlyArray<
+    { readonly idempotencyKey?: string; readonly __openclaw?: { readonly runId?: string } } | undefined
+  >;
 }
 
 interface Hooks {
   readonly before_agent_reply: object;
   readonly before_model_resolve: object;
-  readonly before_prompt_build: object;
+  readonly before_prompt_build: RunEvent;
   readonly before_agent_run: RunEvent;
-  readonly agent_end: object;
+  readonly agent_end: RunEvent;
+  /** `messageId` is the idempotency key of a `chat.send`. */
+  readonly message_received: { readonly messageId?: string; readonly content?: string };
+  /** The `abortSignal` of its context fires when the Gateway begins to drain. */
+  readonly gateway_start: object;
   readonly before_tool_call: ToolCallEvent;
   readonly reply_payload_sending: {
     readonly payload: { readonly mediaUrl?: string; readonly mediaUrls?: ReadonlyArray<string> };

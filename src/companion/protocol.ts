@@ -7,7 +7,7 @@ export const protocolVersion = 2;
 export const approvalMs = 300_000;
 export const toolMs = 840_000;
 export const pollMs = 4_000;
-/** A worker that has not polled for this long is gone, and another may take its runs. */
+/** A worker that has not polled for this long is gone, and another may take its calls. */
 export const leaseMs = 10_000;
 export const mostTools = 64;
 export const mostInstructionChars = 200_000;
@@ -18,6 +18,7 @@ export const wording = {
   denied: "Denied by the app",
   expired: "Nobody decided in time, so this call did not run.",
   blocked: "Blocked by the app's companion",
+  restarting: "The Gateway is restarting, so the app cannot be reached. Call no more tools.",
   unbound: "This session belongs to an app, which has not started this run",
 } as const;
 
@@ -50,6 +51,17 @@ export interface BindParams {
   readonly builtInTools?: ReadonlyArray<string> | undefined;
   readonly instructions?: string | undefined;
   readonly replacesPrompt?: boolean | undefined;
+  /** The calls past this number, its sub-agents' included, are blocked. */
+  readonly toolCallLimit?: number | undefined;
+}
+
+/** What a worker says about a run that it follows. */
+export interface Offer {
+  readonly runId: string;
+  /** The worker has bound the run, and must hear if the binding is lost. */
+  readonly bound: boolean;
+  /** Set if it has the run's tools. Calls are offered to the workers of the highest rank first. */
+  readonly toolRank?: number | undefined;
 }
 
 /** Real paths on the Gateway's host. */
@@ -76,8 +88,6 @@ export interface Call {
   readonly expiresAt: number;
   /** Its approval has been granted. */
   readonly approved?: boolean | undefined;
-  /** A worker that is gone was given it before. */
-  readonly mayHaveRun?: boolean | undefined;
 }
 
 export type Content = ReadonlyArray<
@@ -98,7 +108,7 @@ export interface ToolAnswer {
   readonly needsApproval?: boolean | undefined;
 }
 
-interface RunRef {
+export interface RunRef {
   readonly sessionKey: string;
   readonly runId: string;
 }
@@ -119,27 +129,35 @@ export interface Methods {
   };
   /** Stores how a run ended. The first write for a run wins, and the reply has the ending that stands. */
   readonly record: (params: RunRef & { readonly ending: string }) => { readonly ending: string };
-  /** `bound` is false while another run has the session. */
+  /** `bound` is false while another run has the session. Binding a run twice is harmless. */
   readonly bind: (params: BindParams) => {
     readonly bound: boolean;
     readonly tools: ReadonlyArray<PlacedTool>;
   };
-  readonly release: (params: RunRef & { readonly worker: string }) => object;
-  readonly claim: (params: RunRef & { readonly worker: string }) => object;
-  /** Waits for news of the runs that the worker has bound or `follows`. It takes over those that it `inherits`. */
+  /** Clears a bound session's mode again. A replica that creates the session at the same moment sets it. */
+  readonly clear: (params: RunRef) => { readonly bound: boolean };
+  /** The worker is done with the run. `ended` says that it saw the run's end, which the hooks can miss. */
+  readonly release: (params: RunRef & { readonly worker: string; readonly ended: boolean }) => object;
+  /** Says which runs the worker follows and which calls it knows, renews its lease, and waits for news. */
   readonly next: (params: {
     readonly worker: string;
-    readonly follows: ReadonlyArray<string>;
-    readonly inherits: ReadonlyArray<string>;
-    /** The runs that must be bound, or else are `lost`. */
-    readonly bound: ReadonlyArray<string>;
+    readonly offers: ReadonlyArray<Offer>;
     readonly known: ReadonlyArray<string>;
   }) => {
     readonly calls: ReadonlyArray<Call>;
     readonly ended: ReadonlyArray<Ending>;
+    /** The runs that the worker bound, and whose binding is gone although nobody released it. */
     readonly lost: ReadonlyArray<string>;
   };
-  readonly answer: (params: ToolAnswer & { readonly id: string }) => { readonly applied: boolean };
+  /** Asks to run a tool. `attempt` is new for each try, so that a repeat of this request is not taken for a second try. */
+  readonly take: (params: { readonly id: string; readonly worker: string; readonly attempt: string }) => {
+    readonly taken: boolean;
+    /** An earlier attempt took the call and never answered. */
+    readonly mayHaveRun: boolean;
+  };
+  readonly answer: (params: ToolAnswer & { readonly id: string; readonly worker: string }) => {
+    readonly applied: boolean;
+  };
   /** The open approvals, or the one with this id, open or not. */
   readonly approvals: (params: { readonly id?: string | undefined }) => {
     readonly approvals: ReadonlyArray<{ readonly call: Call; readonly ending?: Ending | undefined }>;
@@ -161,13 +179,16 @@ export const scopeOf: Readonly<Record<MethodName, string>> = {
   record: "operator.write",
   bind: "operator.write",
   release: "operator.write",
-  claim: "operator.write",
+  clear: "operator.write",
+  take: "operator.write",
   answer: "operator.write",
   approvals: "operator.approvals",
   decide: "operator.approvals",
 };
 
-export const isHeldId = (id: string): boolean => id.startsWith("held-");
+/** Whether this is the id of a steer, or of a note of the SDK's, for that run. */
+export const isSteerId = (runId: string, id: string): boolean =>
+  id.startsWith(runId) && /^-[sn][0-9a-f]{12}$/.test(id.slice(runId.length));
 
 export const isWithin = (folder: string, path: string): boolean =>
   `${path}/`.startsWith(`${folder.replace(/\/$/, "")}/`);

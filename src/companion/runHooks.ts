@@ -67,11 +67,14 @@ export function registerRunHooks(api: PluginApi, plugin: Plugin): void {
     { name: `${pluginId}-bootstrap` },
   );
 
-  api.on("before_prompt_build", async (_, context) => {
+  api.on("message_received", ({ messageId, content = "" }, { sessionKey }) => {
+    if (sessionKey && messageId) companion.bindings.received(sessionKey, messageId, content);
+  });
+  api.on("before_prompt_build", async ({ prompt }, context) => {
     const { sessionKey, runId } = context;
     if (!sessionKey || !runId) return undefined;
     await plugin.load(sessionKey);
-    const binding = companion.admit(sessionKey, runId, isByGateway(context));
+    const binding = companion.admit(sessionKey, runId, isByGateway(context), prompt);
     if (binding === undefined) return undefined;
     jobs.noteRun(runId, binding);
     if (binding.confine && sessionKey !== binding.sessionKey)
@@ -99,8 +102,9 @@ export function registerRunHooks(api: PluginApi, plugin: Plugin): void {
     const message = refusalOf(plugin, event, context);
     return message ? { outcome: "block", reason: "refused", message } : { outcome: "pass" };
   });
-  api.on("agent_end", (_, { sessionKey, runId }) => {
-    if (sessionKey && runId) companion.ended(sessionKey, runId);
+  api.on("agent_end", ({ messages = [] }, { sessionKey, runId }) => {
+    const messageIds = messages.flatMap((message) => message?.idempotencyKey?.replace(/:user$/, "") ?? []);
+    if (sessionKey && runId) companion.ended(sessionKey, runId, messageIds);
   });
 
   // Dreaming runs inside this hook of the memory plugin, when a scheduled job's turn comes.

@@ -80,7 +80,8 @@ const withOwnCause = (
     ending.status === "cancelled" || ending.error?.code === "cut_short" ? run.stop.cause : undefined;
   const spent = cause === "budget" && plan?.ledger?.exhausted;
   if (spent) return { status: "failed", error: { code: "limit_exceeded", ...spent, retryable: false } };
-  if (cause === "restarting") return restarted;
+  // A draining Gateway refuses the stop, so the turn goes on without its tools and may seem to complete.
+  if (run.stop.cause === "restarting") return restarted;
   if (cause === "unbound")
     return failed(
       "companion_lost",

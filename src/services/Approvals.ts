@@ -3,16 +3,15 @@ import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Schema from "effect/Schema";
 import { OpenClawCore } from "../Core.js";
-import { isHeldId } from "../companion/protocol.js";
 import { type ApprovalOutcome, type ApprovalSummary, Decision } from "../domain/Approval.js";
 import type { GatewayError, NotFound } from "../domain/errors.js";
-import { choice, decodeInput, invalid, Name } from "../domain/input.js";
+import { choice, decodeInput, Name } from "../domain/input.js";
 import { present } from "../domain/values.js";
 import { notFound, refusedAs } from "../gateway/notFound.js";
 import type { ApprovalRequested, ApprovalSnapshot } from "../protocol/generated/types.js";
-import { sendDecision } from "../resources/answers.js";
+import { type Answerable, companionApproval, gatewayApproval } from "../resources/answers.js";
 import { approvalOutcome, approvalSummary, fromSnapshot } from "../resources/approvals.js";
-import { callCompanion, heldApproval } from "../resources/companion.js";
+import { callCompanion } from "../resources/companion.js";
 import { type RequestFilter, requestFilter } from "../resources/requestFilter.js";
 
 /** A person's answer to an approval. */
@@ -66,16 +65,36 @@ const noApproval = (id: string): NotFound =>
 
 const make = Effect.gen(function* () {
   const { connection } = yield* OpenClawCore;
+
+  const handle = ({ summary, answer }: Answerable, status: Approval["status"]): Approval => ({
+    ...present(summary),
+    status,
+    respond: (response) =>
+      Effect.gen(function* () {
+        const { decision, sessionKey, reason } = yield* decodeResponse(response);
+        const isTheirs = yield* requestFilter(connection, { sessionKey });
+        if (!isTheirs(summary)) return yield* noApproval(summary.id);
+        if (status !== "pending") return { applied: false, status };
+        yield* Effect.annotateCurrentSpan(
+          present({
+            "openclaw.approval.id": summary.id,
+            "openclaw.approval.decision": decision,
+            "openclaw.approval.reason": reason && connection.redact(reason),
+          }),
+        );
+        const receipt = yield* answer({ decision, reason }).pipe(
+          refusedAs(/^APPROVAL_NOT_FOUND$/, () => noApproval(summary.id)),
+        );
+        return { applied: receipt.applied, status: receipt.status };
+      }).pipe(Effect.withSpan("openclaw approvals.respond", { captureStackTrace: false })),
+  });
+
   /** The calls that the companion holds. A Gateway without it refuses the method. */
   const readHeld = (id?: string): Effect.Effect<ReadonlyArray<Approval>, GatewayError> =>
     callCompanion(connection, "approvals", { id }, "approval.respond").pipe(
       Effect.map(({ approvals }) =>
-        approvals.map(
-          ({ call, ending }): Approval => ({
-            ...heldApproval(call),
-            status: ending?.status ?? "pending",
-            respond: (response) => respond(call.id, response),
-          }),
+        approvals.map(({ call, ending }) =>
+          handle(companionApproval(connection, call), ending?.status ?? "pending"),
         ),
       ),
       Effect.catchIf(
@@ -97,53 +116,26 @@ const make = Effect.gen(function* () {
       refusedAs(/^APPROVAL_NOT_FOUND$/, () => noApproval(id)),
     );
 
-  const handle = (requested: ApprovalRequested, snapshot?: ApprovalSnapshot): Approval => ({
-    ...present(approvalSummary(requested, snapshot?.presentation)),
-    status: (snapshot && approvalOutcome(snapshot)) ?? "pending",
-    respond: (response) => respond(requested.id, response),
-  });
+  const ofGateway = (requested: ApprovalRequested, snapshot?: ApprovalSnapshot): Approval =>
+    handle(
+      gatewayApproval(connection, approvalSummary(requested, snapshot?.presentation)),
+      (snapshot && approvalOutcome(snapshot)) ?? "pending",
+    );
 
   const get: ApprovalsService["get"] = (approvalId) =>
     Effect.gen(function* () {
       const id = yield* decodeId(approvalId);
-      if (isHeldId(id)) return (yield* readHeld(id))[0] ?? (yield* noApproval(id));
+      const [held] = yield* readHeld(id);
+      if (held) return held;
       const requested = (yield* readPending).find((request) => request.id === id);
       const snapshot = yield* readSnapshot(id);
-
-      return handle(requested ?? fromSnapshot(snapshot), snapshot);
+      return ofGateway(requested ?? fromSnapshot(snapshot), snapshot);
     });
 
   const respond: ApprovalsService["respond"] = (approvalId, response) =>
-    Effect.gen(function* () {
-      const { decision, sessionKey, reason } = yield* decodeResponse(response);
-      const isTheirs = yield* requestFilter(connection, { sessionKey });
-      const request = yield* get(approvalId);
-      if (!isTheirs(request)) return yield* noApproval(request.id);
-      if (request.status !== "pending") return { applied: false, status: request.status };
-      yield* Effect.annotateCurrentSpan(
-        present({
-          "openclaw.approval.id": request.id,
-          "openclaw.approval.decision": decision,
-          "openclaw.approval.reason": reason && connection.redact(reason),
-        }),
-      );
-      if (isHeldId(request.id)) {
-        if (decision === "allow-always")
-          return yield* invalid("decision", "this request offers only allow-once, deny");
-        const { applied, ending } = yield* callCompanion(
-          connection,
-          "decide",
-          { id: request.id, allow: decision !== "deny", reason },
-          "approval.respond",
-        );
-        return { applied, status: ending.status };
-      }
-      const { applied, approval } = yield* sendDecision(connection, request, decision).pipe(
-        refusedAs(/^APPROVAL_NOT_FOUND$/, () => noApproval(request.id)),
-      );
-      // The reply to an answer is never pending.
-      return { applied, status: approvalOutcome(approval) as ApprovalOutcome };
-    }).pipe(Effect.withSpan("openclaw approvals.respond", { captureStackTrace: false }));
+    Effect.andThen(decodeResponse(response), get(approvalId)).pipe(
+      Effect.flatMap((approval) => approval.respond(response)),
+    );
 
   return Approvals.of({
     list: (filter = {}) =>
@@ -153,9 +145,9 @@ const make = Effect.gen(function* () {
         const approvals = yield* Effect.forEach(pending, (requested) =>
           // Only its snapshot says which decisions a plugin offers.
           requested.request.allowedDecisions
-            ? Effect.succeed(handle(requested))
+            ? Effect.succeed(ofGateway(requested))
             : readSnapshot(requested.id).pipe(
-                Effect.map((snapshot) => handle(requested, snapshot)),
+                Effect.map((snapshot) => ofGateway(requested, snapshot)),
                 Effect.catchTag("NotFound", () => Effect.succeed(undefined)),
               ),
         );

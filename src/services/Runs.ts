@@ -1,3 +1,4 @@
+import * as Clock from "effect/Clock";
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
@@ -135,7 +136,10 @@ const make = Effect.gen(function* () {
         const handlers = yield* handlersFor(yield* decodeAttach(options));
         yield* connection.requireScope("agent.run");
         return handle(
-          yield* engine.find(ref, { ...handlers, takesOver: handlers.tools && true }),
+          yield* engine.find(ref, {
+            ...handlers,
+            attachedAt: handlers.tools && (yield* Clock.currentTimeMillis),
+          }),
           options.output,
         );
       }),

@@ -304,6 +304,44 @@ describe("fails closed", () => {
   );
 
   it.scopedLive(
+    "ends the runs that wait for their app when the Gateway drains, and keeps recorded endings",
+    onGateway((oc, gateway) =>
+      Effect.gen(function* () {
+        const done = { text: "Done." };
+        const file = unique("file");
+        const start = (...steps: object[]) =>
+          Effect.provide(oc.runs.create(script(...steps)), ApprovalHandler.askUser);
+        const held = yield* start(exec(`touch ${file}`), done);
+        yield* firstEvent(held.events(), "approval.requested");
+        const ending = { ...held.ref, runId: "earlier", ending: "timed out" };
+        yield* oc.gateway.callUnknown("openclaw-sdk.record", ending);
+        const [later, free] = yield* Effect.all(
+          [start(exec(`touch ${file}`, { hangMs: 6000 }), done), start({ ...done, hangMs: 6000 })],
+          { concurrency: 2 },
+        );
+        for (const run of [later, free]) yield* firstEvent(run.events(), "run.started");
+        yield* Effect.promise(() => gateway.restart());
+        const results = yield* Effect.forEach([held, later, free], (run) => run.wait());
+        // The Gateway went on with each turn, and so had no need to be killed.
+        expect(gateway.modelCalls(file).flatMap(({ results }) => results)).toEqual(
+          Array(2).fill(expect.stringContaining("is restarting")),
+        );
+        expect(results.map(({ status, error }) => error?.code ?? status)).toEqual([
+          "gateway_restarted",
+          "gateway_restarted",
+          "completed",
+        ]);
+        expect(existsSync(join(gateway.workspace, file))).toBe(false);
+        expect(yield* modeOf(held.sessionKey)).toBe("guarded");
+        expect(yield* oc.gateway.callUnknown("openclaw-sdk.status", held.ref)).toMatchObject({
+          endings: { earlier: "timed out" },
+        });
+      }),
+    ),
+    400_000,
+  );
+
+  it.scopedLive(
     "runs nothing after a crash, neither the held call nor an unbound message",
     onGateway((oc, gateway) =>
       Effect.gen(function* () {

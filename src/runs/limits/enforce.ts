@@ -23,8 +23,11 @@ export const enforceTimeout = (run: ActiveRun, timeoutMs: number): Effect.Effect
     );
   });
 
-export const toolCallsOf = ({ story, meter }: ActiveRun): number =>
-  [...story.tools.values()].filter(({ started }) => !started.parentToolCallId).length + meter.childToolCalls;
+/** A call that only makes other calls, as `tool_call` and a cell of Code Mode do, counts as those calls. */
+export const toolCallsOf = ({ story, meter }: ActiveRun): number => {
+  const wrappers = new Set([...story.tools.values()].map(({ started }) => started.parentToolCallId));
+  return [...story.tools.keys()].filter((id) => !wrappers.has(id)).length + meter.childToolCalls;
+};
 
 /** The first of its limits that a run has passed. */
 export const passedLimit = (

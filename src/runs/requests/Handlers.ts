@@ -3,6 +3,7 @@ import type { OutputSchema } from "../../domain/shape.js";
 import { present } from "../../domain/values.js";
 import type { AnyAppTool } from "../../handlers/AppTool.js";
 import type { OnApproval, OnQuestion } from "../../handlers/handlers.js";
+
 /** What a caller who answers for a run brings to it. */
 export interface HandlerSet {
   readonly onApproval?: OnApproval | undefined;
@@ -16,8 +17,8 @@ export interface HandlerSet {
   readonly tools?: ReadonlyArray<AnyAppTool> | undefined;
   /** What the tools need. */
   readonly services?: Context.Context<never> | undefined;
-  /** Set by one who attaches with tools: calls come here even while the starter lives. */
-  readonly takesOver?: true | undefined;
+  /** When the caller attached with tools. Calls go to the latest who did, even while the starter lives. */
+  readonly attachedAt?: number | undefined;
   readonly output?: OutputSchema<unknown> | undefined;
   readonly outputRetries?: number | undefined;
 }
@@ -38,7 +39,7 @@ export class Handlers {
     for (const listener of this.#listeners) listener();
   }
 
-  /** One who joins by a key takes over only from nobody. */
+  /** A caller who joins by a key brings handlers only to a run that has none. */
   fill(given: HandlerSet): void {
     if (this.#current === undefined) this.replace(given);
   }

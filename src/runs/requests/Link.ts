@@ -1,97 +1,82 @@
 import * as Effect from "effect/Effect";
+import type * as Fiber from "effect/Fiber";
 import * as FiberHandle from "effect/FiberHandle";
+import * as FiberSet from "effect/FiberSet";
 import type * as Scope from "effect/Scope";
-import type { Call, Ending } from "../../companion/protocol.js";
+import type { Call, Ending, Offer } from "../../companion/protocol.js";
 import { newSessionName } from "../../domain/ids.js";
 import type { ConnectionService } from "../../gateway/Connection.js";
 import { callCompanion } from "../../resources/companion.js";
 
+/** A run that listens for the calls that the companion holds for it. */
 export interface Follower {
-  /** This client bound the run, so the companion sends its calls unasked, and its loss is news. */
-  readonly bound: boolean;
-  /** Whether this client would take the run over from a worker that is gone. */
-  readonly inherits: () => boolean;
+  readonly offer: () => Offer;
   readonly call: (call: Call) => void;
   readonly ended: (ending: Ending) => void;
   readonly lost: () => void;
 }
 
-/** One long poll of the companion for all of a client's runs. */
+/** One long poll of the companion for all of a client's runs. The companion decides who hears of which call. */
 export interface Link {
   readonly worker: string;
-  readonly follow: (runId: string, follower: Follower) => Effect.Effect<void, never, Scope.Scope>;
-  /** Asks anew, because what a follower `inherits` has changed. */
+  /** The calls that this client has been told of. One that is deleted here is offered to it again. */
+  readonly known: Map<string, Call>;
+  readonly follow: (follower: Follower) => Effect.Effect<void, never, Scope.Scope>;
+  /** Polls again at once, because an offer has changed. */
   readonly refresh: () => void;
+  /** Sends something that must still arrive if an outage makes this client lose its run. */
+  readonly fork: (send: Effect.Effect<unknown>) => Fiber.RuntimeFiber<unknown>;
 }
 
 export const makeLink = Effect.fnUntraced(function* (
   connection: ConnectionService,
 ): Effect.fn.Return<Link, never, Scope.Scope> {
   const worker = newSessionName();
-  const followers = new Map<Follower, string>();
+  const followers = new Set<Follower>();
   const known = new Map<string, Call>();
+  const fork = yield* FiberSet.makeRuntime<never>();
   const restart = yield* FiberHandle.makeRuntime<never>();
   let polling = false;
+  const of = (runId: string | undefined): Array<Follower> =>
+    [...followers].filter(({ offer }) => offer().runId === runId);
 
-  const of = (runId: string): Array<Follower> =>
-    [...followers].flatMap(([follower, id]) => (id === runId ? [follower] : []));
-  const idsWhere = (wanted: (follower: Follower) => boolean): Array<string> =>
-    [...followers].flatMap(([follower, id]) => (wanted(follower) ? [id] : []));
-  const lose = (follower: Follower): void => {
-    followers.delete(follower);
-    follower.lost();
-  };
-
-  const poll = Effect.suspend(() =>
-    callCompanion(connection, "next", {
-      worker,
-      follows: idsWhere(({ bound }) => !bound),
-      inherits: idsWhere((follower) => !follower.bound && follower.inherits()),
-      bound: idsWhere(({ bound }) => bound),
-      known: [...known.keys()],
-    }),
-  ).pipe(
-    Effect.andThen(({ calls, ended, lost }) => {
-      for (const ending of ended) {
-        for (const follower of of(known.get(ending.id)?.runId ?? "")) follower.ended(ending);
-        known.delete(ending.id);
-      }
-      for (const call of calls) {
+  const poll = Effect.gen(function* () {
+    // A run can have two followers here. The last offer for it counts, so the one with tools goes last.
+    const offers = [...followers]
+      .map(({ offer }) => offer())
+      .sort((a, b) => (a.toolRank ?? -1) - (b.toolRank ?? -1));
+    const news = yield* callCompanion(connection, "next", { worker, offers, known: [...known.keys()] });
+    for (const ending of news.ended) {
+      for (const follower of of(known.get(ending.id)?.runId)) follower.ended(ending);
+      known.delete(ending.id);
+    }
+    for (const call of news.calls)
+      for (const follower of of(call.runId)) {
         known.set(call.id, call);
-        for (const follower of of(call.runId)) follower.call(call);
+        follower.call(call);
       }
-      lost.flatMap(of).forEach(lose);
+    for (const follower of news.lost.flatMap(of)) follower.lost();
+  }).pipe(
+    // An outage loses nothing, because calls wait. Any other failure means that the plugin is gone.
+    Effect.catchAll((error) => {
+      if (error._tag !== "ConnectionFailed") for (const follower of followers) follower.lost();
+      return Effect.sleep("1 second");
     }),
-    // An outage loses nothing, as calls wait. Any other failure means that the plugin is gone.
-    Effect.catchAll((error) =>
-      error._tag === "ConnectionFailed"
-        ? Effect.sleep("1 second")
-        : Effect.sync(() => [...followers.keys()].forEach(lose)),
-    ),
   );
-  const refresh = (): void => {
-    polling = true;
-    const goesOn = (): boolean => {
-      polling = followers.size > 0;
-      return polling;
-    };
-    restart(Effect.repeat(poll, { while: goesOn }));
+  const isWanted = (): boolean => {
+    polling = followers.size > 0;
+    return polling;
   };
+  const refresh = (): void => void (isWanted() && restart(Effect.repeat(poll, { while: isWanted })));
 
-  return {
-    worker,
-    refresh,
-    follow: (runId, follower) =>
-      Effect.asVoid(
-        Effect.acquireRelease(
-          Effect.sync(() => {
-            followers.set(follower, runId);
-            for (const call of known.values())
-              if (call.runId === runId && call.kind === "approval") follower.call(call);
-            if (!polling || !follower.bound) refresh();
-          }),
-          () => Effect.sync(() => followers.delete(follower)),
-        ),
-      ),
-  };
+  const follow: Link["follow"] = (follower) =>
+    Effect.suspend(() => {
+      const { runId } = follower.offer();
+      followers.add(follower);
+      for (const call of known.values())
+        if (call.runId === runId && call.kind === "approval") follower.call(call);
+      if (!polling) refresh();
+      return Effect.addFinalizer(() => Effect.sync(() => followers.delete(follower)));
+    }).pipe(Effect.uninterruptible);
+  return { worker, known, follow, refresh, fork };
 });

@@ -1,12 +1,16 @@
 import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
+import type * as Exit from "effect/Exit";
+import * as Fiber from "effect/Fiber";
 import * as FiberMap from "effect/FiberMap";
 import * as Option from "effect/Option";
+import * as Schedule from "effect/Schedule";
 import type * as Scope from "effect/Scope";
-import { type BindParams, protocolVersion } from "../../companion/protocol.js";
+import { type BindParams, protocolVersion, wording } from "../../companion/protocol.js";
 import type { GatewayError, StartError } from "../../domain/errors.js";
 import { endUserOf } from "../../domain/ids.js";
 import { specOf } from "../../handlers/AppTool.js";
+import { companionApproval } from "../../resources/answers.js";
 import { anyScope, appToolsOf, callCompanion } from "../../resources/companion.js";
 import type { ActiveRun } from "../ActiveRun.js";
 import type { Plan } from "../start/params.js";
@@ -14,117 +18,120 @@ import { sessionBusy } from "../start/send.js";
 import { runAppTool } from "./runAppTool.js";
 
 const scope = "agent.run";
+const whileBusy = Schedule.union(Schedule.exponential("50 millis"), Schedule.spaced("2 seconds"));
+/** The run before may have just ended, so a session counts as busy only after this many refusals, or about a second. */
+const triesBeforeBusy = 5;
 
 /** Gives the run's held calls to its story and its tools, until the scope closes. */
-const hearCalls = Effect.fnUntraced(function* (run: ActiveRun, bound: boolean) {
-  const tools = yield* FiberMap.make<string>();
-  const fork = yield* FiberMap.runtime(tools)<never>();
+const serveCalls = Effect.fnUntraced(function* (run: ActiveRun) {
+  const { connection, link } = run.site;
+  const fork = yield* FiberMap.makeRuntime<never, string>();
   const atOnce = yield* Effect.makeSemaphore(8);
-  yield* run.site.link.follow(run.subject.runId, {
-    bound,
-    inherits: () => run.handlers.current?.tools !== undefined,
-    call: (call) =>
-      call.kind === "approval"
-        ? run.requests.hearHeld(call)
-        : fork(call.id, atOnce.withPermits(1)(runAppTool(run, call))),
-    ended: (ending) => {
-      run.requests.tellEnding(ending);
-      fork(ending.id, Effect.void);
+  let isLost = false;
+  const toolRank = (): number | undefined => {
+    const { tools, attachedAt } = run.handlers.current ?? {};
+    return tools && (attachedAt === undefined ? Number(!run.joined) : 2 + attachedAt);
+  };
+  const stopIfRestarting = (why = ""): void =>
+    void (why.includes(wording.restarting) && run.stop.ask("restarting"));
+  // The companion cannot be polled while the Gateway drains, but events still come.
+  run.story.listen(({ type, data }) => type === "tool.call.failed" && stopIfRestarting(data.error));
+  run.handlers.onChange(link.refresh);
+  yield* link.follow({
+    offer: () => ({ runId: run.subject.runId, bound: run.bound && !isLost, toolRank: toolRank() }),
+    call: (call) => {
+      if (call.kind === "approval") run.requests.tellRequest(companionApproval(connection, call));
+      else if (run.handlers.current?.tools) fork(call.id, atOnce.withPermits(1)(runAppTool(run, call)));
     },
-    lost: () => bound && run.stop.ask("unbound"),
+    ended: (ending) => {
+      run.requests.tellResolved(ending.id, ending);
+      // This interrupts the tool, if it is still running.
+      fork(ending.id, Effect.void);
+      stopIfRestarting(ending.reason);
+    },
+    lost: () => {
+      if (run.bound && !isLost) run.stop.ask("unbound");
+      isLost = run.bound;
+    },
   });
 });
 
-/** Puts the session's mode back, by hand if the companion no longer can. */
-const release = ({ site: { connection, link }, ref }: ActiveRun, cleared: boolean): Effect.Effect<void> =>
-  Effect.suspend(() =>
-    connection.status().state !== "connected"
-      ? Effect.void
-      : callCompanion(connection, "release", { ...ref, worker: link.worker }, scope).pipe(
-          Effect.catchIf(
-            (error) => cleared && error._tag !== "ConnectionFailed",
-            () =>
-              connection.call(
-                "sessions.patch",
-                { key: ref.sessionKey, permissionMode: "guarded" },
-                { scope },
-              ),
-          ),
-          Effect.timeout("5 seconds"),
-          Effect.interruptible,
-          Effect.ignore,
-        ),
+/**
+ * Puts the session's mode back at once, where the companion would wait a minute. A run that outlives this client
+ * keeps its binding, so that another process can take it over.
+ */
+const release = Effect.fnUntraced(function* (run: ActiveRun, exit: Exit.Exit<unknown, unknown>) {
+  const ended = yield* Deferred.isDone(run.underWay);
+  const goesOn = run.turns.inFlight !== undefined || (ended && exit._tag === "Failure");
+  if (goesOn || run.scope !== scope || !run.handlers.current) return;
+  const { connection, link } = run.site;
+  const params = { ...run.ref, worker: link.worker, ended };
+  const byHand = connection.call(
+    "sessions.patch",
+    { key: params.sessionKey, permissionMode: "guarded" },
+    { scope },
   );
+  const sent = callCompanion(connection, "release", params, scope).pipe(
+    Effect.catchIf(
+      (error) => run.gated && error._tag !== "ConnectionFailed",
+      () => byHand,
+    ),
+  );
+  const fiber = link.fork(Effect.ignore(sent));
+  if (connection.status().state === "connected")
+    yield* Effect.interruptible(Effect.timeoutOption(Fiber.await(fiber), "5 seconds"));
+});
 
 /** Binds a run to the companion until the scope closes. Returns false if the run is stopped while its session is busy. */
 export const bindRun = Effect.fnUntraced(function* (
   run: ActiveRun,
-  plan: Plan,
-  { gate, confine }: Pick<BindParams, "gate" | "confine">,
+  { instructions, builtInTools, limits, ifBusy }: Plan,
+  choice: Pick<BindParams, "gate" | "confine">,
 ): Effect.fn.Return<boolean, StartError, Scope.Scope> {
   const { connection, link } = run.site;
   const { tools, deniedTools = [] } = run.handlers.current ?? {};
-  const { instructions, builtInTools } = plan;
-  const bind = callCompanion(
-    connection,
-    "bind",
-    {
-      ...run.ref,
-      protocol: protocolVersion,
-      worker: link.worker,
-      gate,
-      confine,
-      endUser: endUserOf(run.ref.sessionKey) !== undefined,
-      askAbout: deniedTools,
-      tools: tools && (yield* Effect.forEach(tools, specOf)),
-      builtInTools,
-      instructions: typeof instructions === "string" ? instructions : instructions?.replace,
-      replacesPrompt: typeof instructions === "object",
-    },
-    scope,
-  );
-
-  // A run that outlives this client keeps its binding, so that another process can take it over.
-  yield* Effect.addFinalizer(() =>
-    run.turns.inFlight === undefined ? release(run, gate && run.bound) : Effect.void,
-  );
-  for (let pauseMs = 50; ; pauseMs = Math.min(pauseMs * 2, 2_000)) {
-    const reply = yield* bind;
+  const params: BindParams = {
+    ...run.ref,
+    ...choice,
+    protocol: protocolVersion,
+    worker: link.worker,
+    endUser: endUserOf(run.ref.sessionKey) !== undefined,
+    askAbout: deniedTools,
+    tools: tools && (yield* Effect.forEach(tools, specOf)),
+    builtInTools,
+    instructions: typeof instructions === "string" ? instructions : instructions?.replace,
+    replacesPrompt: typeof instructions === "object",
+    toolCallLimit: limits?.toolCalls,
+  };
+  yield* Effect.addFinalizer((exit) => release(run, exit));
+  // Before binding, so that every poll that follows the binding names the run.
+  yield* serveCalls(run);
+  const pause = yield* Schedule.driver(whileBusy);
+  for (let tries = 1; ; tries++) {
+    const reply = yield* callCompanion(connection, "bind", params, scope);
     if (reply.bound) {
-      run.markBound(gate);
+      run.markBound(choice.gate);
       run.narrator.nameTools(reply.tools);
-      yield* hearCalls(run, true);
       return true;
     }
-    if (plan.ifBusy === "fail" && pauseMs > 500) return yield* sessionBusy(run.ref.sessionKey);
-    if (pauseMs > 500) run.story.tell("run.queued", { waitingFor: "session" });
-    if (Option.isNone(yield* run.stop.unless(Effect.sleep(pauseMs)))) return false;
+    if (tries >= triesBeforeBusy && ifBusy === "fail") return yield* sessionBusy(run.ref.sessionKey);
+    if (tries >= triesBeforeBusy) run.story.tell("run.queued", { waitingFor: "session" });
+    if (Option.isNone(yield* run.stop.unless(Effect.ignore(pause.next(undefined))))) return false;
   }
 });
 
-/** Hears the held calls of a run that another client bound, and takes its tools over if this one was given them. */
+/** Hears the held calls of a run that another client bound, and serves its tools if this one was given them. */
 export const followBound = Effect.fnUntraced(function* (
   run: ActiveRun,
 ): Effect.fn.Return<void, GatewayError, Scope.Scope> {
   const { connection, link, capabilities } = run.site;
   if (run.bound || !(yield* capabilities(anyScope(connection))).companion) return;
   run.narrator.nameTools((yield* appToolsOf(connection, run.ref.sessionKey)).tools);
-  const takeOver = (): void => {
-    if (run.handlers.current?.takesOver)
-      run.site.inBackground(callCompanion(connection, "claim", { ...run.ref, worker: link.worker }, scope));
-  };
-  yield* Effect.addFinalizer(() =>
-    run.turns.inFlight === undefined && run.handlers.current && run.scope === scope
-      ? release(run, false)
-      : Effect.void,
-  );
-  // After the transcript, so that a request follows its tool's start.
-  yield* Effect.forkScoped(
-    Effect.gen(function* () {
-      yield* Deferred.await(run.underWay);
-      yield* hearCalls(run, false);
-      run.handlers.onChange(() => [takeOver(), link.refresh()]);
-      takeOver();
-    }),
-  );
+  const serve = Effect.all([
+    Effect.addFinalizer((exit) => release(run, exit)),
+    serveCalls(run),
+    Effect.sync(link.refresh),
+  ]);
+  // After the transcript, so that a request follows its tool's start. A run that had ended never gets this far.
+  yield* Effect.forkScoped(Effect.andThen(Deferred.await(run.underWay), serve));
 });

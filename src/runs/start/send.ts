@@ -6,6 +6,7 @@ import type { RunRef } from "../../domain/RunResult.js";
 import type { ConnectionService } from "../../gateway/Connection.js";
 import { phrases } from "../../gateway/phrases.js";
 import type { Params } from "../../protocol/methods.js";
+import { callCompanion } from "../../resources/companion.js";
 import { type History, isBusy, readState } from "../../resources/history.js";
 import { textOf } from "../../resources/rows.js";
 import type { ActiveRun } from "../ActiveRun.js";
@@ -19,6 +20,9 @@ import type { Plan } from "./params.js";
 import { isSamePrompt } from "./samePrompt.js";
 
 export type Sending = Omit<Params<"chat.send">, "sessionKey" | "idempotencyKey" | "queueMode">;
+
+/** Each replica that starts in a new session at the same moment can set its mode once. */
+const mostClearings = 16;
 
 export const keyReused = (): InvalidInput =>
   invalid("idempotencyKey", "it was already used for a different prompt or session; a key names one attempt");
@@ -127,6 +131,7 @@ export const sendTurn = (
     const { sessionKey } = run.subject;
     const turnId = run.turns.id;
     let inDoubt = false;
+    let clearings = 0;
 
     const attempt = (expectedLeafEntryId: string | null | undefined): Effect.Effect<Reply, GatewayError> =>
       connection
@@ -151,10 +156,16 @@ export const sendTurn = (
                 woken ? attempt(expectedLeafEntryId) : refusal,
               );
             if (refusal.reason !== "session-settings-changed") return refusal;
-            return invalid(
+            const changed = invalid(
               "sessionKey",
               `the session ${sessionKey} was deleted or changed its mode meanwhile`,
             );
+            if (!run.gated || ++clearings > mostClearings) return changed;
+            // A replica that creates the same session sets the mode that the companion had cleared.
+            return Effect.matchEffect(callCompanion(connection, "clear", run.ref, "agent.run"), {
+              onFailure: () => changed,
+              onSuccess: ({ bound }) => (bound ? attempt(expectedLeafEntryId) : changed),
+            });
           }),
         );
 

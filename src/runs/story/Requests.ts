@@ -1,6 +1,5 @@
 import * as Effect from "effect/Effect";
-import { type Call, type Ending, isHeldId } from "../../companion/protocol.js";
-import type { ApprovalSummary } from "../../domain/Approval.js";
+import * as Predicate from "effect/Predicate";
 import type { GatewayError } from "../../domain/errors.js";
 import { present } from "../../domain/values.js";
 import type { Origin } from "../../events/entries.js";
@@ -12,6 +11,7 @@ import type {
   ApprovalSnapshot,
   QuestionRecord,
 } from "../../protocol/generated/types.js";
+import { type Answerable, gatewayApproval, type Resolution } from "../../resources/answers.js";
 import {
   approvalOutcome,
   approvalSummary,
@@ -19,7 +19,6 @@ import {
   fromSnapshot,
   questionSummary,
 } from "../../resources/approvals.js";
-import { heldApproval } from "../../resources/companion.js";
 import type { RunSecrets } from "../RunSecrets.js";
 import type { Site } from "../Site.js";
 import type { Narrator } from "./Narrator.js";
@@ -55,42 +54,42 @@ interface Teller {
 
 /** Tells a run's approvals and questions, and leaves those of other runs alone. */
 export class Requests {
+  /** Each approval as a handler must see it: unredacted, with the command that would run. */
+  readonly approvals = new Map<string, Answerable>();
+  /** The reasons that handlers gave, for outcomes that a frame may tell first. */
+  readonly reasons = new Map<string, string>();
   private readonly presentations = new Map<string, ApprovalPresentation>();
-
-  private readonly unredacted = new Map<string, Pick<ApprovalSummary, "summary" | "command" | "args">>();
-  private readonly reasons = new Map<string, string>();
 
   constructor(private readonly run: Teller) {}
 
-  /** An approval as a handler must see it: with the command that would run. */
-  exact(told: ApprovalSummary): ApprovalSummary {
-    return { ...told, ...this.unredacted.get(told.id) };
+  tellRequest(approval: Answerable, origin?: Origin): void {
+    const { story, subject, narrator, redactContent } = this.run;
+    const { id, toolCallId, summary, command, args } = approval.summary;
+    const { runId, sessionId } = subject;
+    const exact = present({
+      ...approval.summary,
+      runId,
+      sessionId,
+      toolCallId: toolCallId && narrator.callId(toolCallId),
+    });
+    this.approvals.set(id, { ...approval, summary: exact });
+    // Marks stay: a person must see the command that would run.
+    const redacted = {
+      args: args && (maskValue(args, redactContent) as typeof args),
+      summary: redactContent(summary),
+      command: command && redactContent(command),
+    };
+    story.tell("approval.requested", present({ ...exact, ...redacted, approvalId: id }), origin);
   }
 
-  /** Keeps a handler's reason for the outcome, which a frame may tell first. */
-  noteReason(approvalId: string, reason: string): void {
-    this.reasons.set(approvalId, this.run.clean(reason));
-  }
-
-  tellOutcome(snapshot: ApprovalSnapshot, origin?: Origin): void {
-    const { id } = snapshot;
-    const status = approvalOutcome(snapshot);
-    if (status === undefined) return;
-    const data = { approvalId: id, status, decision: decisionOf(snapshot), reason: this.reasons.get(id) };
+  tellResolved(
+    approvalId: string,
+    { status, decision, reason = this.reasons.get(approvalId) }: Resolution,
+    origin?: Origin,
+  ): void {
+    decision ??= status === "granted" ? "allow-once" : status === "denied" ? "deny" : undefined;
+    const data = { approvalId, status, decision, reason: reason && this.run.clean(reason) };
     this.run.story.tell("approval.resolved", present(data), origin);
-  }
-
-  tellEnding({ id, status, reason }: Ending): void {
-    const decision = status === "granted" ? "allow-once" : status === "denied" ? "deny" : undefined;
-    this.run.story.tell(
-      "approval.resolved",
-      present({ approvalId: id, status, decision, reason: reason && this.run.clean(reason) }),
-    );
-  }
-
-  /** A call that the companion holds. */
-  hearHeld(call: Call): void {
-    this.tellRequest(heldApproval(call), undefined);
   }
 
   hear({ name, payload }: SessionFrame, wireId: string, origin: Origin | undefined): void {
@@ -118,7 +117,7 @@ export class Requests {
     );
     const reads = [
       Effect.forEach(
-        story.openApprovals.filter(({ id }) => !isHeldId(id)),
+        story.openApprovals.filter(({ id }) => this.approvals.get(id)?.heldBy !== "companion"),
         ({ id }) => unlessForgotten(call("approval.get", { id })),
       ),
       Effect.forEach(kinds, (kind) => call(`${kind}.approval.list`, {})),
@@ -148,48 +147,42 @@ export class Requests {
   }
 
   private hearSnapshot(snapshot: ApprovalSnapshot, origin: Origin | undefined): void {
-    if (snapshot.status !== "pending") {
-      this.tellOutcome(snapshot, origin);
-      return;
-    }
+    const status = approvalOutcome(snapshot);
+    if (status) this.tellResolved(snapshot.id, { status, decision: decisionOf(snapshot) }, origin);
+    if (status) return;
     this.presentations.set(snapshot.id, snapshot.presentation);
     // No other frame tells of this kind.
-    if (snapshot.presentation.kind === "system-agent") {
-      const requested = fromSnapshot(snapshot);
-      this.hearApproval(
-        { ...requested, request: { ...requested.request, sessionKey: this.run.subject.sessionKey } },
-        "",
-        origin,
-      );
-    }
+    if (snapshot.presentation.kind !== "system-agent") return;
+    const { request, ...rest } = fromSnapshot(snapshot);
+    this.hearApproval(
+      { ...rest, request: { ...request, sessionKey: this.run.subject.sessionKey } },
+      "",
+      origin,
+    );
   }
 
   private hearApproval(requested: ApprovalRequested, wireId: string, origin: Origin | undefined): void {
-    const { story, subject } = this.run;
-    const { runId, sessionKey } = requested.request;
+    const { story, subject, site, narrator } = this.run;
+    const { runId, sessionKey, toolCallId } = requested.request;
     // Other runtimes name only the session, which has one run at a time.
     if (runId ? runId !== wireId : !story.started || sessionKey !== subject.sessionKey) return;
-    this.tellRequest(approvalSummary(requested, this.presentations.get(requested.id)), origin);
-  }
-
-  private tellRequest(
-    { toolCallId, summary, command, args, ...rest }: ApprovalSummary,
-    origin: Origin | undefined,
-  ): void {
-    const { story, subject, narrator, redactContent } = this.run;
-    this.unredacted.set(rest.id, present({ summary, command, args }));
-    const data = {
-      ...rest,
-      approvalId: rest.id,
-      args: args && (maskValue(args, redactContent) as typeof args),
-      runId: subject.runId,
-      sessionId: subject.sessionId,
-      toolCallId: toolCallId && narrator.callId(toolCallId),
-      // Marks stay: a person must see the command that would run.
-      summary: redactContent(summary),
-      command: command && redactContent(command),
-    };
-    story.tell("approval.requested", present(data), origin);
+    const summary = approvalSummary(requested, this.presentations.get(requested.id));
+    const callId = toolCallId && narrator.callId(toolCallId);
+    const isSameCall = ({ heldBy, summary: held }: Answerable): boolean =>
+      heldBy === "companion" &&
+      held.toolCallId === callId &&
+      (summary.masked || held.command === summary.command);
+    if (callId && summary.kind === "tool" && [...this.approvals.values()].some(isSameCall)) {
+      // The companion has let this call pass, so the app has approved it. A strict exec policy asks once more.
+      const again = gatewayApproval(site.connection, { ...summary, decisions: ["allow-once"] });
+      site.inBackground(again.answer({ decision: "allow-once" }));
+      return;
+    }
+    // The Gateway also lists the variables that its owner sets. The call's own arguments show the agent's.
+    const args = callId && story.tools.get(callId)?.started.args;
+    const own = Predicate.isRecord(args) && args.command === summary.command && Object.keys(args.env ?? {});
+    const envKeys = own ? (own.length > 0 ? own : undefined) : summary.envKeys;
+    this.tellRequest(gatewayApproval(site.connection, { ...summary, envKeys }), origin);
   }
 
   private hearQuestion(record: QuestionRecord, wireId: string, origin: Origin | undefined): void {
@@ -211,14 +204,11 @@ export class Requests {
       if (secret) given?.forEach(secrets.addAnswer);
       else if (given) shown[questionId] = given.map(redactContent);
     }
-    const data =
-      status === "answered"
-        ? { id, status: "answered" as const, answers: shown }
-        : { id, status: status === "expired" ? ("expired" as const) : ("cancelled" as const) };
-    story.tell(
-      "question.answered",
-      data,
-      asked.some(({ secret }) => secret) ? { recovered: origin?.recovered } : origin,
-    );
+    // The frame has a secret answer as it was typed, so it must not become the event's `raw`.
+    const from = asked.some(({ secret }) => secret) ? { recovered: origin?.recovered } : origin;
+    if (status === "answered")
+      story.tell("question.answered", { id, status: "answered", answers: shown }, from);
+    else
+      story.tell("question.answered", { id, status: status === "expired" ? "expired" : "cancelled" }, from);
   }
 }

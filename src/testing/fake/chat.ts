@@ -79,6 +79,7 @@ function dismiss(world: World, { session, id }: Input, message?: object): void {
 
 function route(world: World, input: Input, answer: string | undefined, queueMode = "steer"): void {
   const { session, id } = input;
+  world.companion?.bindings.received(session.key, id, input.message);
   if (answer === undefined && queueMode === "interrupt") abort(world, session, undefined);
   const { active } = session;
   if (answer === undefined && !active) {

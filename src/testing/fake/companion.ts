@@ -25,11 +25,15 @@ export const companionMethods = ({
 /** Lets a run in, or gives the words with which the Gateway blocks it. */
 export function admit({ world, session, id, input, onEnd }: Run): string | undefined {
   const { companion, records } = world;
-  const binding = companion?.admit(session.key, id, input.sender === undefined);
+  const binding = companion?.admit(session.key, id, input.sender === undefined, input.message);
   if (binding) {
     const { instructions, tools, builtInTools } = binding;
     records.setups.push({ runId: id, instructions, tools: tools?.map(({ name }) => name), builtInTools });
-    onEnd.add(() => companion?.ended(session.key, id));
+    const stored = (): Array<string> =>
+      session.rows.flatMap(({ idempotencyKey }) =>
+        idempotencyKey ? [String(idempotencyKey).replace(/:user$/, "")] : [],
+      );
+    onEnd.add(() => companion?.ended(session.key, id, stored()));
   }
   return companion?.bindingOf(session.key, id) === "unbound"
     ? `Your message could not be sent: ${wording.unbound} (blocked by ${pluginId})`

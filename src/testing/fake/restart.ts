@@ -99,6 +99,7 @@ function reboot(world: World, { downFor, resumeAfter }: RestartOptions): void {
   for (const forgotten of [world.inputs, world.outcomes, world.questions, world.downloads]) forgotten.clear();
   world.bootId = world.newId();
   void world.companion?.stop();
+  world.companion?.setDraining(false);
   world.down = true;
   when(downFor, () => {
     world.down = false;
@@ -132,4 +133,5 @@ export function restart(world: World, options: RestartOptions = {}): void {
     cancelBudget();
     stop();
   };
+  world.companion?.setDraining(true);
 }
