@@ -20,7 +20,6 @@ export interface LocalGateway {
   readonly files: ConfigFiles;
   /** Holds the companion's code and the receipt. It is beside the config file. */
   readonly installDir: string;
-  readonly stateDir: string;
 }
 
 export const onDisk = <A>(action: () => A): Effect.Effect<A, Error> =>
@@ -52,10 +51,23 @@ export const localGateway: Effect.Effect<LocalGateway, Error | GatewayError, Ope
       revision: reply.configRevisionHash,
       files: new ConfigFiles(path),
       installDir: join(dirname(path), pluginId),
-      stateDir: connection.hello().snapshot.stateDir ?? dirname(path),
     };
   },
 );
+
+/** The Gateway's state folder, which need not hold its config. It is the folder whose free space the Gateway reports. */
+export const stateDirOf = ({ connection }: LocalGateway): Effect.Effect<string, Error> =>
+  Effect.flatMap(
+    connection.request({ method: "system.info", spec: undefined, params: {}, repeatable: true, options: {} }),
+    (reply) => {
+      const folder = valueAt(reply, "diskPath");
+      return typeof folder === "string"
+        ? Effect.succeed(folder)
+        : refuse(
+            "The Gateway did not name its state folder, so some sessions may be left unguarded. Check that it can read that folder, and run this again.",
+          );
+    },
+  );
 
 /** Fails on a Gateway whose config belongs to a deployment system, as under Nix. */
 export const requireWritable = ({ connection }: LocalGateway): Effect.Effect<void, Error> =>

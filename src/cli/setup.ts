@@ -19,7 +19,7 @@ import { ask, notAgreed } from "./ask.js";
 import { type ConfigChange, changesBetween, describeChange } from "./config/changes.js";
 import { install, uninstall } from "./config/install.js";
 import { gatewaySettings, valueAt } from "./gatewaySettings.js";
-import { applyConfig, localGateway, onDisk, requireWritable } from "./localGateway.js";
+import { applyConfig, localGateway, onDisk, requireWritable, stateDirOf } from "./localGateway.js";
 import { readReceipt, receiptFile, writeReceipt } from "./receipt.js";
 
 export interface SetupOptions {
@@ -127,7 +127,7 @@ export const setup = (options: SetupOptions): Effect.Effect<number, Error> =>
 export const remove = (yes: boolean): Effect.Effect<number, Error> =>
   Effect.gen(function* () {
     const gateway = yield* localGateway;
-    const { connection, files, installDir, stateDir } = gateway;
+    const { connection, files, installDir } = gateway;
     const steps = yield* onDisk(() => uninstall(files, readReceipt(installDir)));
     if (files.edited.length > 0) {
       yield* requireWritable(gateway);
@@ -136,7 +136,7 @@ export const remove = (yes: boolean): Effect.Effect<number, Error> =>
     }
     yield* applyConfig(gateway, "removed");
     // These are the sessions whose mode the companion had no chance to put back, as after a crash.
-    const cleared = clearedRecords(stateDir);
+    const cleared = clearedRecords(yield* stateDirOf(gateway));
     for (const { sessionKey: key } of cleared.all) {
       const { session } = yield* connection.call("sessions.describe", { key });
       if (session && !session.permissionMode)
