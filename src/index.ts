@@ -57,7 +57,6 @@ export type {
   WorktreeOptions,
 } from "./environments/builtIn.js";
 export type * from "./environments/EnvironmentProvider.js";
-export type { RunInput, RunParams } from "./environments/params.js";
 export type { CursorOptions } from "./events/Feeds.js";
 export type { ConnectionStatus } from "./gateway/Connection.js";
 export { generateIdentity } from "./gateway/identity.js";
@@ -130,6 +129,7 @@ export {
   Questions,
   type QuestionsService,
 } from "./services/Questions.js";
+export type { RunInput, RunParams } from "./services/RunParams.js";
 export { Runs } from "./services/Runs.js";
 export type { EventsOptions } from "./services/runEvents.js";
 export {

@@ -11,12 +11,12 @@ import { sessionKeyOf } from "../domain/ids.js";
 import { invalid } from "../domain/input.js";
 import { isTerminal } from "../domain/isTerminal.js";
 import type { Answers } from "../domain/Question.js";
-import type { RunParams } from "../environments/params.js";
 import type { AnyAppTool, AppTool } from "../handlers/AppTool.js";
 import { OpenClaw, type OpenClawService } from "../OpenClaw.js";
 import { checkSpelling } from "../resources/sessionKey.js";
 import type { Attachment } from "../runs/start/params.js";
 import type { Run } from "../services/handles.js";
+import type { RunParams } from "../services/RunParams.js";
 import { leftToPerson, notingHandlers } from "./handlers.js";
 import { HttpRefusal } from "./http.js";
 

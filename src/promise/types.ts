@@ -5,7 +5,6 @@ import type { OpenClawEvent } from "../domain/Event.js";
 import type { QuestionReply, QuestionRequest } from "../domain/Question.js";
 import type { CompletedRun, RunRef, RunResult } from "../domain/RunResult.js";
 import { type BuiltInProviders, builtInProviders } from "../environments/builtIn.js";
-import type { RunParams as EffectRunParams } from "../environments/params.js";
 import type { CursorOptions } from "../events/Feeds.js";
 import type { OpenClawService } from "../OpenClaw.js";
 import type { Method, Params as MethodParams, Result } from "../protocol/methods.js";
@@ -21,6 +20,7 @@ import type {
   WaitOptions,
 } from "../services/handles.js";
 import type { Question as EffectQuestion } from "../services/Questions.js";
+import type { RunParams as EffectRunParams } from "../services/RunParams.js";
 import type { EventsOptions } from "../services/runEvents.js";
 import type { Task as EffectTask, TaskCancellation } from "../services/Tasks.js";
 

@@ -9,13 +9,13 @@ import type { AgentSummary } from "../domain/Agent.js";
 import { type GatewayError, type NotFound, OutcomeUnknown, type StartError } from "../domain/errors.js";
 import { decodeInput, invalid, Name } from "../domain/input.js";
 import { present } from "../domain/values.js";
-import { type RunInput, withParams } from "../environments/params.js";
 import { orNoAgent, refusedAs } from "../gateway/notFound.js";
 import { phrases } from "../gateway/phrases.js";
 import type { AnyAppTool, ServicesOf } from "../handlers/AppTool.js";
 import type { ApprovalHandler } from "../handlers/handlers.js";
 import { readAgent, readAgents } from "../resources/agents.js";
 import type { Run } from "./handles.js";
+import { type RunInput, withParams } from "./RunParams.js";
 import { Runs } from "./Runs.js";
 
 /** What can be set on an agent. */

@@ -12,7 +12,6 @@ import type { GatewayError, RunError, StartError } from "../domain/errors.js";
 import { decodeInput, Name } from "../domain/input.js";
 import type { CompletedRun } from "../domain/RunResult.js";
 import { AnySchema, type OutputSchema } from "../domain/shape.js";
-import type { RunInput } from "../environments/params.js";
 import { unwrap, unwrapScopedWith } from "../events/unwrap.js";
 import { type AnyAppTool, AppTools } from "../handlers/AppTool.js";
 import { ApprovalHandler, QuestionHandler } from "../handlers/handlers.js";
@@ -26,6 +25,7 @@ import { planRun } from "../runs/start/params.js";
 import { runIdsIn } from "./conversation.js";
 import type { AttachOptions, Run, RunsService } from "./handles.js";
 import { cancelRun, runHandle, waitFor } from "./Run.js";
+import type { RunInput } from "./RunParams.js";
 import { openRunEvents } from "./runEvents.js";
 
 const decodeAttach = decodeInput(

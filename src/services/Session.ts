@@ -6,7 +6,6 @@ import { agentOf, sessionKeyOf } from "../domain/ids.js";
 import { decodeInput } from "../domain/input.js";
 import type { SessionSummary } from "../domain/Session.js";
 import { present } from "../domain/values.js";
-import { withParams } from "../environments/params.js";
 import type { HistoryRow } from "../protocol/generated/types.js";
 import { setArchived } from "../resources/archive.js";
 import { readHistory } from "../resources/history.js";
@@ -16,6 +15,7 @@ import { orBusy } from "../sessions/create.js";
 import { forkSession } from "../sessions/fork.js";
 import { readConversation } from "./conversation.js";
 import type { RunsService, Session, SessionCalls } from "./handles.js";
+import { withParams } from "./RunParams.js";
 
 const decodeCompact = decodeInput(
   Schema.Struct({ maxLines: Schema.optional(Schema.Int.pipe(Schema.positive())) }),

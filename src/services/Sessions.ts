@@ -11,7 +11,6 @@ import { decodeInput, invalid, Name } from "../domain/input.js";
 import type { Message } from "../domain/RunResult.js";
 import type { Compaction, SessionSummary } from "../domain/Session.js";
 import { present } from "../domain/values.js";
-import type { RunInput } from "../environments/params.js";
 import { noSession, orNoAgent } from "../gateway/notFound.js";
 import type { AnyAppTool, ServicesOf } from "../handlers/AppTool.js";
 import type { ApprovalHandler } from "../handlers/handlers.js";
@@ -20,6 +19,7 @@ import { describeSession, listSessions } from "../resources/sessions.js";
 import { createSession, type SessionParams } from "../sessions/create.js";
 import type { ForkOptions } from "../sessions/fork.js";
 import type { CompactOptions, Run, Session, StopError } from "./handles.js";
+import type { RunInput } from "./RunParams.js";
 import { Runs } from "./Runs.js";
 import { sessionCalls, sessionHandle } from "./Session.js";
 

@@ -21,11 +21,11 @@ import type { CompletedRun, Message, RunRef, RunResult } from "../domain/RunResu
 import type { Compaction, SessionSummary } from "../domain/Session.js";
 import type { OutputSchema } from "../domain/shape.js";
 import type { ToolSpace } from "../domain/Tool.js";
-import type { RunInput } from "../environments/params.js";
 import type { AnyAppTool, AppTool, ServicesOf } from "../handlers/AppTool.js";
 import type { ApprovalHandler, OnApproval, OnQuestion } from "../handlers/handlers.js";
 import type { ForkOptions } from "../sessions/fork.js";
 import type { RunArtifacts } from "./Artifact.js";
+import type { RunInput } from "./RunParams.js";
 import type { EventsOptions } from "./runEvents.js";
 
 /** How long to wait for a run. */

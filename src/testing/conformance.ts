@@ -4,8 +4,8 @@ import { isTerminal } from "../domain/isTerminal.js";
 import type { RunResult } from "../domain/RunResult.js";
 import { Transcript } from "../domain/Transcript.js";
 import type { EnvironmentProvider } from "../environments/EnvironmentProvider.js";
-import type { RunParams } from "../environments/params.js";
 import { ApprovalHandler } from "../handlers/handlers.js";
+import type { RunParams } from "../services/RunParams.js";
 import { Runs } from "../services/Runs.js";
 
 /** Prompts that make the agent behave as a check needs. The defaults suit a real model. */

@@ -14,10 +14,10 @@ import * as Schedule from "effect/Schedule";
 import { type RunError, StartError } from "../domain/errors.js";
 import { agentOf, runIdFor, sessionKeyOf } from "../domain/ids.js";
 import { type CompletedRun, RunResult } from "../domain/RunResult.js";
-import type { RunParams } from "../environments/params.js";
 import type { AnyAppTool, ServicesOf } from "../handlers/AppTool.js";
 import type { ApprovalHandler } from "../handlers/handlers.js";
 import { orRunError } from "../runs/result.js";
+import type { RunParams } from "../services/RunParams.js";
 import { Runs } from "../services/Runs.js";
 
 /** The engine stores an interruption as a message, and reads it only when the workflow next suspends. */

@@ -1,6 +1,6 @@
+import type { EnvironmentProvider } from "../environments/EnvironmentProvider.js";
 import type { AnyAppTool, AppTool } from "../handlers/AppTool.js";
 import type { RunSettings } from "../runs/start/params.js";
-import type { EnvironmentProvider } from "./EnvironmentProvider.js";
 
 /** What to run, how and where. `A` is what the `output` schema decodes to. */
 export interface RunParams<A = undefined, T extends AnyAppTool = AppTool> extends RunSettings<A> {
