@@ -29,11 +29,11 @@ const modelSettings = record(partial({ codeMode: boolean }));
 const transcript: Fields = {
   HistoryBlock: partial({
     ...each(
-      "type text thinking id name artifactId url mimeType fileName toolCallId parentToolCallId",
+      "type text thinking id name artifactId url mimeType fileName toolCallId parentToolCallId tool_use_id",
       string,
     ),
-    isError: boolean,
-    arguments: unknown,
+    ...each("isError is_error", boolean),
+    ...each("arguments content", unknown),
     openclawStatusNotice: boolean,
     attachment: partial({ ...each("artifactId url kind label mimeType code", string), sizeBytes: number }),
   }),
@@ -57,7 +57,7 @@ const transcript: Fields = {
       openclawAbort: partial({ aborted: boolean, ...each("origin runId", string) }),
       openclawStreamFallback: partial(each("replacementText source itemId", string)),
       __openclaw: partial({
-        ...each("id kind runId idempotencyKey steerTargetRunId", string),
+        ...each("id kind runId idempotencyKey steerTargetRunId importedFrom", string),
         media: array(partial(each("fileName contentType", string))),
         ...each("seq recordTimestampMs", number),
         ...each("truncated turnBoundary", boolean),
@@ -119,11 +119,14 @@ const runs: Fields = {
     ...each("phase status kind title itemId message reason approvalId completionSource", string),
     ...each("text delta progressText", string),
     ...each("name toolCallId parentToolCallId meta output cwd", string),
-    ...each("replace aborted isError executionSettled commandBearing", boolean),
+    ...each("replace replaceable aborted isError executionSettled commandBearing", boolean),
     ...each("args result partialResult", unknown),
     mediaUrls: array(string),
     ...each("provider model", maybeString),
-    ...each("exitCode durationMs inputTokens outputTokens attempt maxAttempts delayMs", maybeNumber),
+    ...each(
+      "exitCode durationMs cachedInputTokens inputTokens outputTokens attempt maxAttempts delayMs",
+      maybeNumber,
+    ),
     errorObservation: partial(each("failoverReason providerRuntimeFailureKind", string)),
   }),
   AgentWaitResult: object({ runId: string, status: string }, ending),
@@ -207,7 +210,10 @@ export const handWritten: Fields = {
         enabled: boolean,
         ...each("allow deny", array(string)),
         load: partial({ paths: array(string) }),
-        entries: record(partial({ enabled: boolean })),
+        slots: partial({ memory: string }),
+        entries: record(
+          partial({ enabled: boolean, config: partial({ dreaming: partial({ enabled: boolean }) }) }),
+        ),
       }),
       tools: partial({ sessions: partial({ visibility: string }), codeMode }),
       agents: partial({
@@ -219,7 +225,12 @@ export const handWritten: Fields = {
           }),
         ),
       }),
-      session: partial({ maintenance: partial({ pruneAfter: union(string, number) }) }),
+      skills: partial({ workshop: partial({ autonomous: partial({ mode: string }) }) }),
+      session: partial({
+        maintenance: partial({ pruneAfter: union(string, number) }),
+        reset: partial({ mode: string }),
+        ...each("resetByType resetByChannel", record(partial({ mode: string }))),
+      }),
       models: partial({
         providers: record(
           partial({

@@ -2,11 +2,12 @@
 import type { BindParams } from "../companion/protocol.js";
 import { coreToolTraits } from "../domain/coreTools.js";
 import { Unsupported } from "../domain/errors.js";
-import { isLeafKey } from "../domain/ids.js";
+import { endUserOf, isLeafKey } from "../domain/ids.js";
 import { type Isolation, isConfined, type PermissionMode } from "../domain/Session.js";
 import { setupCommand } from "../resources/companion.js";
+import { leakingJobs } from "./backgroundJobs.js";
 import type { Capabilities } from "./capabilities.js";
-import { safeExecutorCommand, usesUnsafeCodeMode } from "./codeMode.js";
+import { hasSafeExecutor, unsafeCodeMode, usesUnsafeCodeMode } from "./codeMode.js";
 import { cannotConfine, narrowingCommand } from "./leaves.js";
 import type { Candidate } from "./models.js";
 
@@ -40,6 +41,8 @@ export interface Confinement {
   readonly hasShellLimits: boolean;
   /** The confinement holds only if no tool of the session can start another session. */
   readonly needsToolCheck: boolean;
+  /** The run must be stopped if it turns out to use Code Mode after all. */
+  readonly forbidsCells: boolean;
   readonly warnings: ReadonlyArray<string>;
 }
 
@@ -112,10 +115,7 @@ const refuseModel = (gateway: Capabilities, run: RunFacts): Unsupported | undefi
     ({ model, runtime }) => runtime === "openclaw" && usesUnsafeCodeMode(gateway.config, run.agentId, model),
   );
   if (coder && isConfined(run.isolation, run.mode))
-    return refuse(
-      "isolation",
-      `${describe(coder, run)} uses Code Mode, and this Gateway would run its JavaScript outside any sandbox, where it can get round approvals. Run ${setup}, or there run \`${safeExecutorCommand}\`. To accept the risk, pass isolation: "none".`,
-    );
+    return refuse("isolation", `${describe(coder, run)} ${unsafeCodeMode}`);
   return undefined;
 };
 
@@ -135,7 +135,13 @@ const refuseUngoverned = (gateway: Capabilities, run: RunFacts): Unsupported | u
       `A rule denies "${tool}", but only the companion plugin asks before that tool is used. ${remedy} Or take the rule out.`,
     );
   if (isLeafKey(run.sessionKey) || !isConfined(run.isolation, run.mode)) return undefined;
-  return isOpenFor(gateway, run.agentId) ? cannotConfine(run.sessionKey, gateway.open) : undefined;
+  if (isOpenFor(gateway, run.agentId)) return cannotConfine(run.sessionKey, gateway.open);
+  const jobs = endUserOf(run.sessionKey) && !gateway.companion ? leakingJobs(gateway.config) : [];
+  if (jobs.length === 0) return undefined;
+  return refuse(
+    "isolation",
+    `This Gateway's background jobs could show an end user's conversation to other users. Run ${setup}, which keeps the app's sessions out of them, or switch off ${jobs.join(" and ")}. To accept the risk, pass isolation: "none".`,
+  );
 };
 
 /** Chooses a run's confinement, or refuses a run that would be less safe than its caller takes it to be. */
@@ -159,6 +165,7 @@ export const chooseConfinement = (gateway: Capabilities, run: RunFacts): Confine
     binding: gateway.companion ? { gate, confine } : undefined,
     hasShellLimits: !unchecked(run, inLeaf) && !on(run, "claude-cli"),
     needsToolCheck: confine && !governed,
+    forbidsCells: confine && !hasSafeExecutor(gateway.config, run.agentId),
     warnings:
       inLeaf && run.asksQuestions
         ? [

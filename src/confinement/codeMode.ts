@@ -1,7 +1,9 @@
 // In Code Mode a model calls its tools from JavaScript. The default executor of that JavaScript is no sandbox.
+import { setupCommand } from "../resources/companion.js";
 import type { GatewayConfig } from "./capabilities.js";
 
-export const safeExecutorCommand = `openclaw config set tools.codeMode '{"enabled":"auto","executor":"quickjs"}'`;
+/** What is wrong and how to fix it, to follow the name of a model. */
+export const unsafeCodeMode = `uses Code Mode, and this Gateway runs its JavaScript outside any sandbox, where it can get round approvals. On the Gateway's host, run \`${setupCommand}\` or \`openclaw config set tools.codeMode '{"enabled":"auto","executor":"quickjs"}'\`. To accept the risk, pass isolation: "none".`;
 
 /**
  * No method says which models the Gateway's catalogs mark for Code Mode. These are the families that they mark, with
@@ -23,17 +25,19 @@ type Setting = NonNullable<GatewayConfig["tools"]>["codeMode"];
 const longForm = (setting: Setting): Extract<Setting, object> =>
   typeof setting === "object" ? setting : { enabled: setting };
 
+export const hasSafeExecutor = ({ agents, tools }: GatewayConfig, agentId: string): boolean =>
+  (longForm(agents?.entries?.[agentId]?.tools?.codeMode).executor ?? longForm(tools?.codeMode).executor) ===
+  "quickjs";
+
 /** Whether the built-in runtime would run this model's JavaScript with the rights of the Gateway's process. */
 export const usesUnsafeCodeMode = (config: GatewayConfig, agentId: string, model: string): boolean => {
   const agent = config.agents?.entries?.[agentId];
-  const ofAgent = longForm(agent?.tools?.codeMode);
-  const ofGateway = longForm(config.tools?.codeMode ?? "auto");
-  if ((ofAgent.executor ?? ofGateway.executor) === "quickjs") return false;
+  if (hasSafeExecutor(config, agentId)) return false;
   const enabled =
     agent?.models?.[model]?.codeMode ??
-    ofAgent.enabled ??
+    longForm(agent?.tools?.codeMode).enabled ??
     config.agents?.defaults?.models?.[model]?.codeMode ??
-    ofGateway.enabled;
+    longForm(config.tools?.codeMode ?? "auto").enabled;
   if (enabled !== "auto") return enabled === true;
   const [provider = "", ...id] = model.split("/");
   const mark = config.models?.providers?.[provider]?.models?.find((one) => one.id === id.join("/"))?.compat

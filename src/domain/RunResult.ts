@@ -72,6 +72,7 @@ export const SDKError = Schema.Struct({
     "output_invalid",
     "limit_exceeded",
     "unpriced",
+    "unsupported",
     "companion_lost",
   ),
   message: Schema.String,

@@ -3,7 +3,7 @@ import type { AppScope } from "../domain/AppScope.js";
 import type { GatewayError } from "../domain/errors.js";
 import type { ConnectionService } from "../gateway/Connection.js";
 import type { ChatHistoryResult, HistoryRow, SessionInfo } from "../protocol/generated/types.js";
-import { joinBlocks } from "./rows.js";
+import { normalizeRows } from "./normalizeRows.js";
 
 /** The most that the Gateway lets `chat.history` and `chat.message.get` give of one text. */
 const pageChars = 500_000;
@@ -87,7 +87,7 @@ export const readHistory = (
       const fetched = yield* Effect.forEach(wanted, whole);
       rows = [...fetched, ...rows];
       if ((until && fetched.some(until)) || enough?.(rows) || !page.hasMore || !page.nextOffset)
-        return toHistory(newest, joinBlocks(rows));
+        return toHistory(newest, normalizeRows(rows));
     }
   });
 

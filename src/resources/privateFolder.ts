@@ -1,4 +1,5 @@
 import { endUserOf } from "../domain/ids.js";
+import type { SessionInfo } from "../protocol/generated/types.js";
 import type { Params } from "../protocol/methods.js";
 
 /** What gives an end user's session a folder of its own. Sent again, it restores one that the Gateway has put away. */
@@ -7,8 +8,10 @@ export const privateFolder = (key: string): Partial<Params<"sessions.create">> =
   return worktreeName ? { worktree: true, worktreeSource: "empty", worktreeName } : {};
 };
 
-/** The app may have given the session another place instead. */
-export const isPrivateFolder = (
+/** The app may have given the session another folder instead. A reset by the Gateway leaves it with none. */
+export const usesPrivateFolder = (
   key: string,
-  worktree: { readonly branch?: string | undefined } | null | undefined,
-): boolean => worktree?.branch?.endsWith(`/${endUserOf(key)}`) === true;
+  { worktree, sessionRoot, permissionMode }: SessionInfo,
+): boolean =>
+  endUserOf(key) !== undefined &&
+  (worktree ? worktree.branch?.endsWith(`/${endUserOf(key)}`) === true : !!permissionMode && !sessionRoot);

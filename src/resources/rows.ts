@@ -5,6 +5,7 @@ import { stripMarks } from "../domain/marks.js";
 import { countMasks } from "../domain/masks.js";
 import type { Message, Usage } from "../domain/RunResult.js";
 import type { HistoryRow } from "../protocol/generated/types.js";
+import { builtInName } from "./runtimeTools.js";
 
 /** The text of a row, of a tool's result, or of anything else that has `content`. */
 export const textOf = (holder: unknown): string => {
@@ -26,22 +27,6 @@ export const blocksOf = (row: HistoryRow): Exclude<HistoryRow["content"], string
 /** A row that the Gateway adds for a reader, such as "Compaction". A call through another tool is `custom` too. */
 export const isMarker = (row: HistoryRow): boolean =>
   row.role === "system" || (row.role === "custom" && !blocksOf(row).some(({ type }) => type === "toolCall"));
-
-/** The Gateway shows each text block before a tool call as a row of its own, all under the message's id. */
-export const joinBlocks = (rows: ReadonlyArray<HistoryRow>): ReadonlyArray<HistoryRow> => {
-  const joined: Array<HistoryRow> = [];
-  for (const row of rows) {
-    const last = joined.at(-1);
-    if (
-      row.openclawStreamFallback &&
-      last?.openclawStreamFallback &&
-      last.__openclaw?.id === row.__openclaw?.id
-    ) {
-      joined[joined.length - 1] = { ...last, content: [...blocksOf(last), ...blocksOf(row)] };
-    } else joined.push(row);
-  }
-  return joined;
-};
 
 /** The run that a user row started. */
 export const runStartedBy = (row: HistoryRow): string | undefined => {
@@ -70,7 +55,7 @@ export const toMessage = (row: HistoryRow): Message | undefined => {
     role: roles[row.role] ?? "system",
     text,
     runId: row.__openclaw?.runId ?? runStartedBy(row),
-    toolName: row.toolName,
+    toolName: row.toolName && builtInName(row.toolName),
     toolCallId: row.toolCallId,
     timestamp: row.timestamp,
     ...(countMasks(text) > 0 && { masked: true }),

@@ -1,6 +1,7 @@
 // How a run comes to its result, whether it was followed to its end or found ended.
 import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
+import { unsafeCodeMode } from "../confinement/codeMode.js";
 import type { GatewayError, NotFound, OutcomeUnknown } from "../domain/errors.js";
 import { stripMarks } from "../domain/marks.js";
 import { countMasks } from "../domain/masks.js";
@@ -75,6 +76,8 @@ const withOwnCause = (
     const message = `The run passed its limit of ${own.limits[limit]} ${limit}. Raise \`limits.${limit}\`, or ask for less.`;
     return { status: "failed", error: { code: "limit_exceeded", message, limit, retryable: false } };
   }
+  if (run.stop.cause === "unsafe")
+    return failed("unsupported", `The run was stopped. Its model ${unsafeCodeMode}`);
   if (isUnpriced(own?.limits, usage)) return failed("unpriced", noPrices);
   const cause =
     ending.status === "cancelled" || ending.error?.code === "cut_short" ? run.stop.cause : undefined;

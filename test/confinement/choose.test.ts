@@ -16,6 +16,7 @@ const coder = { model: "anthropic/claude-opus-5", runtime: "openclaw" };
 const codex = { model: "openai/gpt-6-astra", runtime: "codex" };
 const claude = { model: "anthropic/claude-opus-5", runtime: "claude-cli" };
 const copilot = { model: "github/one", runtime: "copilot" };
+const endUser = `agent:main:user-${"0".repeat(32)}`;
 const named = "agent:main:notes";
 
 /** The session that a run gets and what holds it there, or the feature that is refused. */
@@ -43,6 +44,7 @@ const held = "plain gated confined";
 const table: Array<[string, Partial<RunFacts>, open: string, narrowed: string, companion: string]> = [
   ["the defaults", {}, "leaf", "plain", held],
   ["a named session", { sessionKey: named }, "no isolation", "plain", held],
+  ["an end user's session", { sessionKey: endUser }, "no isolation", "no isolation", held],
   ["isolation none", { sessionKey: named, isolation: "none" }, "plain", "plain", "plain gated"],
   ["read-only", { mode: "read-only" }, "leaf", "plain", "plain confined"],
   ["workspace", { mode: "workspace" }, "leaf", "plain", "plain confined"],
@@ -82,6 +84,30 @@ it("counts a narrowed Gateway as open for an agent that may send to others", () 
   expect(outcome(gateway, {})).toBe("leaf");
   expect(outcome(gateway, { sessionKey: named })).toBe("no isolation");
   expect(outcome(gateway, { agentId: "other" })).toBe("plain");
+});
+
+it("gives an end user a session on a narrowed Gateway only while no job reads it", () => {
+  const quiet = {
+    plugins: { slots: { memory: "none" } },
+    skills: { workshop: { autonomous: { mode: "off" } } },
+  };
+  const isPrivate = (change: object) =>
+    outcome({ ...gateways.narrowed, config: { ...quiet, ...change } }, { sessionKey: endUser }) === "plain";
+  const safe = [
+    {},
+    { plugins: { enabled: false } },
+    { plugins: { entries: { "memory-core": { config: { dreaming: { enabled: false } } } } } },
+    { session: { reset: { mode: "none" } } },
+  ];
+  const leaking = [
+    { plugins: {} },
+    { skills: {} },
+    { session: { reset: { mode: "daily" } } },
+    { session: { resetByType: { direct: { mode: "idle" } } } },
+    { plugins: { ...quiet.plugins, entries: { "active-memory": { enabled: true } } } },
+  ];
+  expect(safe.filter((change) => !isPrivate(change))).toEqual([]);
+  expect(leaking.filter(isPrivate)).toEqual([]);
 });
 
 it("refuses every mode that asks or confines when the companion is unusable", () => {

@@ -82,6 +82,19 @@ it.live(
   ),
 );
 
+it.live("stops a run whose model turns out to use Code Mode on the default executor", () =>
+  Effect.gen(function* () {
+    const result = yield* (yield* (yield* OpenClaw).runs.create("Hi")).wait();
+    expect(result.error).toMatchObject({ code: "unsupported", message: expect.stringContaining("quickjs") });
+  }).pipe(
+    Effect.scoped,
+    Effect.provide([
+      ApprovalHandler.denyAll,
+      TestOpenClaw.layer(() => [Step.tool("exec", { args: { code: "1" } }), Step.hang()]),
+    ]),
+  ),
+);
+
 it.live(
   "pins a new session to a runtime, and lets no run change it",
   onFake({}, (oc) =>

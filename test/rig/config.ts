@@ -60,7 +60,12 @@ export const localConfig = (home: string) => ({
   logging: { file: join(home, "openclaw.log") },
 });
 
-export const narrowedConfig = { tools: { sessions: { visibility: "tree" } } };
+/** An end user's session stays private there only without the two jobs that read every conversation. */
+export const narrowedConfig = {
+  tools: { sessions: { visibility: "tree" } },
+  plugins: { entries: { "memory-core": { config: { dreaming: { enabled: false } } } } },
+  skills: { workshop: { autonomous: { mode: "off" } } },
+};
 
 /** No NODE_COMPILE_CACHE: the launcher keeps a shared one by itself, and respawns under another pid if given one. */
 export const baseEnv = {

@@ -27,7 +27,7 @@ type Write = (chunk: string) => void;
 export interface ModelApi {
   /** The conversation, with one `assistant` message for each reply and `tool` for each result. */
   messages(body: any): ModelMessage[];
-  open(write: Write, id: string, options: { commentary: boolean }): ReplyWriter;
+  open(write: Write, id: string, options: { commentary: boolean; tokens?: Tokens }): ReplyWriter;
 }
 
 const typedEvents = (write: Write) => (type: string, data: object) =>
@@ -76,7 +76,7 @@ const anthropic: ModelApi = {
         ...(rest.length > 0 ? [{ role, content: rest }] : []),
       ];
     }),
-  open(write, id) {
+  open(write, id, { tokens }) {
     const send = typedEvents(write);
     let index = -1;
     let open: string | undefined;
@@ -87,7 +87,10 @@ const anthropic: ModelApi = {
       send("content_block_start", { index: ++index, content_block });
     };
     const add = (delta: object) => send("content_block_delta", { index, delta });
-    const usage = { input_tokens: 0, output_tokens: 0 };
+    // Anthropic reports the input first, with the output so far.
+    const usage = tokens
+      ? { input_tokens: tokens.input, cache_read_input_tokens: tokens.cached, output_tokens: 1 }
+      : { input_tokens: 0, output_tokens: 0 };
     send("message_start", {
       message: { id, type: "message", role: "assistant", model: "script", content: [], usage },
     });

@@ -8,8 +8,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { apiAt, type ModelMessage } from "./modelApis.js";
 import { type ModelStep, nextStep, piecesOf, promptOf } from "./scriptedModel.js";
 
-/** What each call of the model costs. */
-export const TOKENS = { input: 100, cached: 20, output: 7 };
+/** What a call costs after this many earlier replies. As with a real model, the input grows. */
+const tokensAfter = (replies: number) => ({ input: 100 + 10 * replies, cached: 20, output: 7 });
 
 interface WireCall {
   readonly name: string;
@@ -17,10 +17,6 @@ interface WireCall {
   /** Further fields of the call, on the Responses API. */
   readonly fields?: object;
 }
-
-/** The names of the tools in a request. One in a namespace comes as `namespace.name`. */
-const toolNames = (tools: any[] = [], prefix = ""): string[] =>
-  tools.flatMap((tool) => (tool.tools ? toolNames(tool.tools, `${tool.name}.`) : [prefix + tool.name]));
 
 function claudeCall({ tool, args = {} }: ModelStep, offered: string[]): WireCall {
   const { path, command, ...rest } = args;
@@ -30,15 +26,12 @@ function claudeCall({ tool, args = {} }: ModelStep, offered: string[]): WireCall
   return { name: offered.includes(tool!) ? tool! : `mcp__openclaw__${tool}`, args };
 }
 
-/** Codex calls a tool directly if the Gateway offers it so, and any other from JavaScript. */
-function codexCall({ tool, args = {} }: ModelStep, offered: string[]): WireCall {
-  if (offered.includes(`openclaw_direct.${tool}`))
-    return { name: tool!, args, fields: { namespace: "openclaw_direct" } };
-  const native = tool === "exec";
-  const call = native
-    ? `exec_command(${JSON.stringify({ cmd: args.command })})`
-    : `${tool}(${JSON.stringify(args)})`;
-  const input = typeof args.code === "string" ? args.code : `text(await tools.${call})`;
+/** Codex calls tools from JavaScript. A command goes to the Gateway's `exec` if that is there, and else to its own. */
+function codexCall({ tool, args = {} }: ModelStep): WireCall {
+  const input = `
+    const name = ALL_TOOLS.map((it) => it.name).find((it) => it === "${tool}" || it.endsWith("__${tool}"));
+    const args = ${JSON.stringify(args)};
+    text(await (name ? tools[name](args) : tools.exec_command({ cmd: args.command })));`;
   return { name: "exec", args: {}, fields: { type: "custom_tool_call", input } };
 }
 
@@ -62,26 +55,27 @@ export async function startRuntimeModel() {
     const api = apiAt(request.url);
     const body: any = await json(request);
     const messages = api.messages(body);
-    const tools = toolNames([
-      ...(body.tools ?? []),
-      ...(body.input ?? []).flatMap((it: any) => it.tools ?? []),
-    ]);
+    const tools: string[] = (body.tools ?? []).map(({ name }: any) => name);
     const results = messages.filter(({ role }) => role === "tool").map(flatText);
     const id = `c${calls.push({ prompt: promptOf(messages), request: JSON.stringify(body), tools, results })}`;
     const step = nextStep(messages);
+    const tokens = tokensAfter(messages.filter(({ role }) => role === "assistant").length);
 
     response.writeHead(200, { "content-type": "text/event-stream" });
-    const writer = api.open((chunk) => response.write(chunk), id, { commentary: step.tool !== undefined });
+    const writer = api.open((chunk) => response.write(chunk), id, {
+      commentary: step.tool !== undefined,
+      tokens,
+    });
     for (const piece of piecesOf(step, messages)) {
       if (response.destroyed) return;
       writer.text(piece, false);
       if (step.delayMs) await sleep(step.delayMs);
     }
     for (const [at, one] of (step.tool ? [step, ...(step.alongside ?? [])] : []).entries()) {
-      const { name, args, fields } = (body.input ? codexCall : claudeCall)(one, tools);
+      const { name, args, fields } = body.input ? codexCall(one) : claudeCall(one, tools);
       writer.call(`call_${id}_${at}`, name, JSON.stringify(args), fields);
     }
-    writer.end(step.tool ? "tools" : "stop", TOKENS);
+    writer.end(step.tool ? "tools" : "stop", tokens);
     response.end();
   }
 

@@ -568,6 +568,7 @@ export type AgentEventData = {
   readonly output?: string | undefined;
   readonly cwd?: string | undefined;
   readonly replace?: boolean | undefined;
+  readonly replaceable?: boolean | undefined;
   readonly aborted?: boolean | undefined;
   readonly isError?: boolean | undefined;
   readonly executionSettled?: boolean | undefined;
@@ -580,6 +581,7 @@ export type AgentEventData = {
   readonly model?: string | null | undefined;
   readonly exitCode?: number | null | undefined;
   readonly durationMs?: number | null | undefined;
+  readonly cachedInputTokens?: number | null | undefined;
   readonly inputTokens?: number | null | undefined;
   readonly outputTokens?: number | null | undefined;
   readonly attempt?: number | null | undefined;
@@ -2117,8 +2119,16 @@ export type ConfigGetResult = {
       readonly load?: {
         readonly paths?: ReadonlyArray<string> | undefined;
       } | undefined;
+      readonly slots?: {
+        readonly memory?: string | undefined;
+      } | undefined;
       readonly entries?: { readonly [key: string]: {
         readonly enabled?: boolean | undefined;
+        readonly config?: {
+          readonly dreaming?: {
+            readonly enabled?: boolean | undefined;
+          } | undefined;
+        } | undefined;
       } } | undefined;
     } | undefined;
     readonly tools?: {
@@ -2151,10 +2161,26 @@ export type ConfigGetResult = {
         } | undefined;
       } } | undefined;
     } | undefined;
+    readonly skills?: {
+      readonly workshop?: {
+        readonly autonomous?: {
+          readonly mode?: string | undefined;
+        } | undefined;
+      } | undefined;
+    } | undefined;
     readonly session?: {
       readonly maintenance?: {
         readonly pruneAfter?: string | number | undefined;
       } | undefined;
+      readonly reset?: {
+        readonly mode?: string | undefined;
+      } | undefined;
+      readonly resetByType?: { readonly [key: string]: {
+        readonly mode?: string | undefined;
+      } } | undefined;
+      readonly resetByChannel?: { readonly [key: string]: {
+        readonly mode?: string | undefined;
+      } } | undefined;
     } | undefined;
     readonly models?: {
       readonly providers?: { readonly [key: string]: {
@@ -3933,8 +3959,11 @@ export type HistoryBlock = {
   readonly fileName?: string | undefined;
   readonly toolCallId?: string | undefined;
   readonly parentToolCallId?: string | undefined;
+  readonly tool_use_id?: string | undefined;
   readonly isError?: boolean | undefined;
+  readonly is_error?: boolean | undefined;
   readonly arguments?: unknown;
+  readonly content?: unknown;
   readonly openclawStatusNotice?: boolean | undefined;
   readonly attachment?: {
     readonly artifactId?: string | undefined;
@@ -3984,6 +4013,7 @@ export type HistoryRow = {
     readonly runId?: string | undefined;
     readonly idempotencyKey?: string | undefined;
     readonly steerTargetRunId?: string | undefined;
+    readonly importedFrom?: string | undefined;
     readonly media?: ReadonlyArray<{
       readonly fileName?: string | undefined;
       readonly contentType?: string | undefined;

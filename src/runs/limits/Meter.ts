@@ -1,5 +1,5 @@
 import type { Usage } from "../../domain/RunResult.js";
-import type { HistoryRow } from "../../protocol/generated/types.js";
+import type { AgentEventData, HistoryRow } from "../../protocol/generated/types.js";
 import { usageOf } from "../../resources/rows.js";
 
 export const sumUsage = (parts: ReadonlyArray<Usage | undefined>): Usage | undefined => {
@@ -17,12 +17,15 @@ export interface Spending {
 /** What a run's model calls have used so far. Usage shows only when a call has finished. */
 export class Meter {
   readonly #calls = new Map<unknown, HistoryRow>();
+  /** The calls that frames have reported and no row has yet. */
+  #reported: Array<HistoryRow> = [];
+  #outputSoFar = 0;
   readonly #listeners = new Set<(goesOn: boolean) => void>();
 
   readonly #children = new Map<string, Spending>();
 
   get usage(): Usage | undefined {
-    return this.withChildren(usageOf(this.#calls.values()));
+    return this.withChildren(usageOf([...this.#calls.values(), ...this.#reported]));
   }
 
   get childToolCalls(): number {
@@ -44,8 +47,19 @@ export class Meter {
 
   add({ role, usage, stopReason, __openclaw }: HistoryRow): void {
     if (usage === undefined) return;
+    if (usage.totalTokens && !this.#calls.has(__openclaw?.id)) this.#reported = [];
     this.#calls.set(__openclaw?.id, { role, usage });
     for (const listener of this.#listeners) listener(stopReason === "toolUse");
+  }
+
+  /** Codex stores a turn's usage only at its end. Its frames give the output so far, and then each call's input. */
+  addReported({ inputTokens, cachedInputTokens, outputTokens }: AgentEventData): void {
+    this.#outputSoFar = outputTokens ?? this.#outputSoFar;
+    if (typeof inputTokens !== "number") return;
+    const cacheRead = cachedInputTokens ?? 0;
+    const output = Math.max(0, this.#outputSoFar - (usageOf(this.#reported)?.outputTokens ?? 0));
+    this.#reported.push({ role: "assistant", usage: { input: inputTokens - cacheRead, cacheRead, output } });
+    this.announce();
   }
 
   /** A turn is about to be sent. */

@@ -18,9 +18,19 @@ import { runIdOf } from "../record/turns.js";
  * `abandoned`: whoever owned the run was interrupted. `closed`: the client closed while the run waited its turn.
  * `limit` and `budget`: the run passed its own limits, or a budget ran out. `unbound`: the companion lost it.
  * `restarting`: the Gateway is going down. `busy`: another run took the session first, and this one must not queue.
+ * `unsafe`: its model ran JavaScript outside a sandbox.
  */
 export type StopCause =
-  "cancelled" | "abandoned" | "closed" | "timeout" | "limit" | "budget" | "unbound" | "restarting" | "busy";
+  | "cancelled"
+  | "abandoned"
+  | "closed"
+  | "timeout"
+  | "limit"
+  | "budget"
+  | "unbound"
+  | "restarting"
+  | "busy"
+  | "unsafe";
 
 /** Whether a run has been asked to stop, and why. */
 export class Stop {

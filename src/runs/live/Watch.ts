@@ -257,6 +257,7 @@ export class Watch implements SessionListener {
         this.#lacksTextSoFar = false;
         if (frame.payload.data.text === undefined) this.askForTextSoFar();
       }
+      if (stream === "usage") this.run.meter.addReported(frame.payload.data);
       if (missedStart) this.gap();
       else narrator.hear(frame.payload, stale, this.origin(frame.payload));
     }

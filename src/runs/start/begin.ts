@@ -5,7 +5,7 @@ import type * as Scope from "effect/Scope";
 import type { StartError } from "../../domain/errors.js";
 import { orNoAgent } from "../../gateway/notFound.js";
 import { type History, isBusy, readState } from "../../resources/history.js";
-import { isPrivateFolder } from "../../resources/privateFolder.js";
+import { usesPrivateFolder } from "../../resources/privateFolder.js";
 import type { ActiveRun } from "../ActiveRun.js";
 import type { EnvironmentDriver, PreparedEnvironment } from "../EnvironmentDriver.js";
 import { Watch } from "../live/Watch.js";
@@ -143,7 +143,7 @@ const prepareMessage = Effect.fnUntraced(function* (
       Effect.tap(() => story.identify(state.sessionId)),
       Effect.tap(() => site.archiver.wake(sessionKey)),
       Effect.tap(() =>
-        isPrivateFolder(sessionKey, state.info.worktree)
+        usesPrivateFolder(sessionKey, state.info)
           ? restoreFolder(run, state)
           : environment.adopted?.(state.info),
       ),

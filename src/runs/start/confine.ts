@@ -80,10 +80,11 @@ export const confine = Effect.fnUntraced(function* (
     canApprove: site.connection.hasScope("approval.respond"),
   });
   if (chosen instanceof Unsupported) return yield* chosen;
-  const { binding, warnings, hasShellLimits, needsToolCheck } = chosen;
+  const { binding, warnings, hasShellLimits, needsToolCheck, forbidsCells } = chosen;
   return {
     prepare: Effect.fnUntraced(function* (mode) {
       if (needsToolCheck) yield* checkTools(site, sessionKey, scope);
+      if (forbidsCells) run.narrator.onCell = () => run.stop.ask("unsafe");
       for (const warning of warnings) run.warn(warning);
       // A session that follows its agent's mode has none that the companion could clear.
       const gate = binding?.gate === true && mode === "guarded";

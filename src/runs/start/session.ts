@@ -122,7 +122,7 @@ export const restoreFolder = (
   return Effect.map(
     callCreate(run.site.connection, { ...privateFolder(key), key }, { scope: "agent.run" }),
     ({ worktree }) => {
-      if (worktree?.id !== info.worktree?.id)
+      if (info.worktree && worktree?.id !== info.worktree.id)
         run.warn(
           "The session's folder had expired, so its earlier files are gone. The conversation is whole.",
         );

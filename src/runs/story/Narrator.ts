@@ -6,6 +6,7 @@ import { isNoSuchTool, unwrapError } from "../../gateway/phrases.js";
 import { maskValue } from "../../gateway/secrets.js";
 import type { AgentEvent, AgentEventData, HistoryRow } from "../../protocol/generated/types.js";
 import { blocksOf, isPartialAnswer, storedAt, textOf } from "../../resources/rows.js";
+import { builtInArgs, builtInName, fromClaudeResult } from "../../resources/runtimeTools.js";
 import { leftGoing } from "./leftGoing.js";
 import type { Story, ToldMessage } from "./Story.js";
 import { chooseWording, type Heard, type Wording } from "./wording.js";
@@ -66,6 +67,15 @@ export class Narrator {
   private readonly appTools = new Map<string, PlacedTool>();
   /** Some models use one tool call id again and again. */
   private uses = new Map<string, number>();
+  /**
+   * Code Mode's cells of JavaScript, each with its source and the last tool that it called. Events show those tools in
+   * a cell's place, and the cell itself only if it fails before it calls any.
+   */
+  private readonly cells = new Map<string, { readonly args: unknown; open: boolean; lastCall?: string }>();
+  /** Claude CLI streams all of a turn's messages as one text. These are that text, and the part before the open message. */
+  private turnText = { whole: "", before: "" };
+  /** Called when the model starts a cell. */
+  onCell: (() => void) | undefined;
   /** When the newest row that was retold was stored. Older frames have nothing to add. */
   storedUntil = 0;
 
@@ -105,6 +115,7 @@ export class Narrator {
 
   nextStep(): void {
     this.closeMessage();
+    this.turnText.before = this.turnText.whole;
     this.step++;
     this.messagesInStep = 0;
   }
@@ -113,7 +124,8 @@ export class Narrator {
   hear({ stream, data }: AgentEvent, stale: boolean, origin: Origin | undefined): void {
     if (stream === "tool") this.hearTool(data, stale, origin);
     else if (stale) return;
-    else if (stream === "assistant") this.hearText(data, origin);
+    else if (stream === "assistant")
+      this.hearText(data.itemId === undefined ? this.ownPart(data) : data, origin);
     else if (stream === "thinking") this.hearThought(data, origin);
     else if (stream === "item" && data.kind === "preamble" && data.phase === "end") {
       // It has lost its line breaks, so it stands in only for a message that was not streamed.
@@ -163,7 +175,7 @@ export class Narrator {
           const id = this.nextMessageId();
           const heard = [
             this.heard.get(id),
-            row === last && row.stopReason !== "toolUse" ? reported : undefined,
+            row === last && row.stopReason !== "toolUse" ? ownReport(reported, row, said) : undefined,
           ];
           const blocks = blocksOf(row).filter(({ type }) => type === "text").length;
           said.push(text);
@@ -237,9 +249,23 @@ export class Narrator {
     this.tellWhole(message.id, { text: heard.text });
   }
 
-  private hearText({ itemId, text, delta = "", replace }: AgentEventData, origin: Origin | undefined): void {
+  private ownPart(data: AgentEventData): AgentEventData {
+    const { text, delta } = data;
+    if (text === undefined) return data;
+    const before = text !== delta && text.startsWith(this.turnText.before) ? this.turnText.before : "";
+    this.turnText = { whole: text, before };
+    if (before === "") return data;
+    const own = text.slice(before.length).trimStart();
+    return own === "" ? {} : { ...data, text: own, delta: delta && own.slice(-delta.length) };
+  }
+
+  private hearText(
+    { itemId, text, delta = "", replace, replaceable }: AgentEventData,
+    origin: Origin | undefined,
+  ): void {
     let open = this.streaming;
-    if (open === undefined || open.itemId !== itemId) {
+    // Codex sends its finished answer once more, under another id.
+    if (open === undefined || (open.itemId !== itemId && !(replace && replaceable))) {
       // Without the text so far, a piece from the middle has nowhere to go. The stored row will bring it.
       if (text === undefined) return;
       this.closeMessage();
@@ -315,19 +341,23 @@ export class Narrator {
   private hearTool(data: AgentEventData, stale: boolean, origin: Origin | undefined): void {
     const { phase, toolCallId: wireId, name = "unknown" } = data;
     if (wireId === undefined) return;
-    const toolCallId = this.callId(wireId);
+    const cell = this.cells.get(this.callId(wireId));
+    // The progress of a cell's tool comes under the cell's id.
+    const toolCallId = (phase === "update" && cell?.lastCall) || this.callId(wireId);
     const known = this.story.tools.get(toolCallId);
     if (phase === "start") {
-      if (known === undefined || !(known.open || stale)) {
-        this.startTool(wireId, name, data.args, data.parentToolCallId, origin);
-      }
-    } else if (phase === "result") this.endTool(wireId, data.result, data.isError, origin);
-    else if (phase === "update" && known && !stale) {
+      const isNew = cell ? !stale && !cell.open : known === undefined || !(known.open || stale);
+      if (isNew) this.startTool(wireId, name, data.args, data.parentToolCallId, origin);
+    } else if (phase === "result") {
+      const isBare = typeof data.result === "string" || Array.isArray(data.result);
+      const bare = isBare ? fromClaudeResult(name, data.result, data.isError) : undefined;
+      this.endTool(wireId, bare ?? data.result, bare?.isError ?? data.isError, origin);
+    } else if (phase === "update" && known?.open && !stale) {
       const [output] = this.split(this.clean(textOf(data.partialResult)));
       const change = output.startsWith(known.progress)
         ? { delta: detached(output.slice(known.progress.length)) }
         : { delta: output, replace: true as const };
-      this.story.tell("tool.call.delta", { toolCallId, toolName: name, ...change }, origin);
+      this.story.tell("tool.call.delta", { toolCallId, toolName: known.started.toolName, ...change }, origin);
     }
   }
 
@@ -351,34 +381,42 @@ export class Narrator {
     }
   }
 
-  private startTool(
-    wireId: string,
-    toolName: string,
-    input: unknown,
-    parent?: string,
-    origin?: Origin,
-  ): void {
+  private startTool(wireId: string, name: string, input: unknown, parent?: string, origin?: Origin): void {
     if (parent === undefined) this.nextStep();
     this.uses.set(wireId, (this.uses.get(wireId) ?? 0) + 1);
-    this.lastItem = this.callId(wireId);
-    const args = maskValue(input ?? {}, this.clean);
+    const toolCallId = this.callId(wireId);
+    const args = maskValue(builtInArgs(name, input) ?? {}, this.clean);
+    // `wait` resumes a cell that has outlasted its call.
+    if (
+      name === "exec"
+        ? Predicate.hasProperty(input, "code") && !parent
+        : name === "wait" && this.cells.size > 0
+    ) {
+      this.cells.set(toolCallId, { ...this.cells.get(toolCallId), args, open: true });
+      this.onCell?.();
+      return;
+    }
+    this.lastItem = toolCallId;
+    const toolName = builtInName(name);
     const own = this.appTools.get(toolName);
-    const nesting = parent !== undefined && { parentToolCallId: this.callId(parent) };
-    this.story.tell(
-      "tool.call.started",
-      {
-        toolCallId: this.callId(wireId),
-        toolName,
-        args,
-        ...nesting,
-        ...(own && { toolName: own.name, source: "app" as const, readOnly: own.readOnly }),
-      },
-      origin,
-    );
+    const cell = parent === undefined ? undefined : this.cells.get(this.callId(parent));
+    if (cell) cell.lastCall = toolCallId;
+    const nesting = parent !== undefined && !cell && { parentToolCallId: this.callId(parent) };
+    const source = own && { toolName: own.name, source: "app" as const, readOnly: own.readOnly };
+    this.story.tell("tool.call.started", { toolCallId, toolName, args, ...nesting, ...source }, origin);
   }
 
   private endTool(wireId: string, result: unknown, failed: boolean | undefined, origin?: Origin): void {
-    const tool = this.story.tools.get(this.callId(wireId));
+    const id = this.callId(wireId);
+    const cell = this.cells.get(id);
+    if (cell) cell.open = false;
+    if (cell && failed && cell.lastCall === undefined && Predicate.hasProperty(cell.args, "code"))
+      this.story.tell(
+        "tool.call.started",
+        { toolCallId: id, toolName: "code", args: cell.args, readOnly: true },
+        origin,
+      );
+    const tool = this.story.tools.get(id);
     if (!tool?.open) return;
     const { toolCallId, toolName } = tool.started;
     const shown = this.clean(textOf(result));
@@ -401,13 +439,24 @@ export class Narrator {
 const isSpeech = (row: HistoryRow, isLast: boolean): boolean =>
   row.role === "assistant" && (row.stopReason !== "error" || (isLast && isPartialAnswer(row)));
 
-/** A cancelled run's last row repeats the turn's earlier streamed messages before its own text. */
-const ownText = (row: HistoryRow, earlier: ReadonlyArray<string>): string => {
-  let text = textOf(row);
-  if (row.openclawAbort) {
-    for (const said of earlier.map((message) => message.trim())) {
-      if (text === said || text.startsWith(`${said}\n\n`)) text = text.slice(said.length + 2);
-    }
+const withoutEarlier = (joined: string, earlier: ReadonlyArray<string>): string => {
+  let text = joined;
+  for (const said of earlier.map((message) => message.trim())) {
+    if (text === said || text.startsWith(`${said}\n\n`)) text = text.slice(said.length + 2);
   }
   return text;
+};
+
+/** A cancelled run's last row repeats the turn's earlier streamed messages before its own text. */
+const ownText = (row: HistoryRow, earlier: ReadonlyArray<string>): string =>
+  row.openclawAbort ? withoutEarlier(textOf(row), earlier) : textOf(row);
+
+/** So does the report of a turn on Claude CLI. One that was cut may end before the last message begins. */
+const ownReport = (
+  reported: Heard | undefined,
+  row: HistoryRow,
+  earlier: ReadonlyArray<string>,
+): Heard | undefined => {
+  if (!reported || row.provider !== "claude-cli" || earlier.length === 0) return reported;
+  return reported.cut ? undefined : { ...reported, text: withoutEarlier(reported.text, earlier) };
 };

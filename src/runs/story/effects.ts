@@ -11,6 +11,12 @@ const dispatcher = "tool_call";
 const argument = ({ started: { args } }: ToldTool, name: string): string | undefined =>
   Predicate.hasProperty(args, name) && typeof args[name] === "string" ? args[name] : undefined;
 
+/** Only the companion asks about a command as a `tool`. */
+const adviceOn = (approval: ToldApproval | undefined): string =>
+  approval?.summary.kind === "tool"
+    ? "The Gateway applies its own exec policy (tools.exec.mode) after the handler. `npx openclaw-sdk doctor` has the fix."
+    : `The companion lets the handler decide such commands: ${setupCommand}`;
+
 const denialOf = (tool: ToldTool, approval: ToldApproval | undefined): Denial | undefined => {
   const message = unwrapError(tool.error ?? "");
   const status = approval?.status;
@@ -26,9 +32,7 @@ const denialOf = (tool: ToldTool, approval: ToldApproval | undefined): Denial | 
   const command = approval?.summary.command ?? argument(tool, "command");
   return {
     cause,
-    message: message.includes("SYSTEM_RUN_DENIED")
-      ? `${message}\nThe companion lets the handler decide such commands: ${setupCommand}`
-      : message,
+    message: message.includes("SYSTEM_RUN_DENIED") ? `${message}\n${adviceOn(approval)}` : message,
     toolName,
     toolCallId,
     command,

@@ -108,7 +108,12 @@ export function catalogHandlers(world: World): Handlers {
     }),
 
     "config.get": () => ({
-      config: { tools: { sessions: { visibility: world.options.sessionVisibility ?? "tree" } } },
+      config: {
+        tools: { sessions: { visibility: world.options.sessionVisibility ?? "tree" } },
+        // The fake has no background jobs.
+        plugins: { slots: { memory: "none" } },
+        skills: { workshop: { autonomous: { mode: "off" } } },
+      },
     }),
     "models.authStatus": () => ({
       ts: world.now(),
