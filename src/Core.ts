@@ -59,6 +59,7 @@ const decodeOptions = decodeInput(
   Schema.Struct({
     retention: Schema.optional(Schema.Struct({ maxBytes: cap, maxArtifactBytes: cap })),
     isolation: Schema.optional(choice("confined", "none")),
+    maxWorkingRuns: Schema.optional(Schema.Int.pipe(Schema.positive())),
   }),
   "retention",
 );
@@ -68,8 +69,9 @@ export const makeCore = Effect.fnUntraced(function* (
   options: ConnectionOptions,
   retention?: Retention,
   given?: Isolation,
+  maxWorkingRuns?: number,
 ): Effect.fn.Return<Core, ConnectError, Transport | DeviceStore | Scope.Scope> {
-  const { isolation } = yield* decodeOptions({ retention, isolation: given });
+  const { isolation } = yield* decodeOptions({ retention, isolation: given, maxWorkingRuns });
   const clock = yield* Effect.clock;
   const now = (): number => clock.unsafeCurrentTimeMillis();
   const journal = new MemoryJournal(retention?.maxBytes ?? defaultRetentionBytes, now);
@@ -82,7 +84,7 @@ export const makeCore = Effect.fnUntraced(function* (
     journal,
     store,
     feeds: yield* makeFeeds(connection, journal),
-    engine: yield* Engine.make(connection, journal),
+    engine: yield* Engine.make(connection, journal, maxWorkingRuns),
     driverFor: chooseDriver(store, yield* Transport),
   };
 });

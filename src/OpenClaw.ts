@@ -34,6 +34,11 @@ export interface OpenClawOptions extends ConnectionOptions {
   readonly retention?: Retention | undefined;
   /** The default for this client's runs and sessions, which is `confined`. */
   readonly isolation?: Isolation | undefined;
+  /**
+   * How many of this client's runs may work at once. Further ones wait in this process. A run that waits for a person
+   * does not count. The default is 32 with the companion. Without it, only the Gateway's own cap applies.
+   */
+  readonly maxWorkingRuns?: number | undefined;
 }
 
 /** Every namespace of one client. */
@@ -93,7 +98,7 @@ export const withOptions = <A, E>(
 ): Layer.Layer<A, E | InvalidInput> => {
   if (!Predicate.isRecord(options) || options instanceof URL)
     return Layer.fail(invalid("options", "expected an object, such as { url, token }"));
-  const known = [...connectionOptionNames, "retention", "isolation", ...own];
+  const known = [...connectionOptionNames, "retention", "isolation", "maxWorkingRuns", ...own];
   const stray = Object.keys(options).find((name) => !known.includes(name));
   return stray === undefined ? layer() : Layer.fail(invalid(stray, noSuchOption(known)));
 };
@@ -117,6 +122,7 @@ const makeClient = Effect.all({
 export const layerClient = ({
   retention,
   isolation,
+  maxWorkingRuns,
   ...options
 }: OpenClawOptions): Layer.Layer<OpenClawServices, ConnectError, Transport | DeviceStore> =>
   Layer.effect(OpenClaw, makeClient).pipe(
@@ -135,7 +141,7 @@ export const layerClient = ({
       ),
     ),
     Layer.provideMerge(Runs.layer),
-    Layer.provideMerge(Layer.scoped(OpenClawCore, makeCore(options, retention, isolation))),
+    Layer.provideMerge(Layer.scoped(OpenClawCore, makeCore(options, retention, isolation, maxWorkingRuns))),
     // Effect shares a layer by its identity, which would make two clients in one program share their services.
     Layer.fresh,
   );

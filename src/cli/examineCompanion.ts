@@ -16,6 +16,7 @@ import { setupCommand } from "../resources/companion.js";
 import { describeChange } from "./config/changes.js";
 import type { Finding } from "./findings.js";
 import { gatewaySettings, valueAt } from "./gatewaySettings.js";
+import { slotsFindings } from "./slots.js";
 
 const scope = "agent.run";
 const runSetup = `Run \`${setupCommand}\` on the Gateway's host.`;
@@ -146,6 +147,7 @@ export const examineCompanion = Effect.fnUntraced(function* (
   const findings: Array<Finding> = [
     { topic: "Companion", state: `installed on ${report.platform}, and it reads the Gateway's sessions` },
     ...settingsFindings(config),
+    ...(yield* slotsFindings(connection)),
     ...privacyFindings(config, report),
   ];
   for (const agent of report.agents)

@@ -1,6 +1,7 @@
 import { isRecord } from "effect/Predicate";
 import { pluginId } from "../companion/protocol.js";
 import type { ConfigChange } from "./config/changes.js";
+import { lanes } from "./slots.js";
 
 /** A setting that the SDK needs and that affects the whole Gateway. `setup` asks about each, and `--remove` undoes it. */
 export interface GatewaySetting {
@@ -65,8 +66,17 @@ const toolsInSandbox: GatewaySetting = {
   },
 };
 
+const slotsForWaitingRuns: GatewaySetting = {
+  why: "A run keeps one of the Gateway's slots while it waits for a person or for an app's tool, so as few as 8 unanswered approvals stop every other conversation, yours included. With more slots, your own sessions and sub-agents are no longer queued at the old number. Each client of the SDK keeps its own working runs to 32.",
+  changes: (config) =>
+    lanes.flatMap(({ path, slots }) =>
+      Number(valueAt(config, ...path)) >= slots ? [] : [{ path, set: slots }],
+    ),
+};
+
 export const gatewaySettings: ReadonlyArray<GatewaySetting> = [
   codeModeExecutor,
   creationNotices,
   toolsInSandbox,
+  slotsForWaitingRuns,
 ];

@@ -56,9 +56,13 @@ export class Engine {
     private readonly fibers: Scope.Scope,
   ) {}
 
-  static readonly make = Effect.fnUntraced(function* (connection: ConnectionService, journal: MemoryJournal) {
+  static readonly make = Effect.fnUntraced(function* (
+    connection: ConnectionService,
+    journal: MemoryJournal,
+    maxWorkingRuns?: number,
+  ) {
     const provided = Option.getOrUndefined(yield* Effect.serviceOption(DurableJournal));
-    const site = yield* makeSite(connection);
+    const site = yield* makeSite(connection, maxWorkingRuns);
     const fibers = yield* Scope.fork(yield* Effect.scope, ExecutionStrategy.parallel);
     const engine = new Engine(site, journal, provided, fibers);
     yield* listenScoped(connection, {

@@ -7,6 +7,7 @@ import type { ConnectionService } from "../gateway/Connection.js";
 import { makeRouter, type Router } from "../gateway/Router.js";
 import type { SessionHost } from "../sessions/create.js";
 import { FairSemaphore, type Ticket } from "./FairSemaphore.js";
+import { WorkingRuns } from "./limits/WorkingRuns.js";
 import { makeStops, type Stops } from "./live/Stop.js";
 import { type Link, makeLink } from "./requests/Link.js";
 
@@ -19,6 +20,7 @@ export interface Site extends SessionHost {
   readonly link: Link;
   readonly stops: Stops;
   readonly starts: FairSemaphore;
+  readonly working: WorkingRuns;
   /** This client's runs take a session one after another. */
   readonly joinSession: (sessionKey: string) => Ticket;
   /** Makes a call that nobody waits for and whose failure does no harm. */
@@ -35,7 +37,10 @@ const despiteLostReplies = (connection: ConnectionService): ConnectionService =>
     }),
 });
 
-export const makeSite = (plain: ConnectionService): Effect.Effect<Site, never, Scope.Scope> =>
+export const makeSite = (
+  plain: ConnectionService,
+  maxWorkingRuns?: number,
+): Effect.Effect<Site, never, Scope.Scope> =>
   Effect.gen(function* () {
     const connection = despiteLostReplies(plain);
     const sessions = new Map<string, FairSemaphore>();
@@ -49,6 +54,7 @@ export const makeSite = (plain: ConnectionService): Effect.Effect<Site, never, S
       link: yield* makeLink(connection),
       router: yield* makeRouter(connection),
       starts: new FairSemaphore(startsAtOnce),
+      working: new WorkingRuns(maxWorkingRuns),
       joinSession: (sessionKey) => {
         const line = sessions.get(sessionKey) ?? new FairSemaphore(1, () => sessions.delete(sessionKey));
         sessions.set(sessionKey, line);

@@ -36,7 +36,7 @@ const answerOf = Effect.fnUntraced(function* (
   if (!taken) return undefined;
   if (mayHaveRun && !tool.readOnly && !tool.idempotent) return { error: inDoubt };
   const callId = `${runId}:${run.narrator.callId(call.toolCallId ?? id)}`;
-  const execute = tool.execute(args.right, { callId, runId, sessionKey });
+  const execute = run.site.working.lendDuring(runId, tool.execute(args.right, { callId, runId, sessionKey }));
   const result = yield* Effect.withSpan(execute, `app_tool ${tool.name}`, { captureStackTrace: false });
   return { content: yield* contentOf(result) };
 });

@@ -59,6 +59,14 @@ const attempt = Effect.fnUntraced(function* (
   const turnInSession = run.site.joinSession(subject.sessionKey);
   const isFirst = turnInSession.isAdmitted();
   const slot = run.site.starts.join();
+  const { working, capabilities } = run.site;
+  const arrival = working.arrive();
+  const awaitPlace = Effect.gen(function* () {
+    if (working.limit === undefined && !(yield* capabilities("agent.run")).companion) return;
+    // A run that a tool starts must be able to pass the runs that wait here.
+    slot.leave();
+    yield* working.enter(story, arrival);
+  });
   const leave = (): void => [slot, turnInSession].forEach((ticket) => void ticket.leave());
   yield* Effect.addFinalizer(() => Effect.sync(leave));
   story.listen(({ type }) => (type === "run.started" || type === "run.queued") && slot.leave());
@@ -85,7 +93,7 @@ const attempt = Effect.fnUntraced(function* (
     if (plan.ifBusy === "fail") return yield* sessionBusy(subject.sessionKey);
     story.tell("run.queued", { waitingFor: "session" });
     if (Option.isNone(yield* stop.unless(turnInSession.admitted))) return stopped;
-  }
+  } else if (Option.isNone(yield* stop.unless(awaitPlace))) return stopped;
 
   const prepared = yield* stop.unless(Effect.zipLeft(driver.prepare(run), run.site.connection.ready));
   if (Option.isNone(prepared)) return stopped;
@@ -93,6 +101,7 @@ const attempt = Effect.fnUntraced(function* (
   if (environment.site) {
     run.moveTo(environment.site, yield* sessionFor(environment.site, plan));
     state = undefined;
+    working.leave(subject.runId);
   }
   yield* Effect.addFinalizer(() => run.site.archiver.later(subject.sessionKey));
   const watch = new Watch(run);
@@ -107,6 +116,7 @@ const attempt = Effect.fnUntraced(function* (
       return { _tag: "joined", watch };
     }
     state = idle.value;
+    if (Option.isNone(yield* stop.unless(awaitPlace))) return { _tag: "stopped", watch };
   }
 
   const sending = yield* prepareMessage(
