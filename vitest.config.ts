@@ -6,7 +6,11 @@ const source = fileURLToPath(new URL("./src", import.meta.url));
 
 // These run on the fake and on the real Gateway, so that the two cannot drift apart.
 const scenarios = "test/scenarios/**/*.test.ts";
-const faults = "test/faults/*.test.ts";
+// What runs again on each other kind of Gateway. The wire's tests use no SDK, and those of replays choose their own kinds.
+const again = {
+  include: [scenarios, "test/faults/*.test.ts"],
+  exclude: ["test/scenarios/wire.test.ts", "test/faults/replay.test.ts"],
+};
 const onFake = { testTimeout: 30_000 };
 // The first test that asks for a shared Gateway also waits for it to start.
 const onReal = { globalSetup: ["test/support/sharedGateway.ts"], testTimeout: 300_000, hookTimeout: 300_000 };
@@ -30,15 +34,16 @@ export default defineConfig({
     maxWorkers: availableParallelism(),
     projects: [
       project("unit", { ...onFake, include: ["{test,examples}/**/*.test.ts"], exclude: ["test/live/**"] }),
-      project("unit-companion", { ...onFake, include: [scenarios, faults], provide: { kind: "companion" } }),
-      project("unit-newer", { ...onFake, include: [scenarios, faults], provide: { newer: true } }),
-      project("unit-newer-companion", {
-        ...onFake,
-        include: [scenarios],
-        provide: { newer: true, kind: "companion" },
-      }),
+      project("unit-companion", { ...onFake, ...again, provide: { kind: "companion" } }),
+      project("unit-newer", { ...onFake, ...again, provide: { newer: true } }),
+      project("unit-newer-companion", { ...onFake, ...again, provide: { newer: true, kind: "companion" } }),
       project("live", { ...onReal, include: ["test/live/**/*.test.ts", scenarios] }),
-      project("live-companion", { ...onReal, include: [scenarios], provide: { kind: "companion" } }),
+      project("live-companion", {
+        ...onReal,
+        ...again,
+        include: [scenarios],
+        provide: { kind: "companion" },
+      }),
       project("package", {
         include: ["test/package/*.check.ts"],
         globalSetup: ["test/package/pack.ts"],

@@ -39,21 +39,26 @@ const agent =
   (stream: string, phase: string) =>
   ({ payload }: Frame) =>
     payload?.stream === stream && payload.data.phase === phase;
+/** The Gateway sends an event. The companion answers a waiting request, with the command. */
+const tellsOfApproval = ({ event = "", type, payload }: Frame) =>
+  /approval/.test(event) ||
+  (type === "res" && !payload?.messages && /"sh cut-/.test(JSON.stringify(payload)));
+const isAnswer = ({ method }: Frame) => method === "approval.resolve" || method === "openclaw-sdk.decide";
 const after = { when: "after" } as const;
 
 // The command comes late enough for the client to be back: with nobody connected, the Gateway denies it.
-describe("a socket that is cut", () => {
+describe.concurrent("a socket that is cut", () => {
   it.scopedLive.each([
     ["as the session is made", request("sessions.create"), after],
     ["before the start arrives", request("chat.send")],
     ["as the start arrives", request("chat.send"), after],
     ["as the start is accepted", ({ payload }) => payload?.status === "started", after],
-    ["before the approval is heard of", ({ event }) => /approval/.test(event ?? "")],
-    ["before its answer arrives", request("approval.resolve")],
-    ["as its answer arrives", request("approval.resolve"), after],
+    ["before the approval is heard of", tellsOfApproval],
+    ["before its answer arrives", isAnswer],
+    ["as its answer arrives", isAnswer, after],
     ["in the tool", agent("tool", "update")],
     ["before the tool's result", agent("tool", "result")],
-    ["mid-text", ({ payload }) => payload?.data?.text?.includes("w700 ")],
+    ["mid-text", ({ payload }) => /\bw7\d\d\b/.test(payload?.data?.delta ?? "")],
     ["across the ending", agent("lifecycle", "end")],
     ["as the transcript is read", request("chat.history"), after],
   ] as Array<[string, (frame: Frame) => unknown, CutOptions?]>)(

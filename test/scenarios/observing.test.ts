@@ -35,7 +35,7 @@ function telemetry() {
 
 it.scopedLive(
   "traces a run under the caller's span, without its words, and counts it",
-  onTarget((oc) => {
+  onTarget((oc, { kind }) => {
     const { layer, spans, total } = telemetry();
     const totals = Effect.all([
       total("openclaw_runs", { status: "completed" }),
@@ -59,7 +59,7 @@ it.scopedLive(
         "execute_tool exec",
         "approval exec",
         "openclaw chat.send",
-        "openclaw approval.resolve",
+        kind === "companion" ? "openclaw openclaw-sdk.decide" : "openclaw approval.resolve",
       ]) {
         expect(parentOf(child), child).toBe("invoke_agent main");
       }

@@ -74,7 +74,7 @@ it("takes handlers from the options or the parameters, and denies without one", 
     none,
   ]);
 
-  const answered = await bare.runs.run({
+  const answered = await (await connect({}, preparedKind())).runs.run({
     input: script(askWhere(), { echoTool: true }),
     onQuestion: (request) => request.answer({ where: "Lima" }),
   });
