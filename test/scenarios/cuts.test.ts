@@ -10,7 +10,7 @@ import { processesWith } from "../support/environments.js";
 import { words } from "../support/journalContract.js";
 import { clientOf, firstEvent, unique } from "../support/namespaces.js";
 import { approveAll, dataOf, exec, play, wholeRun } from "../support/runs.js";
-import { target } from "../support/target.js";
+import { projectKind, target } from "../support/target.js";
 
 /** A client behind a proxy, and a command that counts how often it ran. */
 const setUp = Effect.gen(function* () {
@@ -84,23 +84,26 @@ describe.concurrent("a socket that is cut", () => {
   );
 });
 
-it.scopedLive("rebuilds a run that ended while nobody was connected, and lists its command as denied", () =>
-  Effect.gen(function* () {
-    const { proxy, oc, command, ran, modelCalls } = yield* setUp;
-    void proxy.cutAt(agent("lifecycle", "start"), { refuse: true });
-    const playing = yield* Effect.fork(
-      play(oc, script(exec(command, { hangMs: 1000 }), { text: "Without it, then." })),
-    );
-    yield* Effect.repeat(Effect.delay(modelCalls, 100), { until: (calls) => calls === 2 });
-    proxy.resume();
-    const { result, events } = yield* Fiber.join(playing);
-    expect([result.output?.text, result.denials.map(({ cause }) => cause), ran()]).toEqual([
-      "Without it, then.",
-      ["unattended"],
-      "",
-    ]);
-    expect(events.find(({ type }) => type === "tool.call.failed")?.recovered).toBe(true);
-  }),
+// The companion holds the command until somebody is back, which test/live/companion.test.ts checks.
+it.scopedLive.skipIf(projectKind() === "companion")(
+  "rebuilds a run that ended while nobody was connected, and lists its command as denied",
+  () =>
+    Effect.gen(function* () {
+      const { proxy, oc, command, ran, modelCalls } = yield* setUp;
+      void proxy.cutAt(agent("lifecycle", "start"), { refuse: true });
+      const playing = yield* Effect.fork(
+        play(oc, script(exec(command, { hangMs: 1000 }), { text: "Without it, then." })),
+      );
+      yield* Effect.repeat(Effect.delay(modelCalls, 100), { until: (calls) => calls === 2 });
+      proxy.resume();
+      const { result, events } = yield* Fiber.join(playing);
+      expect([result.output?.text, result.denials.map(({ cause }) => cause), ran()]).toEqual([
+        "Without it, then.",
+        ["unattended"],
+        "",
+      ]);
+      expect(events.find(({ type }) => type === "tool.call.failed")?.recovered).toBe(true);
+    }),
 );
 
 it.scopedLive("keeps an approval open across a gap, and gives it to the handler once", () =>
