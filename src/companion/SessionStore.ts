@@ -3,7 +3,7 @@ import { RecentMap } from "./RecentMap.js";
 
 const mostRemembered = 30_000;
 /** The Gateway blocks a run whose hook takes 15 seconds, so a read that hangs must fail well before that. */
-const readMs = 4_000;
+const hookPatienceMs = 4_000;
 const patchAttempts = 8;
 
 /** What the companion needs of a session's entry while it cannot wait for a read. */
@@ -27,10 +27,10 @@ const factsOf = (entry: SessionEntry): SessionFacts => ({
   ),
 });
 
-function inTime<A>(work: Promise<A>): Promise<A> {
+function inTime<A>(work: Promise<A>, ms: number): Promise<A> {
   let timer: ReturnType<typeof setTimeout>;
   const late = new Promise<never>((_, reject) => {
-    timer = setTimeout(() => reject(new Error("the Gateway took too long to read a session")), readMs);
+    timer = setTimeout(() => reject(new Error("the Gateway took too long to read a session")), ms);
   });
   return Promise.race([work, late]).finally(() => clearTimeout(timer));
 }
@@ -93,9 +93,9 @@ export class SessionStore {
   }
 
   /** Reads a session and those that spawned it. Loads of one session finish in the order in which they began. */
-  load(sessionKey: string): Promise<void> {
+  load(sessionKey: string, patienceMs: number = hookPatienceMs): Promise<void> {
     const earlier = this.#loading.get(sessionKey) ?? Promise.resolve();
-    const loading = inTime(earlier.then(() => this.readLineage(sessionKey)));
+    const loading = inTime(earlier.then(() => this.readLineage(sessionKey)), patienceMs);
     const settled: Promise<unknown> = loading
       .catch(() => {})
       .then(() => this.#loading.get(sessionKey) === settled && this.#loading.delete(sessionKey));
