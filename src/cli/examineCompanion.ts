@@ -1,11 +1,12 @@
 // What `doctor` tries on a Gateway that has the companion.
+import { randomUUID } from "node:crypto";
 import * as Effect from "effect/Effect";
 import {
   type AgentReport,
   type CheckupReport,
   checkupMethod,
+  trialOutcomes,
   trialSessionName,
-  trialTool,
 } from "../companion/checkupReport.js";
 import { pluginId } from "../companion/protocol.js";
 import type { GatewayError } from "../domain/errors.js";
@@ -19,19 +20,22 @@ import { gatewaySettings, valueAt } from "./gatewaySettings.js";
 import { slotsFindings } from "./slots.js";
 
 const scope = "agent.run";
+const trialMs = 90_000;
 const runSetup = `Run \`${setupCommand}\` on the Gateway's host.`;
 
-/** Has the Gateway work out the tools of a session in which the companion offers one. No model is called. */
-const offersAppTools = (
-  connection: ConnectionService,
-  agentId: string,
-): Effect.Effect<boolean, GatewayError> => {
-  const key = sessionKeyOf(agentId, trialSessionName);
+/** Starts a run that the companion stops before its model call, and gives the error with which it ends. */
+const trialRun = (connection: ConnectionService, agentId: string): Effect.Effect<string, GatewayError> => {
+  const runId = `${trialSessionName}-${randomUUID()}`;
+  const key = sessionKeyOf(agentId, runId);
+  const send = { sessionKey: key, message: "This is a check. Say nothing.", idempotencyKey: runId };
   return Effect.acquireUseRelease(
-    connection.call("sessions.create", { key, permissionMode: "guarded" }, { scope }),
+    connection.call("sessions.create", { key, permissionMode: "read-only" }, { scope }),
     () =>
-      Effect.map(connection.call("tools.effective", { sessionKey: key }, { scope }), ({ groups }) =>
-        groups.some(({ tools }) => tools.some(({ id }) => id === trialTool)),
+      connection.call("chat.send", send, { scope }).pipe(
+        Effect.andThen(
+          connection.call("agent.wait", { runId, timeoutMs: trialMs }, { scope, timeoutMs: 2 * trialMs }),
+        ),
+        Effect.map(({ status, error }) => error ?? `it ended as "${status}"`),
       ),
     // Without admin, the Gateway deletes only what is archived.
     ({ sessionId }) =>
@@ -42,12 +46,30 @@ const offersAppTools = (
   );
 };
 
-const toolsFinding = ({ id, mount }: AgentReport, isOffered: boolean): Finding => ({
-  topic: `App tools (${id})`,
-  state: isOffered ? "the Gateway offered a trial tool" : "the Gateway's tool policy hid a trial tool",
-  next: isOffered
-    ? undefined
-    : `Runs with tools will fail. Add "${pluginId}" to each \`allow\` list, and take it out of each \`deny\` list, under ${mount ? "tools.sandbox.tools, " : ""}tools and agents.entries.${id}.tools.`,
+const toolsFinding = Effect.fnUntraced(function* (
+  connection: ConnectionService,
+  { id, mount }: AgentReport,
+  runtime: string,
+): Effect.fn.Return<Finding, GatewayError> {
+  const topic = `App tools (${id})`;
+  // On another runtime nothing is sure to stop the run before it costs a model call.
+  if (runtime !== "openclaw" && runtime !== "auto")
+    return { topic, state: `not tried on the runtime ${runtime}` };
+  const ending = yield* Effect.catchTag(trialRun(connection, id), "RequestRefused", ({ message }) =>
+    Effect.succeed(message),
+  );
+  if (ending.includes(trialOutcomes.offered)) return { topic, state: "a trial run was offered one" };
+  return ending.includes(trialOutcomes.hidden)
+    ? {
+        topic,
+        state: "the Gateway's tool policy hid one from a trial run",
+        next: `Runs with tools will fail. Add "${pluginId}" to each \`allow\` list, and let no \`deny\` list cover it, under ${mount ? "tools.sandbox.tools, " : ""}tools and agents.entries.${id}.tools.`,
+      }
+    : {
+        topic,
+        state: `a trial run did not get as far as its model: ${ending}`,
+        next: "The Gateway's log has more.",
+      };
 });
 
 const filesFinding = ({ id, folder, mount, skills, blockedSkills }: AgentReport): Finding => ({
@@ -150,11 +172,13 @@ export const examineCompanion = Effect.fnUntraced(function* (
     ...(yield* slotsFindings(connection)),
     ...privacyFindings(config, report),
   ];
-  for (const agent of report.agents)
+  for (const agent of report.agents) {
+    const listed = agents.find(({ id }) => id === agent.id);
     findings.push(
-      toolsFinding(agent, yield* offersAppTools(connection, agent.id)),
-      commandsFinding(config, agent, agents.find(({ id }) => id === agent.id)?.defaultPermissionMode),
+      yield* toolsFinding(connection, agent, listed?.agentRuntime?.id ?? "openclaw"),
+      commandsFinding(config, agent, listed?.defaultPermissionMode),
       filesFinding(agent),
     );
+  }
   return findings;
 });

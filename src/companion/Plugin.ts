@@ -17,6 +17,9 @@ export class Plugin {
   /** For each binding in Code Mode, the calls that are being decided, and the session of each. */
   readonly undecided = new WeakMap<Binding, Map<Promise<unknown>, string>>();
 
+  /** The sessions in which a trial run of `doctor` has been offered its tool. */
+  readonly passedTrials = new Set<string>();
+
   constructor(api: PluginApi) {
     this.api = api;
     this.host = gatewayHost(() => this.api);

@@ -95,7 +95,10 @@ export class SessionStore {
   /** Reads a session and those that spawned it. Loads of one session finish in the order in which they began. */
   load(sessionKey: string, patienceMs: number = hookPatienceMs): Promise<void> {
     const earlier = this.#loading.get(sessionKey) ?? Promise.resolve();
-    const loading = inTime(earlier.then(() => this.readLineage(sessionKey)), patienceMs);
+    const loading = inTime(
+      earlier.then(() => this.readLineage(sessionKey)),
+      patienceMs,
+    );
     const settled: Promise<unknown> = loading
       .catch(() => {})
       .then(() => this.#loading.get(sessionKey) === settled && this.#loading.delete(sessionKey));

@@ -3,9 +3,19 @@ import { pluginId } from "./protocol.js";
 
 export const checkupMethod = `${pluginId}.checkup`;
 
-/** In a session of this name the companion offers `trialTool`, so that `doctor` can see whether the Gateway passes it on. */
+/**
+ * In a session whose name begins so, the companion offers `trialTool`, and blocks each run just before its model call
+ * with one of `trialOutcomes`. The Gateway's own preview of a session's tools is wrong under a tool profile.
+ */
 export const trialSessionName = `${pluginId}-doctor`;
 export const trialTool = "app_1";
+export const trialOutcomes = {
+  offered: "The trial run had the app's tool",
+  hidden: "The trial run lacked the app's tool",
+} as const;
+
+export const isTrial = (sessionKey: string | undefined): boolean =>
+  sessionKey?.split(":")[2]?.startsWith(trialSessionName) === true;
 
 export interface AgentReport {
   readonly id: string;

@@ -22,7 +22,9 @@ async function answer(plugin: Plugin, method: MethodName, params: unknown, devic
   const { sessionKey } = (params ?? {}) as { readonly sessionKey?: unknown };
   // Every method that names a session waits here, so that they keep their order. Only a bind depends on a fresh read.
   if (typeof sessionKey === "string")
-    await (method === "bind" && !host.problem() ? host.sessions.load(sessionKey, 60_000) : plugin.load(sessionKey));
+    await (method === "bind" && !host.problem()
+      ? host.sessions.load(sessionKey, 60_000)
+      : plugin.load(sessionKey));
   const reply = await companion.call(method, params, device);
   const binding = method === "bind" ? plugin.bindingOfSession(sessionKey as string) : undefined;
   if (binding && (reply as { readonly bound: boolean }).bound) await jobs.prepare(binding);

@@ -1,5 +1,6 @@
 // The hooks that let a run in, shape its prompt, and keep the Gateway's background jobs away from it.
 import type { Binding } from "./Bindings.js";
+import { isTrial, trialOutcomes, trialTool } from "./checkupReport.js";
 import type { Plugin } from "./Plugin.js";
 import type { PluginApi, RunContext, RunEvent } from "./pluginApi.js";
 import { pluginId, wording } from "./protocol.js";
@@ -27,6 +28,8 @@ function promptOf(
 function refusalOf(plugin: Plugin, event: RunEvent, context: RunContext): string | undefined {
   const { sessionKey, runId } = context;
   if (sessionKey === undefined) return undefined;
+  if (isTrial(sessionKey))
+    return trialOutcomes[plugin.passedTrials.delete(sessionKey) ? "offered" : "hidden"];
   const binding = plugin.companion.bindingOf(sessionKey, runId);
   if (binding === "unbound") return wording.unbound;
   if (binding === undefined)
@@ -85,6 +88,8 @@ export function registerRunHooks(api: PluginApi, plugin: Plugin): void {
   api.on(
     "before_prompt_build",
     (_, { sessionKey, runId, toolAuthority }) => {
+      if (sessionKey && isTrial(sessionKey) && toolAuthority?.allows(trialTool))
+        plugin.passedTrials.add(sessionKey);
       const binding = plugin.bindingOfSession(sessionKey);
       if (!binding?.tools || !toolAuthority || runId !== binding.runId || plugin.missingTools.has(binding))
         return;

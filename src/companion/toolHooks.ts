@@ -1,6 +1,6 @@
 // The hooks that decide each tool call, and the app's own tools.
 import type { Binding } from "./Bindings.js";
-import { trialSessionName, trialTool } from "./checkupReport.js";
+import { isTrial, trialTool } from "./checkupReport.js";
 import type { Plugin } from "./Plugin.js";
 import type { GatewayConfig, PluginApi, RunContext, ToolCallEvent } from "./pluginApi.js";
 import { approvalMs, wording } from "./protocol.js";
@@ -87,7 +87,7 @@ export function registerToolHooks(api: PluginApi, plugin: Plugin): void {
   });
 
   api.registerTool(({ sessionKey }) => {
-    if (sessionKey?.endsWith(`:${trialSessionName}`)) return [trial];
+    if (isTrial(sessionKey)) return [trial];
     const binding = plugin.bindingOfSession(sessionKey);
     return binding?.tools?.map((tool) => ({
       name: tool.shownAs,

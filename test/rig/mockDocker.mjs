@@ -1,11 +1,13 @@
 // Stands in for the `docker` command where there is no engine. A container is a list of bind mounts, which each
 // `exec` makes in a mount namespace of its own. It isolates nothing, and the mounts' targets must be creatable.
 import { spawnSync } from "node:child_process";
+import { createHash } from "node:crypto";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 
 const [command, ...args] = process.argv.slice(2);
-const fileOf = (name) => join(process.env.MOCK_DOCKER_STATE, `${name}.json`);
+const idOf = (name) => (/^[0-9a-f]{64}$/.test(name) ? name : createHash("sha256").update(name).digest("hex"));
+const fileOf = (name) => join(process.env.MOCK_DOCKER_STATE, `${idOf(name)}.json`);
 const valuesOf = (flag, list) => list.filter((_, at) => list[at - 1] === flag);
 const bind = (Source, Destination, options = "") => ({
   Type: "bind",
@@ -26,8 +28,9 @@ if (command === "create") {
     process.exitCode = 1;
   } else if (args[1].includes("Mounts")) console.log(readFileSync(fileOf(args.at(-1)), "utf8"));
   else if (args[1].includes("Running")) console.log("true");
+  else if (args[1] === "{{.Id}}") console.log(idOf(args.at(-1)));
 } else if (command === "exec") {
-  const at = args.findIndex((arg, index) => !arg.startsWith("-") && !/^-[we]$/.test(args[index - 1]));
+  const at = args.findIndex((arg) => arg === ownContainer.Id || existsSync(fileOf(arg)));
   const [name, ...program] = args.slice(at);
   const [workdir = "/"] = valuesOf("-w", args.slice(0, at));
   const mounts = name === ownContainer.Id ? [] : JSON.parse(readFileSync(fileOf(name), "utf8")).Mounts;
