@@ -141,6 +141,11 @@ export const followRun = Effect.fnUntraced(function* (
     watch.alarm.unsafeOpen();
   });
   story.work.forEach(followChild);
+  // The frames of a quick start can come with the reply to the send, before anything listens.
+  if (story.work.size > 0) {
+    site.inBackground(subscribeToTools(watch));
+    watch.alarm.unsafeOpen();
+  }
 
   while (true) {
     if (!watch.behind && !looksAtOnce) {
