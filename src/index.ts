@@ -81,7 +81,6 @@ export type { ApprovalRules } from "./handlers/policy.js";
 export { OpenClaw, type OpenClawOptions, type OpenClawService, type OpenClawServices } from "./OpenClaw.js";
 export type { Method, Params, Result } from "./protocol/methods.js";
 export type { ArtifactUrl, DownloadError } from "./resources/artifacts.js";
-export type { RequestFilter } from "./resources/requestFilter.js";
 export { Budget, type BudgetLimits, type BudgetService, type Spending } from "./runs/limits/Budget.js";
 export type { Attachment, Retain, RunLimits, RunSettings } from "./runs/start/params.js";
 export { type Agent, type AgentSettings, Agents, type AgentsService } from "./services/Agents.js";
@@ -131,6 +130,7 @@ export {
 } from "./services/Questions.js";
 export type { RunInput, RunParams } from "./services/RunParams.js";
 export { Runs } from "./services/Runs.js";
+export type { RequestFilter } from "./services/requestFilter.js";
 export type { EventsOptions } from "./services/runEvents.js";
 export {
   type SessionFilter,

@@ -1,6 +1,6 @@
 import { useMemo } from "react";
 import type { Agent, Approval, Client, Question, Session, Task } from "../promise/types.js";
-import type { RequestFilter } from "../resources/requestFilter.js";
+import type { RequestFilter } from "../services/requestFilter.js";
 import type { SessionFilter } from "../services/Sessions.js";
 import type { TaskFilter } from "../services/Tasks.js";
 import { type ChangeSource, keepCurrent } from "./changes.js";

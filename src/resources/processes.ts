@@ -93,17 +93,19 @@ const endedStatuses: Readonly<Record<string, string>> = {
 /** A sub-agent that waits for its own reads as `done`, so its state is read before its status. */
 export const childTask = (row: SessionRow): TaskRow => {
   const isGoing = row.hasActiveRun || row.subagentRunState === "active" || row.subagentRunState === "paused";
+  // Worded as a Gateway with tasks words it, which is how a run knows that a crash ended its sub-agent.
+  const crash = row.subagentRunState === "interrupted" && "The Gateway's process exited before restart.";
   return present({
     id: childId(row.key),
     kind: "subagent",
-    status: isGoing ? "running" : (endedStatuses[row.status ?? ""] ?? "failed"),
+    status: isGoing ? "running" : crash ? "cancelled" : (endedStatuses[row.status ?? ""] ?? "failed"),
     title: row.label,
     agentId: row.agentId,
     sessionKey: row.spawnedBy,
     childSessionKey: row.key,
     createdAt: row.createdAt,
     endedAt: isGoing ? undefined : (row.endedAt ?? row.updatedAt ?? undefined),
-    error: isGoing ? undefined : row.lastRunError,
+    error: isGoing ? undefined : crash || row.lastRunError,
   });
 };
 

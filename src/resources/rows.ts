@@ -95,5 +95,11 @@ export const isPartialAnswer = (row: HistoryRow): boolean =>
 
 const plainBlocks: ReadonlySet<unknown> = new Set(["text", "thinking", "toolCall"]);
 
+/** The result of a call through another tool is a block with blocks of its own. */
+const isFile = (block: { readonly type?: unknown; readonly content?: unknown }): boolean =>
+  block.type === "toolResult"
+    ? Array.isArray(block.content) && block.content.some(isFile)
+    : !plainBlocks.has(block.type);
+
 export const deliversFiles = (rows: ReadonlyArray<HistoryRow>): boolean =>
-  rows.some((row) => blocksOf(row).some(({ type }) => !plainBlocks.has(type)));
+  rows.some((row) => blocksOf(row).some(isFile));

@@ -3,6 +3,7 @@ import * as FiberSet from "effect/FiberSet";
 import type * as Scope from "effect/Scope";
 import { watchGateway } from "../confinement/capabilities.js";
 import { makeLeafArchiver } from "../confinement/LeafArchiver.js";
+import type { GatewayError, OutcomeUnknown } from "../domain/errors.js";
 import type { ConnectionService } from "../gateway/Connection.js";
 import { makeRouter, type Router } from "../gateway/Router.js";
 import type { SessionHost } from "../sessions/create.js";
@@ -27,14 +28,18 @@ export interface Site extends SessionHost {
   readonly inBackground: (call: Effect.Effect<unknown, unknown>) => void;
 }
 
+const whileLost = {
+  times: 4,
+  while: (error: GatewayError | OutcomeUnknown): boolean =>
+    error._tag === "ConnectionFailed" && error.reason === "timeout",
+};
+
 /** Repeats a call whose reply never came although the socket stayed up. */
 const despiteLostReplies = (connection: ConnectionService): ConnectionService => ({
   ...connection,
-  call: (method, params, options) =>
-    Effect.retry(connection.call(method, params, options), {
-      times: 4,
-      while: (error) => error._tag === "ConnectionFailed" && error.reason === "timeout",
-    }),
+  call: (method, params, options) => Effect.retry(connection.call(method, params, options), whileLost),
+  request: (request) =>
+    request.repeatable ? Effect.retry(connection.request(request), whileLost) : connection.request(request),
 });
 
 export const makeSite = (

@@ -59,7 +59,6 @@ export const readIfEnded = Effect.fnUntraced(function* (
   if (decision.action !== "finish") return undefined;
   const lastId = turns.at(-1)?.wireId;
   if (lastId !== undefined && lastId !== ref.runId) yield* reportOf(lastId);
-  run.story.log.retold = true;
   return { snapshot, ending: decision.ending, recovered: true };
 });
 

@@ -38,9 +38,12 @@ const readOrFollow = Effect.fnUntraced(function* (
   run: ActiveRun,
   plan: Plan | undefined,
   listen: Effect.Effect<Watch, never, Scope.Scope>,
+  wasLost: boolean = false,
 ): Effect.fn.Return<Conclusion, StartError, Scope.Scope> {
   run.join();
   const ended = run.story.created ? undefined : yield* readIfEnded(run, plan);
+  // An ended run is no news on the client-wide stream, unless this client saw it begin and then lost sight of it.
+  if (ended && !wasLost) run.story.log.retold = true;
   if (ended) return yield* conclude(run, plan, ended);
   const watch = yield* listen;
   yield* followBound(run);
@@ -87,9 +90,9 @@ export const driveNew = Effect.fnUntraced(function* (
 }, Effect.scoped);
 
 /** Follows a run that began earlier, perhaps in another process, to its result. */
-export const driveFound = (run: ActiveRun): Effect.Effect<Conclusion, StartError> =>
+export const driveFound = (run: ActiveRun, wasLost: boolean = false): Effect.Effect<Conclusion, StartError> =>
   respondToRequests(run).pipe(
-    Effect.andThen(readOrFollow(run, undefined, catchUpWith(run))),
+    Effect.andThen(readOrFollow(run, undefined, catchUpWith(run), wasLost)),
     Effect.scoped,
     Effect.mapError((error) =>
       error._tag === "OutcomeUnknown" && error.method === "chat.history"

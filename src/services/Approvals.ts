@@ -12,7 +12,7 @@ import type { ApprovalRequested, ApprovalSnapshot } from "../protocol/generated/
 import { type Answerable, companionApproval, gatewayApproval } from "../resources/answers.js";
 import { approvalOutcome, approvalSummary, fromSnapshot } from "../resources/approvals.js";
 import { callCompanion } from "../resources/companion.js";
-import { type RequestFilter, requestFilter } from "../resources/requestFilter.js";
+import { type RequestFilter, requestFilter } from "./requestFilter.js";
 
 /** A person's answer to an approval. */
 export interface ApprovalResponse {
@@ -64,7 +64,8 @@ const noApproval = (id: string): NotFound =>
   notFound("approval", id, "Only the device that started a run sees its approvals.");
 
 const make = Effect.gen(function* () {
-  const { connection } = yield* OpenClawCore;
+  const core = yield* OpenClawCore;
+  const { connection } = core;
 
   const handle = ({ summary, answer }: Answerable, status: Approval["status"]): Approval => ({
     ...present(summary),
@@ -72,8 +73,8 @@ const make = Effect.gen(function* () {
     respond: (response) =>
       Effect.gen(function* () {
         const { decision, sessionKey, reason } = yield* decodeResponse(response);
-        const isTheirs = yield* requestFilter(connection, { sessionKey });
-        if (!isTheirs(summary)) return yield* noApproval(summary.id);
+        const select = yield* requestFilter(core, { sessionKey });
+        if ((yield* select([summary])).length === 0) return yield* noApproval(summary.id);
         if (status !== "pending") return { applied: false, status };
         yield* Effect.annotateCurrentSpan(
           present({
@@ -140,9 +141,8 @@ const make = Effect.gen(function* () {
   return Approvals.of({
     list: (filter = {}) =>
       Effect.gen(function* () {
-        const matches = yield* requestFilter(connection, filter);
-        const pending = (yield* readPending).filter((requested) => matches(approvalSummary(requested)));
-        const approvals = yield* Effect.forEach(pending, (requested) =>
+        const select = yield* requestFilter(core, filter);
+        const approvals = yield* Effect.forEach(yield* readPending, (requested) =>
           // Only its snapshot says which decisions a plugin offers.
           requested.request.allowedDecisions
             ? Effect.succeed(ofGateway(requested))
@@ -151,9 +151,9 @@ const make = Effect.gen(function* () {
                 Effect.catchTag("NotFound", () => Effect.succeed(undefined)),
               ),
         );
-        const held = (yield* readHeld()).filter(matches);
-        return [...approvals, ...held].filter(
-          (approval): approval is Approval => approval?.status === "pending",
+        const known = [...approvals, ...(yield* readHeld())];
+        return yield* select(
+          known.filter((approval): approval is Approval => approval?.status === "pending"),
         );
       }),
     get,

@@ -84,7 +84,7 @@ const collected = ({ summary, bytes, redact }: StoredArtifact): Artifact => {
 
 /** What the run's Gateway lists, and what its environment collected. */
 export const runArtifacts = (engine: Engine, store: MemoryArtifactStore, ref: RunRef): RunArtifacts => {
-  const site = engine.siteOf(ref.runId);
+  const site = engine.registry.siteOf(ref.runId);
   const { connection } = site;
   const gatewayIsGone = (): boolean => site !== engine.site && connection.status().state === "failed";
   const stored = Effect.map(connection.requireScope("artifacts.read"), () =>

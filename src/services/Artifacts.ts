@@ -44,7 +44,10 @@ const make = Effect.gen(function* () {
       yield* connection.requireScope("artifacts.read");
       const ref = yield* engine.locate(sessionKey === undefined ? runId : { runId, sessionKey });
       // The Gateway lists nothing for a run that it never had, and a key is taken on trust.
-      if (sessionKey !== undefined && !engine.records.some((record) => record.ref.runId === ref.runId)) {
+      if (
+        sessionKey !== undefined &&
+        !engine.registry.records.some((record) => record.ref.runId === ref.runId)
+      ) {
         const turn = yield* readTurn(connection, ref.sessionKey, ref.runId, "artifacts.read");
         if (!wasAccepted(turn)) return yield* noRun(runId);
       }

@@ -13,7 +13,7 @@ import { notFound, refusedAs } from "../gateway/notFound.js";
 import type { QuestionRecord } from "../protocol/generated/types.js";
 import { sendAnswers } from "../resources/answers.js";
 import { questionSummary } from "../resources/approvals.js";
-import { type RequestFilter, requestFilter } from "../resources/requestFilter.js";
+import { type RequestFilter, requestFilter } from "./requestFilter.js";
 
 const statuses = ["pending", "answered", "cancelled", "expired"] as const;
 
@@ -61,7 +61,8 @@ const noQuestion = (id: string): NotFound =>
 const orNoQuestion = (id: string) => refusedAs(/^QUESTION_NOT_FOUND$/, () => noQuestion(id));
 
 const make = Effect.gen(function* () {
-  const { connection, engine } = yield* OpenClawCore;
+  const core = yield* OpenClawCore;
+  const { connection, engine } = core;
 
   const handle = (record: QuestionRecord): Question => ({
     ...present(questionSummary(record)),
@@ -78,15 +79,18 @@ const make = Effect.gen(function* () {
 
   const resolve = (questionId: string, answers: Answers | "cancel", only: RequestFilter = {}): Answering =>
     Effect.gen(function* () {
-      const isTheirs = yield* requestFilter(connection, only);
+      const select = yield* requestFilter(core, only);
       const request = yield* get(questionId);
-      if (!isTheirs(request)) return yield* noQuestion(request.id);
+      if ((yield* select([request])).length === 0) return yield* noQuestion(request.id);
       if (answers !== "cancel") {
         const secrets = request.questions.flatMap(
           ({ secret, questionId }) => (secret && answers[questionId]) || [],
         );
-        const run = engine.records.find(({ ref }) => ref.runId === runIdOfTurn(request.runId ?? ""))?.active;
-        for (const secret of secrets) run?.secrets.addAnswer(secret);
+        const asker = engine.registry.records.find(
+          ({ active }) =>
+            active?.story.questions.has(request.id) || active?.ref.runId === runIdOfTurn(request.runId ?? ""),
+        );
+        for (const secret of secrets) asker?.active?.secrets.addAnswer(secret);
       }
       return yield* sendAnswers(connection, request.id, answers).pipe(
         Effect.map(({ status }): QuestionReceipt => ({ applied: true, status: knownOr(statuses, status) })),
@@ -104,9 +108,9 @@ const make = Effect.gen(function* () {
   return Questions.of({
     list: (filter = {}) =>
       Effect.gen(function* () {
-        const matches = yield* requestFilter(connection, filter);
+        const select = yield* requestFilter(core, filter);
         const { questions } = yield* connection.call("question.list", {});
-        return questions.filter((record) => record.status === "pending" && matches(record)).map(handle);
+        return yield* select(questions.filter(({ status }) => status === "pending").map(handle));
       }),
     get,
     answer,

@@ -156,7 +156,7 @@ const make = Effect.gen(function* () {
         const latest = yield* Effect.forEach(sessions, (row) => latestRun(connection, row), {
           concurrency: 8,
         });
-        const known = engine.records.filter((record) => record.active?.story.created ?? true);
+        const known = engine.registry.records.filter((record) => record.active?.story.created ?? true);
         const knownIds = new Set(known.map(({ ref }) => ref.runId));
         const others = sessions.flatMap(({ key }, at): Array<Run> => {
           const runId = latest[at];

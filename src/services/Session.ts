@@ -40,7 +40,7 @@ export const sessionCalls = (core: Core, runs: RunsService, sessionKey: string):
   );
   const archive = Effect.gen(function* () {
     const { key, sessionId, archived } = yield* find(scope);
-    yield* engine.stopSession(key);
+    yield* engine.registry.stopSession(key);
     const target = present({ key, expectedSessionId: sessionId });
     if (!archived) yield* setArchived(connection, { key, sessionId }, true, { scope });
     return target;
@@ -84,7 +84,7 @@ export const sessionCalls = (core: Core, runs: RunsService, sessionKey: string):
     abort: () =>
       Effect.gen(function* () {
         const { key, active } = yield* describeSession(connection, sessionKey, scope);
-        yield* engine.stopSession(key);
+        yield* engine.registry.stopSession(key);
         // Sent again after a drop, it could stop a run that started since.
         const { status } = yield* connection.callOnce(
           "sessions.abort",

@@ -112,7 +112,7 @@ const waitingIn = (
     ...(pending?.items ?? []).flatMap(({ runId, state, message }) =>
       runId && state === "queued" ? [asRow(runId, message as object)] : [],
     ),
-    ...engine.records.flatMap(({ ref, active }) =>
+    ...engine.registry.records.flatMap(({ ref, active }) =>
       ref.sessionKey === sessionKey && active?.story.created && !active.joined ? [asRow(ref.runId)] : [],
     ),
   ]);

@@ -1,9 +1,11 @@
 // Reading a run that has ended starts nothing, and costs little.
+
 import { isRetryable } from "@openclaw/sdk";
 import { Effect, Fiber, Schema } from "effect";
 import { describe, expect, it } from "vitest";
 import { FakeGateway, Step } from "../../src/testing/index.js";
 import { clientOn, inVirtualTime } from "../faults/virtualTime.js";
+import { askUser } from "../support/namespaces.js";
 import { collect } from "../support/polling.js";
 import { approveAll } from "../support/runs.js";
 
@@ -109,3 +111,28 @@ it("loads a conversation in a handful of calls, at a cost in step with its lengt
       expect(long.chars).toBeLessThanOrEqual(10 * short.chars);
     }),
   ));
+
+it.each([
+  ["a repair", { output: Schema.Struct({ n: Schema.Int }) }, Step.say("Prose.")],
+  ["a continuation", {}, Step.delegate([Step.wait(1000)], { afterwards: [Step.ask("Where?")] })],
+])("lists what %s asks under its run", (_, params, first) =>
+  play(
+    Effect.gen(function* () {
+      const fake = yield* FakeGateway.make({
+        sessionVisibility: "tree",
+        respond: (prompt) =>
+          prompt === "Go" ? [first, Step.say("Started.")] : [Step.ask("Where?"), Step.exec("make")],
+      });
+      const [starter, other] = [yield* clientOn(fake), yield* clientOn(fake)];
+      const run = yield* Effect.provide(starter.runs.start({ input: "Go", ...params }), askUser);
+      yield* Effect.sleep("10 seconds");
+      for (const filter of [run.ref, { runId: run.id }])
+        expect(yield* other.questions.list(filter)).toMatchObject([{ runId: run.id }]);
+      expect(yield* other.questions.list({ ...run.ref, runId: "another" })).toEqual([]);
+      if (!("output" in params)) return;
+      yield* (yield* other.questions.list(run.ref))[0]!.answer({ answer: "Yes" });
+      yield* Effect.sleep("1 second");
+      expect(yield* other.approvals.list(run.ref)).toMatchObject([{ runId: run.id, command: "make" }]);
+    }),
+  ),
+);

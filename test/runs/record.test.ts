@@ -146,7 +146,7 @@ describe("attribute", () => {
     [
       "the wake that its note lists",
       [sent(run), long(), said("x", "C")],
-      { endings: noted({ continuations: ["row3"] }) },
+      { endings: noted({ continuations: ["d817ee70"] }) },
       [run, "x"],
     ],
   ])("gives a run %s", (_, rows, rest, wireIds) => {

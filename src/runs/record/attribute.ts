@@ -4,7 +4,7 @@ import type { HistoryRow } from "../../protocol/generated/types.js";
 import { blocksOf, storedAt, textOf } from "../../resources/rows.js";
 import type { TaskRow } from "../../resources/tasks.js";
 import { type LeftGoing, leftGoing, taskOf } from "../story/leftGoing.js";
-import type { RunNotes } from "./notes.js";
+import { type RunNotes, shortId } from "./notes.js";
 import { isRecovery, runIdOf, type Turn } from "./turns.js";
 
 const defaultCommandWaitMs = 300_000;
@@ -43,8 +43,7 @@ export interface Known {
 export const millis = (time: number | string): number => +new Date(time);
 
 /** What a run's note calls a continuation. The id of a row lasts, and the turn's own may be masked. */
-export const keyOf = ({ rows, notice }: Turn): string | undefined =>
-  (rows[0] ?? notice)?.__openclaw?.id?.slice(-8);
+export const keyOf = ({ rows, notice }: Turn): string => shortId((rows[0] ?? notice)?.__openclaw?.id ?? "");
 
 export const namesChild = ({ wireId }: Turn, { runId }: Work): boolean => wireId?.includes(runId) === true;
 
@@ -98,8 +97,7 @@ export const attribute = (session: ReadonlyArray<Turn>, runId: string, known: Kn
     const id = turn.sentAs ?? turn.wireId;
     if (id === undefined || turn.prompt || isOwnRunId(runIdOf(id))) return runIdOf(id ?? "") === runId;
     return (
-      listed?.includes(keyOf(turn) ?? "") ??
-      isContinuation(turn, { turns, work, nextPrompt, successor }, known.now)
+      listed?.includes(keyOf(turn)) ?? isContinuation(turn, { turns, work, nextPrompt, successor }, known.now)
     );
   };
 

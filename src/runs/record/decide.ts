@@ -130,7 +130,10 @@ const isAwaited = (work: Work, snapshot: Snapshot, client: Standpoint, givenUp: 
 
   if (work.kind === "exec") {
     if (givenUp || !work.awaited || task === undefined || task.status === "cancelled") return false;
-    return endedAt === undefined || endedAt > deadline ? now < deadline : dueWithin(wakeMs);
+    // A command that failed is sure to wake the agent, however late on a busy Gateway.
+    return endedAt === undefined || endedAt > deadline
+      ? now < deadline
+      : dueWithin(task.status === "failed" ? patienceMs.announcement : wakeMs);
   }
   if (task && endedAt === undefined && isOpenTask(task)) return true;
   if (!client.childrenRead.has(work.runId) && client.unchangedMs < patienceMs.childResult) return true;

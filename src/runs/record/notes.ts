@@ -1,5 +1,7 @@
 // What a transcript cannot say of a run, in the form in which it is stored. This is version 1 of that format.
 
+import { sha256 } from "@noble/hashes/sha2";
+import { bytesToHex } from "@noble/hashes/utils";
 import * as Option from "effect/Option";
 import * as Record from "effect/Record";
 import * as Schema from "effect/Schema";
@@ -26,7 +28,7 @@ const NotedEnding = Schema.Struct({
   childDenials: Schema.optional(Schema.Boolean),
   /** The turns that the Gateway began for the run, by `keyOf`. Any later one is not the run's. */
   continuations: Schema.optional(Schema.Array(Schema.String)),
-  /** How its sub-agents and commands stood at its end, by `taskKey`. */
+  /** How its sub-agents and commands stood at its end, by the `shortId` of their run ids. */
   tasks: Schema.optional(
     Schema.Record({
       key: Schema.String,
@@ -58,7 +60,8 @@ const decodeLabel = Schema.decodeUnknownOption(
 export const companionKey = (runId: string, { ending }: RunNotes): string =>
   ending ? runId : `${runId}:rules`;
 
-export const taskKey = (runId: string): string => runId.slice(-8);
+/** A note has no room for whole ids. */
+export const shortId = (id: string): string => bytesToHex(sha256(id).subarray(0, 4));
 
 const labelKey = (runId: string): string => `r${runId.slice(-8)}`;
 

@@ -19,7 +19,7 @@ import { Story } from "../story/Story.js";
 import type { Heard, Wording } from "../story/wording.js";
 import { keyOf } from "./attribute.js";
 import { decide, onlooker, type Snapshot } from "./decide.js";
-import { type NotedEnding, taskKey } from "./notes.js";
+import { type NotedEnding, shortId } from "./notes.js";
 import { isSameId, isUnansweredSteer, type Turn } from "./turns.js";
 import { byRows, type Ending } from "./verdict.js";
 
@@ -97,7 +97,7 @@ export const tellTasks = ({ story, clean, children }: Teller, { tasks, notes }: 
   for (const work of story.work.values()) {
     const { kind, runId, childSessionKey } = work;
     const [row, ended] = [taskOf(work, tasks), children.results.get(runId)?.status];
-    const noted = notes.ending?.tasks?.[taskKey(runId)];
+    const noted = notes.ending?.tasks?.[shortId(runId)];
     const current = row ? taskSummary(row) : ended && ended !== "accepted" ? { status: ended } : undefined;
     const known: Omit<TaskSummary, "id"> | undefined = noted ?? current;
     if (known === undefined) continue;
@@ -182,7 +182,7 @@ export const replay = (
   const verbatim =
     countMasks(storedAnswer(turns)) > 0 && !answer?.masked && answer?.text === storedAnswer(turns);
   const tasks = [...story.tasks.values()];
-  const continuations = turns.flatMap((turn) => (turn.prompt ? [] : (keyOf(turn) ?? [])));
+  const continuations = turns.filter(({ prompt, rows, notice }) => !prompt && (rows[0] ?? notice)).map(keyOf);
   const note: NotedEnding =
     notes.ending ??
     present({
@@ -199,7 +199,7 @@ export const replay = (
       tasks:
         tasks.length > 0
           ? Object.fromEntries(
-              tasks.map((task) => [taskKey(task.runId ?? task.id), present({ ...task, title: undefined })]),
+              tasks.map((task) => [shortId(task.runId ?? task.id), present({ ...task, title: undefined })]),
             )
           : undefined,
       verbatim: verbatim || undefined,
