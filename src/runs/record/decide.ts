@@ -158,7 +158,12 @@ const endingOfWork = (snapshot: Snapshot, stopAsked: boolean): Ending => {
   const { work, sent, turns } = snapshot;
   const later = turnsAfter(snapshot);
   const last = later.findLast(({ rows }) => rows.length > 0);
-  const hadMoreToDo = later.length > 0 || yields(sent.rows) || work.some(({ awaited }) => awaited);
+  const isHeardOf = (one: Work): boolean =>
+    one.task?.status !== "cancelled" && turns.some((turn) => answers(turn, one));
+  const hadMoreToDo =
+    yields((last ?? sent).rows) ||
+    later.some(({ rows }) => rows.at(-1)?.stopReason !== "stop") ||
+    work.some((one) => one.awaited && !isHeardOf(one));
   if (stopAsked && hadMoreToDo) return cancelled;
   const children = work.filter(({ kind }) => kind === "subagent");
   const cutOff = children.filter(
