@@ -146,7 +146,8 @@ export class Bindings {
     const binding = this.heldFor(device, { sessionKey, runId });
     if (binding === undefined) return;
     const isNeeded = this.#workers.following(binding).some(({ id }) => binding.binders.has(id));
-    if (!isNeeded && (ended || !isWorking(binding))) await this.end(binding);
+    const isOver = ended || (!isWorking(binding) && binding.inbox.ownIds.length === 0);
+    if (!isNeeded && isOver) await this.end(binding);
   }
 
   /** Ends the bindings that nobody has followed for a while, so that none depends on a client's `release`. */

@@ -6,6 +6,7 @@ import { manifest } from "./gatewayHost.js";
 import { Plugin } from "./Plugin.js";
 import type { PluginApi } from "./pluginApi.js";
 import { type MethodName, pluginId, scopeOf } from "./protocol.js";
+import { pruneEveryMs, pruneRecords } from "./prune.js";
 import { registerRunHooks } from "./runHooks.js";
 import { registerToolHooks } from "./toolHooks.js";
 
@@ -36,17 +37,23 @@ function register(api: PluginApi): void {
   const { companion, host, jobs } = plugin;
 
   let sweeper: NodeJS.Timeout | undefined;
+  let pruner: NodeJS.Timeout | undefined;
+  const prune = (): void =>
+    void pruneRecords(plugin).catch(plugin.warn("remove the records of deleted sessions"));
   api.registerService({
     id: pluginId,
     start: async () => {
       plugin.api = api;
       sweeper = setInterval(() => companion.sweep(), 15_000).unref();
+      pruner = setInterval(prune, pruneEveryMs).unref();
       await host.recover();
       // There can be thousands, and the Gateway's start does not have to wait for them.
       void jobs.markAll().catch(plugin.warn("mark the apps' sessions as private"));
+      prune();
     },
     stop: () => {
       clearInterval(sweeper);
+      clearInterval(pruner);
       return companion.stop();
     },
   });

@@ -1,7 +1,8 @@
 import { expect, it } from "@effect/vitest";
-import { ApprovalHandler, ToolImage } from "@openclaw/sdk";
-import { type FakeGateway, Step } from "@openclaw/sdk/testing";
+import { ApprovalHandler, Runs, ToolImage } from "@openclaw/sdk";
+import { type FakeGateway, Step, TestOpenClaw } from "@openclaw/sdk/testing";
 import { Effect, Schedule } from "effect";
+import { runIdFor } from "../../src/domain/ids.js";
 import { askUser, pass, replicas, soon, toolOf } from "./replicas.js";
 
 const done = Step.say("Done.");
@@ -163,4 +164,13 @@ it.scoped("does not start the call that is past the run's limit", () =>
     expect((yield* soon(run.wait())).error).toMatchObject({ code: "limit_exceeded", limit: "toolCalls" });
     expect(told(fake)).toEqual(["a", "a", "a"]);
   }).pipe(askUser),
+);
+
+it.scoped("sends again when another replica's send was under way, and then refused", () =>
+  Effect.gen(function* () {
+    const gateway = yield* TestOpenClaw;
+    gateway.replyNext("chat.send", { runId: runIdFor("job"), status: "in_flight" });
+    const { output } = yield* soon((yield* Runs).run({ input: "Go", idempotencyKey: "job" }));
+    expect([output.text, gateway.prompts]).toEqual(["Done.", ["Go"]]);
+  }).pipe(askUser, Effect.provide(TestOpenClaw.layer([done], { gateway: { companion: true } }))),
 );

@@ -69,8 +69,11 @@ for (const permissionMode of ["guarded", "read-only"] as const)
         );
         yield* approveNext(oc, run.ref);
         const last = yield* Effect.timeout(firstListed(callsWith(gateway, withFile!)), "1 minute");
+        // All three messages have this word, and only the two steers made a model call.
         expect(yield* callsWith(gateway, plain!)).toHaveLength(2);
-        expect(last.prompt).not.toContain(stranger);
+        const [beforeSteers] = last.prompt.split(new RegExp(`${plain}(?!\\n${stranger})`));
+        expect(beforeSteers).toContain("(blocked by openclaw-sdk)");
+        expect(last.prompt.slice(beforeSteers!.length)).not.toContain("(blocked by openclaw-sdk)");
         expect(last.system).toContain(instructions);
         expect(last.tools.map(({ name }) => name)).toEqual(["app_1"]);
       }),

@@ -12,6 +12,8 @@ import { endUserOf } from "../../domain/ids.js";
 import { specOf } from "../../handlers/AppTool.js";
 import { companionApproval } from "../../resources/answers.js";
 import { anyScope, appToolsOf, callCompanion } from "../../resources/companion.js";
+import { isBusy, readState } from "../../resources/history.js";
+import { hasOpenTask } from "../../resources/tasks.js";
 import type { ActiveRun } from "../ActiveRun.js";
 import type { Plan } from "../start/params.js";
 import { sessionBusy } from "../start/send.js";
@@ -21,6 +23,17 @@ const scope = "agent.run";
 const whileBusy = Schedule.union(Schedule.exponential("50 millis"), Schedule.spaced("2 seconds"));
 /** The run before may have just ended, so a session counts as busy only after this many refusals, or about a second. */
 const triesBeforeBusy = 5;
+
+/** A restart loses every binding, also that of a run which had finished while this client was away. */
+const stopIfGoing = ({ site: { connection }, ref: { sessionKey }, stop }: ActiveRun): Effect.Effect<void> =>
+  Effect.zipWith(
+    hasOpenTask(connection, sessionKey, scope),
+    readState(connection, sessionKey, scope),
+    (hasTask, state) => hasTask || isBusy(state),
+  ).pipe(
+    Effect.orElseSucceed(() => true),
+    Effect.map((isGoing) => (isGoing ? stop.ask("unbound") : undefined)),
+  );
 
 /** Gives the run's held calls to its story and its tools, until the scope closes. */
 const serveCalls = Effect.fnUntraced(function* (run: ActiveRun) {
@@ -50,7 +63,7 @@ const serveCalls = Effect.fnUntraced(function* (run: ActiveRun) {
       stopIfRestarting(ending.reason);
     },
     lost: () => {
-      if (run.bound && !isLost) run.stop.ask("unbound");
+      if (run.bound && !isLost) link.fork(stopIfGoing(run));
       isLost = run.bound;
     },
   });

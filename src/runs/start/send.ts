@@ -107,8 +107,9 @@ export const awaitIdle = (
   });
 
 /** `unsure`: the reply was lost. `moved`: the session has changed, perhaps by this very message.
- * `conflict`: the id was sent with other text, perhaps only in what the SDK adds. */
-type Reply = "started" | "exists" | "unsure" | "moved" | "conflict";
+ * `conflict`: the id was sent with other text, perhaps only in what the SDK adds.
+ * `pending`: another send of the id is under way, which the Gateway may still refuse. */
+type Reply = "started" | "exists" | "pending" | "unsure" | "moved" | "conflict";
 
 /**
  * Sends a turn's message so that it runs once, and gives false if the run was stopped before it went out.
@@ -142,7 +143,12 @@ export const sendTurn = (
         )
         .pipe(
           Effect.map(
-            ({ status }): Reply => (status === "started" || status === undefined ? "started" : "exists"),
+            ({ status }): Reply =>
+              status === "in_flight"
+                ? "pending"
+                : status === "started" || status === undefined
+                  ? "started"
+                  : "exists",
           ),
           Effect.retry(whileRefusedForNow),
           Effect.catchTag("OutcomeUnknown", () => Effect.succeed<Reply>("unsure")),
@@ -191,6 +197,7 @@ export const sendTurn = (
             reply = "exists";
           }
         }
+        if (reply === "pending") yield* Effect.sleep("200 millis");
         if (reply === "conflict") return yield* keyReused();
         if (reply === "started" || reply === "exists") {
           if (reply === "exists") watch.gap();
