@@ -62,7 +62,13 @@ it.scopedLive(
         readOnly: true,
         requiresApproval: "unknown",
       });
-      expect((yield* named("browser", guarded.key))?.hidden).toBe(true);
+      // Which tools a session lacks depends on the Gateway's plugins and providers.
+      const { groups } = yield* oc.gateway.call("tools.effective", { sessionKey: guarded.key });
+      const offered = groups.flatMap(({ tools }) => tools.map(({ id }) => id));
+      const listed = yield* oc.tools.list({ sessionKey: guarded.key });
+      const lacking = listed.filter(({ name }) => !offered.includes(name));
+      expect(lacking).not.toEqual([]);
+      expect(listed.filter(({ hidden }) => hidden === true)).toEqual(lacking);
       const readOnly = yield* oc.sessions.create({ permissionMode: "read-only" });
       expect((yield* named("exec", readOnly.key))?.approvalPolicy).toBe("deny");
       expect((yield* Effect.flip(named("exec", "missing")))._tag).toBe("NotFound");
