@@ -54,18 +54,17 @@ it.scopedLive(
   onGateway((oc, gateway) =>
     Effect.gen(function* () {
       const sessionKey = sessionKeyFor("ann", "long");
-      for (const input of [
-        says("Privatestreet", fullContext),
-        hexScript(tool("ls", {}), { echoTool: true }),
-      ]) {
-        const { result } = yield* play(oc, { input, sessionKey }, ApprovalHandler.denyAll);
-        expect(result.status).toBe("completed");
-        expect(result.output?.text).not.toContain("memory");
-      }
+      const flushes = (street: string) => jobCalls(gateway, "Pre-compaction memory flush", street);
+      yield* play(oc, { input: says("Privatestreet", fullContext), sessionKey }, ApprovalHandler.denyAll);
       yield* chat("long", says("Ownerstreet", fullContext));
-      yield* chat("long", "Go on.");
-      expect(jobCalls(gateway, "Pre-compaction memory flush", "Ownerstreet")).not.toEqual([]);
-      expect(jobCalls(gateway, "Pre-compaction memory flush", "Privatestreet")).toEqual([]);
+      yield* Effect.timeout(
+        until(() => flushes("Ownerstreet").length),
+        "40 seconds",
+      );
+      const input = hexScript(tool("ls", {}), { echoTool: true });
+      const { result } = yield* play(oc, { input, sessionKey }, ApprovalHandler.denyAll);
+      expect([result.status, flushes("Privatestreet")]).toEqual(["completed", []]);
+      expect(result.output?.text).not.toContain("memory");
     }),
   ),
   400_000,

@@ -149,6 +149,8 @@ export async function startScriptedModel() {
     return steps ? { role: "user", content: script(...steps) } : message;
   };
   const server = createServer(async (request, response) => {
+    // The Gateway skips a scheduled job unless a model on loopback answers this.
+    if (request.url === "/v1/models") return void response.end('{"data":[]}');
     if (request.url === "/v1/prompts") return void response.end(JSON.stringify(prompts));
     try {
       const api = apiAt(request.url);
