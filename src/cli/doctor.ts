@@ -1,12 +1,12 @@
 import * as Console from "effect/Console";
 import * as Effect from "effect/Effect";
 import { OpenClawCore } from "../Core.js";
-import { protocolVersion } from "../companion/protocol.js";
+import { needsLeaf, refuseModel } from "../confinement/choose.js";
 import { narrowingCommand } from "../confinement/leaves.js";
-import { sessionKeyOf } from "../domain/ids.js";
+import { candidatesOf } from "../confinement/models.js";
+import { runIdFor, sessionKeysOfRun } from "../domain/ids.js";
 import { NodeOpenClaw } from "../node/NodeOpenClaw.js";
-import { callCompanion, setupCommand } from "../resources/companion.js";
-import { readState } from "../resources/history.js";
+import { setupCommand } from "../resources/companion.js";
 import { defaultAgentId } from "../resources/sessionKey.js";
 import { examineCompanion } from "./examineCompanion.js";
 import { describeFinding, type Finding } from "./findings.js";
@@ -16,21 +16,14 @@ const testedVersion = "2026.9.6";
 const examine = Effect.gen(function* () {
   const { connection, engine } = yield* OpenClawCore;
   const { version } = connection.hello().server;
-  const { open, companion } = yield* engine.site.capabilities("agent.run");
-  const status = yield* Effect.orElseSucceed(callCompanion(connection, "status", {}), () => undefined);
-  const { info } = yield* readState(
-    connection,
-    sessionKeyOf(defaultAgentId(connection), "main"),
-    "agent.run",
-  );
-  // Before a session's first run, `auto` stands for the built-in runtime unless a plugin claims the model.
-  const runtime = info.agentRuntime?.id?.replace(/^auto$/, "openclaw") ?? "openclaw";
+  const gateway = yield* engine.site.capabilities("agent.run");
+  const { open, companion, companionFault } = gateway;
+  const agentId = defaultAgentId(connection);
+  const candidates = yield* candidatesOf(engine.site, agentId, {}, "agent.run");
+  const facts = { agentId, candidates, mode: "guarded", canApprove: true } as const;
+  const [plain, leaf] = sessionKeysOfRun(agentId, runIdFor(undefined));
+  const refusal = refuseModel(gateway, { ...facts, sessionKey: needsLeaf(gateway, facts) ? leaf : plain });
   const isOld = version.localeCompare(testedVersion, "en", { numeric: true }) < 0;
-  const fault =
-    status &&
-    (status.protocol === protocolVersion
-      ? status.problem
-      : `it speaks version ${status.protocol} of its protocol, and this SDK ${protocolVersion}`);
   const findings: ReadonlyArray<Finding> = [
     { topic: "Connection", state: new URL(connection.url).origin },
     { topic: "Pairing", state: "this device is paired" },
@@ -48,18 +41,17 @@ const examine = Effect.gen(function* () {
       : { topic: "Isolation", state: companion ? "kept by the companion" : "narrowed" },
     {
       topic: "Runtime",
-      state: runtime,
-      next:
-        runtime === "openclaw"
-          ? undefined
-          : 'Only the built-in runtime is tested and governed. Set the model\'s agentRuntime.id to "openclaw".',
+      state: candidates.map(({ model, runtime }) => `${runtime} for ${model}`).join(", then "),
+      next: refusal?.message,
     },
     ...(companion
       ? yield* examineCompanion(connection)
       : [
           {
             topic: "Companion",
-            state: fault ?? "not installed: about half of all commands are refused, and runs take no tools",
+            state:
+              companionFault ??
+              "not installed: about half of all commands are refused, and runs take no tools",
             next: `Run \`${setupCommand}\` on the Gateway's host, with the latest SDK.`,
           },
         ]),

@@ -83,7 +83,7 @@ const describe = (candidate: Candidate, { candidates }: SessionFacts): string =>
   `The ${candidate === candidates[0] ? "model" : "fallback model"} ${candidate.model}`;
 
 /** What one of the run's models cannot do safely. */
-const refuseModel = (gateway: Capabilities, run: RunFacts): Unsupported | undefined => {
+export const refuseModel = (gateway: Capabilities, run: RunFacts): Unsupported | undefined => {
   const loose = unchecked(run, isLeafKey(run.sessionKey));
   if (loose && isRestricted(run)) {
     const leaf = loose.runtime === "codex" ? "let the SDK name the session, or " : "";

@@ -1,5 +1,5 @@
 // Gives a transcript the form that the built-in runtime stores, so that no reader asks which runtime wrote it.
-import type { HistoryBlock, HistoryRow, HistoryUsage } from "../protocol/generated/types.js";
+import type { HistoryBlock, HistoryRow } from "../protocol/generated/types.js";
 import { blocksOf, textOf } from "./rows.js";
 import { fromClaudeResult } from "./runtimeTools.js";
 
@@ -41,32 +41,21 @@ const stopReasons: Readonly<Record<string, string>> = {
   end_turn: "stop",
   max_tokens: "length",
 };
-const counts = ["input", "cacheRead", "cacheWrite", "output"] as const;
 
-/**
- * Claude stores a row for each block of a reply, and each repeats the reply's usage. Only a reply's first row keeps
- * it. The last reply also gets whatever more the turn's `total` has.
- */
-const countOnce = (rows: ReadonlyArray<HistoryRow>, total: HistoryUsage = {}): ReadonlyArray<HistoryRow> => {
-  const replies: Array<Record<(typeof counts)[number], number>> = [];
-  const counted = rows.map(({ usage, ...row }): HistoryRow => {
+/** Claude stores a row for each block of a reply, and each repeats the reply's usage. Only the first keeps it. */
+const countOnce = (rows: ReadonlyArray<HistoryRow>): ReadonlyArray<HistoryRow> => {
+  let reply: Record<"input" | "cacheRead" | "cacheWrite" | "output", number> | undefined;
+  return rows.map(({ usage, ...row }) => {
     if (usage === undefined) return row;
     const { input = 0, cacheRead = 0, cacheWrite = 0, output = 0 } = usage;
-    const last = replies.at(-1);
-    // Each call has more input than the one before it.
-    if (last?.input === input && last.cacheRead === cacheRead && last.cacheWrite === cacheWrite) {
-      last.output = Math.max(last.output, output);
+    // The input grows with each call, so the same input means the same reply.
+    if (reply?.input === input && reply.cacheRead === cacheRead && reply.cacheWrite === cacheWrite) {
+      reply.output = Math.max(reply.output, output);
       return row;
     }
-    const reply = { input, cacheRead, cacheWrite, output };
-    replies.push(reply);
+    reply = { input, cacheRead, cacheWrite, output };
     return { ...row, usage: reply };
   });
-  const last = replies.at(-1);
-  for (const name of counts)
-    if (last)
-      last[name] += Math.max(0, (total[name] ?? 0) - replies.reduce((sum, reply) => sum + reply[name], 0));
-  return counted;
 };
 
 /** Claude's row has a call together with its result. */
@@ -89,7 +78,10 @@ const splitResults = (row: HistoryRow): ReadonlyArray<HistoryRow> => {
   return [...(content.length > 0 && row.role !== "user" ? [{ ...row, content }] : []), ...results];
 };
 
-/** The rows that follow one prompt on Claude CLI. The Gateway ends them with a summary that repeats all their text. */
+/**
+ * The rows that follow one prompt on Claude CLI. The Gateway ends them with a summary, which has all their text and the
+ * last call's input. If the last reply is their only text, the summary stands in its place.
+ */
 const fromClaudeTurn = (rows: ReadonlyArray<HistoryRow>): ReadonlyArray<HistoryRow> => {
   const summary = rows.find(isSummary);
   const runId = summary?.idempotencyKey?.slice(summaryPrefix.length);
@@ -100,7 +92,7 @@ const fromClaudeTurn = (rows: ReadonlyArray<HistoryRow>): ReadonlyArray<HistoryR
   );
   const own = rows.flatMap((row): ReadonlyArray<HistoryRow> => {
     const marked = { ...row, __openclaw: { runId, ...row.__openclaw } };
-    if (row === summary) return isRepeated ? [] : [{ ...marked, usage: {} }];
+    if (row === summary) return isRepeated ? [] : [marked];
     if (!isImported(row)) return [row];
     // Claude also writes notes to itself in the user's name.
     if (row.role === "user" && textOf(row) !== "") return [];
@@ -110,7 +102,7 @@ const fromClaudeTurn = (rows: ReadonlyArray<HistoryRow>): ReadonlyArray<HistoryR
         : row.content;
     return [{ ...marked, content, stopReason: stopReasons[row.stopReason ?? ""] ?? row.stopReason }];
   });
-  return countOnce(own, summary?.usage).flatMap(splitResults);
+  return countOnce(own).flatMap(splitResults);
 };
 
 const fromClaude = (rows: ReadonlyArray<HistoryRow>): ReadonlyArray<HistoryRow> => {

@@ -1,8 +1,10 @@
 // Codex and Claude CLI have tools of their own. These functions give their calls and results the built-in runtime's form.
 import * as Predicate from "effect/Predicate";
 
+export const codexShell = "bash";
+
 const builtInNames: ReadonlyMap<string, string> = new Map([
-  ["bash", "exec"],
+  [codexShell, "exec"],
   ["Bash", "exec"],
   ["Read", "read"],
   ["Write", "write"],
@@ -21,7 +23,7 @@ const shellLine = /^\S*sh -l?c (?:'([^']*)'|([\w./-]+))$/;
 export const builtInArgs = (name: string, args: unknown): unknown => {
   if (!builtInNames.has(name) || !Predicate.isRecord(args)) return args;
   const { file_path: path, ...rest } = args;
-  const [, quoted, bare] = (name === "bash" && shellLine.exec(String(args.command))) || [];
+  const [, quoted, bare] = (name === codexShell && shellLine.exec(String(args.command))) || [];
   const command = quoted ?? bare;
   return { ...(path !== undefined && { path }), ...rest, ...(command !== undefined && { command }) };
 };

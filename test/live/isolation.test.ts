@@ -5,6 +5,7 @@ import { SqliteClient } from "@effect/sql-sqlite-node";
 import { describe, expect, it } from "@effect/vitest";
 import { ApprovalHandler, QuestionHandler, sessionKeyFor } from "@openclaw/sdk";
 import { Effect, Schedule } from "effect";
+import { narrowedConfig } from "../rig/config.js";
 import { hexScript, script } from "../rig/scriptedModel.js";
 import { clientOf, unique } from "../support/namespaces.js";
 import { ownGateway } from "../support/ownGateway.js";
@@ -210,6 +211,18 @@ describe("on a narrowed Gateway", () => {
   );
 
   it.scopedLive(
+    "refuses an end user's session until no background job reads it",
+    onGateway((oc) =>
+      Effect.gen(function* () {
+        const chat = oc.runs.run({ input: "Hi", sessionKey: sessionKeyFor("early") });
+        expect((yield* Effect.flip(chat)).message).toMatch(/setup.*dreaming.*skill review/);
+        yield* configure(narrowedConfig);
+        yield* eventually(chat);
+      }),
+    ),
+  );
+
+  it.scopedLive(
     "keeps one end user's files from another's prompt",
     onGateway((oc, { workspace, modelCalls }) =>
       Effect.gen(function* () {
@@ -250,6 +263,32 @@ describe("on a narrowed Gateway", () => {
         expect((yield* oc.runs.run({ input: "Late", sessionKey })).warnings).toEqual([
           expect.stringContaining("expired"),
         ]);
+      }),
+    ),
+  );
+
+  it.scopedLive(
+    "gives an end user their folder back after a reset took it",
+    onGateway((oc, { workspace }) =>
+      Effect.gen(function* () {
+        const [sessionKey, file] = [sessionKeyFor("reset"), unique("file")];
+        const first = yield* oc.runs.run({ input: script(write("notes.txt", "mine")), sessionKey });
+        yield* configure({ session: { reset: { mode: "idle", idleMinutes: 1 } } });
+        yield* Effect.sleep("62 seconds");
+        expect((yield* Effect.flip(oc.runs.run({ input: "Hi", sessionKey }))).message).toContain(
+          "session resets",
+        );
+        yield* oc.runs.run({ input: "Hi", sessionKey, isolation: "none" });
+        expect((yield* stored(first.sessionKey)).worktree).toBeUndefined();
+
+        yield* configure({ session: { reset: null } });
+        const input = script(
+          write(file, "later"),
+          { tool: "read", args: { path: "notes.txt" } },
+          { echoTool: true },
+        );
+        const { output } = yield* eventually(oc.runs.run({ input, sessionKey }));
+        expect([output.text, existsSync(join(workspace, file))]).toEqual(["mine", false]);
       }),
     ),
   );

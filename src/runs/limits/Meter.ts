@@ -25,18 +25,17 @@ export class Meter {
   readonly #children = new Map<string, Spending>();
 
   get usage(): Usage | undefined {
-    return this.withChildren(usageOf([...this.#calls.values(), ...this.#reported]));
+    return this.withChildren(usageOf(this.#calls.values()));
   }
 
   get childToolCalls(): number {
     return [...this.#children.values()].reduce((sum, { toolCalls }) => sum + toolCalls, 0);
   }
 
-  /** Adds what its sub-agents have used to the run's own usage. */
+  /** Adds what the run's own rows lack: its sub-agents' usage, and that of a Codex turn which has not finished. */
   withChildren(own: Usage | undefined): Usage | undefined {
-    return this.#children.size === 0
-      ? own
-      : sumUsage([own, ...[...this.#children.values()].map(({ usage }) => usage)]);
+    const others = [usageOf(this.#reported), ...[...this.#children.values()].map(({ usage }) => usage)];
+    return others.some(Boolean) ? sumUsage([own, ...others]) : own;
   }
 
   /** A sub-agent's end is always followed by a model call of its parent. */

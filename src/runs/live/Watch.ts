@@ -257,7 +257,7 @@ export class Watch implements SessionListener {
         this.#lacksTextSoFar = false;
         if (frame.payload.data.text === undefined) this.askForTextSoFar();
       }
-      if (stream === "usage") this.run.meter.addReported(frame.payload.data);
+      if (stream === "usage" && !stale) this.run.meter.addReported(frame.payload.data);
       if (missedStart) this.gap();
       else narrator.hear(frame.payload, stale, this.origin(frame.payload));
     }
@@ -303,7 +303,9 @@ export class Watch implements SessionListener {
     const { run } = this;
     const signs = this.#signs;
     if (row.role === "user" && !this.behind && run.story.started) tellSteer(run, row);
-    if (isSameId(row.__openclaw?.runId, run.turns.speaking)) run.meter.add(row);
+    const isOwn = isSameId(row.__openclaw?.runId, run.turns.speaking);
+    if (isOwn && !this.behind) run.narrator.hearResult(row);
+    if (isOwn) run.meter.add(row);
     else if (signs.displaced || (row.role === "user" && runStartedBy(row) !== run.turns.id))
       this.alarm.unsafeOpen();
   }

@@ -5,8 +5,9 @@ import type { Origin } from "../../events/entries.js";
 import { isNoSuchTool, unwrapError } from "../../gateway/phrases.js";
 import { maskValue } from "../../gateway/secrets.js";
 import type { AgentEvent, AgentEventData, HistoryRow } from "../../protocol/generated/types.js";
+import { normalizeRows } from "../../resources/normalizeRows.js";
 import { blocksOf, isPartialAnswer, storedAt, textOf } from "../../resources/rows.js";
-import { builtInArgs, builtInName, fromClaudeResult } from "../../resources/runtimeTools.js";
+import { builtInArgs, builtInName, codexShell, fromClaudeResult } from "../../resources/runtimeTools.js";
 import { leftGoing } from "./leftGoing.js";
 import type { Story, ToldMessage } from "./Story.js";
 import { chooseWording, type Heard, type Wording } from "./wording.js";
@@ -136,6 +137,12 @@ export class Narrator {
         this.tellWhole(id, { text }, origin);
       }
     }
+  }
+
+  /** The output of Codex's own shell comes only in the row that is stored for it. */
+  hearResult(stored: HistoryRow): void {
+    if (stored.role !== "toolResult" || stored.toolName !== codexShell) return;
+    for (const row of normalizeRows([stored])) this.endTool(row.toolCallId ?? "", row, row.isError);
   }
 
   /**
@@ -348,7 +355,7 @@ export class Narrator {
     if (phase === "start") {
       const isNew = cell ? !stale && !cell.open : known === undefined || !(known.open || stale);
       if (isNew) this.startTool(wireId, name, data.args, data.parentToolCallId, origin);
-    } else if (phase === "result") {
+    } else if (phase === "result" && name !== codexShell) {
       const isBare = typeof data.result === "string" || Array.isArray(data.result);
       const bare = isBare ? fromClaudeResult(name, data.result, data.isError) : undefined;
       this.endTool(wireId, bare ?? data.result, bare?.isError ?? data.isError, origin);
