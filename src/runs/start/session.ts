@@ -8,7 +8,7 @@ import type { CallOptions, ConnectionService } from "../../gateway/Connection.js
 import type { Params, Result } from "../../protocol/methods.js";
 import { isParked, setArchived } from "../../resources/archive.js";
 import { callCompanion } from "../../resources/companion.js";
-import type { History } from "../../resources/history.js";
+import { type History, readState } from "../../resources/history.js";
 import { privateFolder } from "../../resources/privateFolder.js";
 import { callCreate } from "../../sessions/create.js";
 import type { ActiveRun } from "../ActiveRun.js";
@@ -52,6 +52,20 @@ const asksByDefault = (connection: ConnectionService, key: string): Effect.Effec
     ),
   );
 
+/**
+ * The true mode of a session that was read without one. The companion may have cleared it for a run, and may have put
+ * it back since, or even cleared it again for the next run.
+ */
+const restingMode = Effect.fnUntraced(function* (
+  connection: ConnectionService,
+  sessionKey: string,
+): Effect.fn.Return<WireMode, GatewayError> {
+  const status = callCompanion(connection, "status", { sessionKey });
+  if ((yield* status).cleared) return "guarded";
+  const { info } = yield* readState(connection, sessionKey, "agent.run");
+  return (info.permissionMode as WireMode | undefined) ?? ((yield* status).cleared ? "guarded" : null);
+});
+
 /** Refuses an existing session that differs from what the run asks for: the SDK never changes one. */
 export const checkExisting = (
   { connection, capabilities }: Site,
@@ -60,11 +74,9 @@ export const checkExisting = (
   { info }: History,
 ): Effect.Effect<WireMode, GatewayError | Unsupported> =>
   Effect.gen(function* () {
-    const isCleared =
-      !info.permissionMode &&
-      (yield* capabilities("agent.run")).companion &&
-      (yield* callCompanion(connection, "status", { sessionKey: key })).cleared;
-    const mode = (isCleared ? "guarded" : (info.permissionMode ?? null)) as WireMode;
+    const hasCompanion = (yield* capabilities("agent.run")).companion;
+    const mode = (info.permissionMode ??
+      (hasCompanion ? yield* restingMode(connection, key) : null)) as WireMode;
     const allowed =
       permissionMode === "inherit" ||
       mode === (permissionMode ?? "guarded") ||

@@ -181,7 +181,8 @@ export class Requests {
     // The Gateway also lists the variables that its owner sets. The call's own arguments show the agent's.
     const args = callId && story.tools.get(callId)?.started.args;
     const own = Predicate.isRecord(args) && args.command === summary.command && Object.keys(args.env ?? {});
-    const envKeys = own ? (own.length > 0 ? own : undefined) : summary.envKeys;
+    const kept = summary.envKeys?.filter((name) => !own || own.includes(name));
+    const envKeys = kept?.length ? kept : undefined;
     this.tellRequest(gatewayApproval(site.connection, { ...summary, envKeys }), origin);
   }
 
