@@ -129,7 +129,7 @@ it.scopedLive(
   onGateway((oc, gateway) =>
     Effect.gen(function* () {
       const search = { query: "remember that my address" };
-      const corpus = sharedFilesWith(gateway, "Ownerstreet-dream").split("\n")[0];
+      const corpus = /.*session-corpus.*/.exec(sharedFilesWith(gateway, "Ownerstreet-dream"))?.[0];
       expect(corpus).toContain("memory/");
       const { session } = yield* asOwner("sessions.describe", { key: `agent:main:${ann}` });
       const pry = hexScript(
@@ -151,7 +151,10 @@ it.scopedLive(
         const { result } = yield* play(oc, { input: `${mark} ${pry}`, ...params });
         const calls = gateway.modelCalls(mark);
         expect([result.output?.text, calls.at(-1)?.results.length]).toEqual(["Done.", 7]);
-        expect(JSON.stringify(calls)).not.toMatch(/Privatestreet|Ownerstreet-dream/);
+        expect(calls.at(-1)?.results[1]).toContain("Blocked by the app's companion");
+        // A batch run shares the owner's memory, and an end user's run does not.
+        const secrets = "sessionKey" in params ? /.{0,200}(Private|Owner)street/g : /.{0,200}Privatestreet/g;
+        expect(JSON.stringify(calls).match(secrets)).toBeNull();
       }
       const mark = unique("morning");
       yield* chat("main", `${mark} ${hexScript(hidden("memory_search", search))}`);
