@@ -116,7 +116,7 @@ export class Bindings {
     const own = this.heldFor(device, params);
     if (!own && holder && !holder.released && this.isInUse(holder)) {
       // This caller may have set the mode by creating the session, and the holder's later turns need it cleared.
-      await this.clearAgain(holder.device, holder);
+      await this.setCleared(sessionKey, holder.gate);
       return undefined;
     }
     const binding = own ?? this.create(device, params);
@@ -128,13 +128,6 @@ export class Bindings {
       throw error;
     });
     return binding;
-  }
-
-  /** Returns false if the run has no binding. */
-  async clearAgain(device: string, ref: RunRef): Promise<boolean> {
-    const binding = this.heldFor(device, ref);
-    if (binding) await this.setCleared(ref.sessionKey, binding.gate);
-    return binding !== undefined;
   }
 
   /** Ends a binding, unless its run is still going or another worker that bound it is not done yet. */

@@ -196,7 +196,6 @@ export class Companion {
       const binding = await this.bindings.bind(device, params);
       return { bound: binding !== undefined, tools: binding?.tools ?? [] };
     },
-    clear: async (params, device) => ({ bound: await this.bindings.clearAgain(device, params) }),
     release: async (params, device) => {
       await this.bindings.release(device, params);
       return {};

@@ -51,7 +51,6 @@ const fieldsOf: Readonly<Record<MethodName, Record<string, Check>>> = {
     replacesPrompt: maybe(flag),
     toolCallLimit: maybe(number),
   },
-  clear: { sessionKey: name, runId: name },
   release: { ...run, ended: flag },
   next: {
     worker: name,

@@ -134,8 +134,6 @@ export interface Methods {
     readonly bound: boolean;
     readonly tools: ReadonlyArray<PlacedTool>;
   };
-  /** Clears a bound session's mode again. A replica that creates the session at the same moment sets it. */
-  readonly clear: (params: RunRef) => { readonly bound: boolean };
   /** The worker is done with the run. `ended` says that it saw the run's end, which the hooks can miss. */
   readonly release: (params: RunRef & { readonly worker: string; readonly ended: boolean }) => object;
   /** Says which runs the worker follows and which calls it knows, renews its lease, and waits for news. */
@@ -179,7 +177,6 @@ export const scopeOf: Readonly<Record<MethodName, string>> = {
   record: "operator.write",
   bind: "operator.write",
   release: "operator.write",
-  clear: "operator.write",
   take: "operator.write",
   answer: "operator.write",
   approvals: "operator.approvals",

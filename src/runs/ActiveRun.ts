@@ -2,6 +2,7 @@ import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
 import * as FiberId from "effect/FiberId";
 import type { AppScope } from "../domain/AppScope.js";
+import type { GatewayError, SessionBusy } from "../domain/errors.js";
 import { stripMarks } from "../domain/marks.js";
 import type { RunRef } from "../domain/RunResult.js";
 import type { AgentEventData } from "../protocol/generated/types.js";
@@ -16,6 +17,13 @@ import type { Site } from "./Site.js";
 import { Narrator } from "./story/Narrator.js";
 import { Requests } from "./story/Requests.js";
 import type { Story, Subject } from "./story/Story.js";
+
+export interface Binding {
+  /** The companion holds the run's calls, in place of the session's mode. */
+  readonly gated: boolean;
+  /** Binds it again. Gives false if the run is stopped while it waits for its session. */
+  readonly renew: Effect.Effect<boolean, GatewayError | SessionBusy>;
+}
 
 /** The parts of a run that this client holds until it ends. Each part is the only writer of its state. */
 export class ActiveRun {
@@ -41,7 +49,8 @@ export class ActiveRun {
   readonly #warnings = new Set<string>();
   /** What the result is to say besides. */
   readonly warnings: ReadonlySet<string> = this.#warnings;
-  #binding: "gated" | "bound" | undefined;
+  /** Set once this client has bound the run to the companion. */
+  binding: Binding | undefined;
   #site: Site;
 
   constructor(
@@ -108,20 +117,6 @@ export class ActiveRun {
     // The client's closing is only for runs that the Gateway does not have.
     if (this.stop.cause === "closed") this.stop.withdraw();
     this.stop.deliver();
-  }
-
-  /** This client has bound the run to the companion. */
-  get bound(): boolean {
-    return this.#binding !== undefined;
-  }
-
-  /** The companion holds its calls, in place of the session's mode. */
-  get gated(): boolean {
-    return this.#binding === "gated";
-  }
-
-  markBound(gated: boolean): void {
-    this.#binding = gated ? "gated" : "bound";
   }
 
   warn(warning: string): void {

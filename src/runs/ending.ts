@@ -20,7 +20,7 @@ import { readKept, readSnapshot, writeNotes } from "./reading.js";
 import { decide, onlooker, type Snapshot } from "./record/decide.js";
 import type { RunNotes } from "./record/notes.js";
 import { ownUsage, replay, rowsOf } from "./record/replay.js";
-import { type Ending, failed, restarted, timedOut } from "./record/verdict.js";
+import { companionLost, type Ending, failed, restarted, timedOut } from "./record/verdict.js";
 import { type Conclusion, resultSoFar } from "./result.js";
 import { isWorthRetrying } from "./retry.js";
 import { noPrices } from "./start/model.js";
@@ -84,12 +84,7 @@ const withOwnCause = (
   if (spent) return { status: "failed", error: { code: "limit_exceeded", ...spent, retryable: false } };
   // A draining Gateway refuses the stop, so the turn goes on without its tools and may seem to complete.
   if (run.stop.cause === "restarting") return restarted;
-  if (cause === "unbound")
-    return failed(
-      "companion_lost",
-      "The Gateway's companion plugin went away, so the run was stopped.",
-      true,
-    );
+  if (cause === "unbound") return companionLost;
   if (cause === "busy")
     return failed(
       "not_started",

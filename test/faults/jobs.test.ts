@@ -124,7 +124,7 @@ const throughEffect = (seed: number) =>
           ...(job.truth.last === "overloaded" ? ["model_error"] : []),
           ...(restarted && job.truth.last !== "answered" ? ["gateway_restarted"] : []),
         ],
-        "a failure has its true cause",
+        `a failure has its true cause (${error?.message})`,
       ).toContain(error?.code ?? (outcome as any).left._tag);
       return "failed";
     }

@@ -1,4 +1,5 @@
 import { Effect, Either, Fiber, Schedule, Stream } from "effect";
+import { wording } from "../../src/companion/protocol.js";
 import { backoff } from "../../src/gateway/backoff.js";
 import {
   ApprovalHandler,
@@ -27,6 +28,8 @@ import { clientOn, inVirtualTime } from "./virtualTime.js";
 export interface Truth {
   /** It got to its last step, under its own id or another, but not as a crash's successor. */
   finished: boolean;
+  /** The companion cut one of its calls short, because the Gateway was shutting down. */
+  drained?: boolean;
   /** The Gateway's own word for its ending. */
   status?: string;
 }
@@ -38,7 +41,12 @@ function stepsOf({ rounds, pace, ending, answer }: PlannedRun, truth: Truth): St
     play: (run) => Effect.sync(() => run.input.provenance ?? action(run)),
   });
   return [
-    note(({ onEnd }) => onEnd.add((status) => Object.assign(truth, { status }))),
+    note(({ id, onEnd, session }) =>
+      onEnd.add((status) => {
+        const rows = session.rows.filter((row) => row.__openclaw.runId === id);
+        Object.assign(truth, { status, drained: JSON.stringify(rows).includes(wording.restarting) });
+      }),
+    ),
     ...rounds.flatMap(({ text, tool, command, takesMs: duration }) => [
       ...(text ? [say(text)] : []),
       {

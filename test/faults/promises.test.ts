@@ -19,6 +19,7 @@ type PlayedRun = Played["runs"][number];
 
 /** The endings that are true of a run, given what the fake did. */
 function trueStatuses({ plan, truth }: PlayedRun, { schedule }: Played): string[] {
+  if (truth.drained) return ["failed"];
   if (truth.finished) return [plan.ending === "fail" ? "failed" : "completed"];
   const restarted = schedule.blows.some(({ kind }) => kind === "crash" || kind === "restart");
   return [
@@ -75,7 +76,9 @@ function expectPromisesKept(played: Played): void {
       // A run that is cancelled before it is sent leaves its key unused, for the other client to run.
       const withdrawn = cancel && run.plan.twinAt !== undefined && dataOf(events, "run.started").length === 0;
       if (withdrawn && result.status === "cancelled") continue;
-      expect(trueStatuses(run, played), "the status is true").toContain(result.status);
+      expect(trueStatuses(run, played), `the status is true (${result.error?.message})`).toContain(
+        result.status,
+      );
       expectWholeText(run, result);
       expectTrueEffects(run, events, result, played);
       if (cancel && Either.isRight(cancel)) expect(cancel.right).toEqual(result);

@@ -125,6 +125,7 @@ it.scopedLive(
   onGateway((oc, { workspace, home }) =>
     Effect.gen(function* () {
       symlinkSync(home, join(workspace, "up"));
+      const instructions = readFileSync(join(workspace, "AGENTS.md"), "utf8");
       const write = (path: string) => tool("write", { path, content: "x" });
       const input = hexScript(
         write("fine.txt"),
@@ -149,9 +150,10 @@ it.scopedLive(
       expect(result.output?.text).toBe(
         "Denied by the app: The policy refused it: no rule allows rm fine.txt",
       );
-      expect(
-        ["fine.txt", "also.txt", "AGENTS.md", "up/out.txt"].map((name) => existsSync(join(workspace, name))),
-      ).toEqual([true, true, false, false]);
+      expect(["fine.txt", "also.txt", "up/out.txt"].map((name) => existsSync(join(workspace, name)))).toEqual(
+        [true, true, false],
+      );
+      expect(readFileSync(join(workspace, "AGENTS.md"), "utf8")).toBe(instructions);
     }),
   ),
 );

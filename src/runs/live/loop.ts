@@ -104,11 +104,13 @@ const sendRepair = Effect.fnUntraced(function* (
   { sent }: Snapshot,
   settings: Pick<Sending, "attachments" | "thinking" | "timeoutMs">,
 ): Effect.fn.Return<boolean, GatewayError | OutcomeUnknown | SessionBusy> {
-  const { site, subject, meter } = watch.run;
+  const { site, subject, meter, binding } = watch.run;
+  // A restart since the last turn has lost the binding.
+  if (binding && !(yield* binding.renew)) return false;
   const { permissionMode = null, activeLeafEntryId = null } = sent.history.info;
   const message = yield* encodePrompt(site.connection, subject.agentId, repairPrompt(errors));
   const guards = {
-    expectedPermissionMode: permissionMode,
+    expectedPermissionMode: binding?.gated ? null : permissionMode,
     expectedLeafEntryId: activeLeafEntryId,
   } as Partial<Sending>;
   watch.beginTurn(turnId);

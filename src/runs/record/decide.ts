@@ -1,7 +1,8 @@
 // The one place that says what to do next about a run. It has no I/O and no clock.
+import { wording } from "../../companion/protocol.js";
 import { isOwnRunId, steerOf, turnIdOf } from "../../domain/ids.js";
-import { endings } from "../../gateway/phrases.js";
-import { storedAt } from "../../resources/rows.js";
+import { endings, unwrapError } from "../../gateway/phrases.js";
+import { storedAt, textOf } from "../../resources/rows.js";
 import { isOpenTask } from "../../resources/tasks.js";
 import { type Known, namesChild, type StoredRun, type Work, wakeMs } from "./attribute.js";
 import type { SentTurn, Turn } from "./turns.js";
@@ -101,6 +102,11 @@ const breakdown = (snapshot: Snapshot, own: Ending): Ending | undefined => {
   const later = turnsAfter(snapshot);
   const lostSteer = pendingSteers(snapshot, "interrupted").some((id) => !steerOf(id)?.isNote);
   if (snapshot.successor) return own.resumed && later.length === 0 && !lostSteer ? own : restarted;
+  // A Gateway that shuts down refuses to abort, so a turn that lost its app ends with the model's apology.
+  const lostApp = snapshot.turns.some(({ rows }) =>
+    rows.some((row) => row.isError && unwrapError(textOf(row)).startsWith(wording.restarting)),
+  );
+  if (lostApp) return restarted;
   if (own.status !== "completed") return own;
   if (lostSteer) return restarted;
   const broken = later.find(

@@ -1,3 +1,4 @@
+import { wording } from "../../companion/protocol.js";
 import type { RunResult, RunStatus, SDKError } from "../../domain/RunResult.js";
 import { endings, phrases } from "../../gateway/phrases.js";
 import type { AgentEventData, AgentWaitResult } from "../../protocol/generated/types.js";
@@ -59,6 +60,12 @@ export const restarted = failed(
   true,
 );
 
+export const companionLost = failed(
+  "companion_lost",
+  "The Gateway's companion plugin lost the run, so the run was stopped.",
+  true,
+);
+
 export const completed: Ending = { status: "completed" };
 const cutShort = failed("cut_short", "The run ended without an answer, and the Gateway does not say why.");
 const emptyReply = failed("empty_reply", "The model gave no answer. Reword the prompt.");
@@ -70,7 +77,7 @@ const truncated = failed(
 const isPassing = (cause: string): boolean => endings.passing.test(cause) || phrases.superseded.test(cause);
 
 const modelError = (message = "The model failed.", cause = message): Ending =>
-  failed("model_error", message, isPassing(cause));
+  message.includes(wording.unbound) ? companionLost : failed("model_error", message, isPassing(cause));
 
 export const notStarted = (notice: string): Ending =>
   failed("not_started", `The Gateway answered without running the agent: ${notice}`, isPassing(notice));

@@ -7,14 +7,14 @@ import * as Option from "effect/Option";
 import * as Schedule from "effect/Schedule";
 import type * as Scope from "effect/Scope";
 import { type BindParams, protocolVersion, wording } from "../../companion/protocol.js";
-import type { GatewayError, StartError } from "../../domain/errors.js";
+import type { GatewayError, SessionBusy, StartError } from "../../domain/errors.js";
 import { endUserOf } from "../../domain/ids.js";
 import { specOf } from "../../handlers/AppTool.js";
 import { companionApproval } from "../../resources/answers.js";
 import { anyScope, appToolsOf, callCompanion } from "../../resources/companion.js";
 import { isBusy, readState } from "../../resources/history.js";
 import { hasOpenTask } from "../../resources/tasks.js";
-import type { ActiveRun } from "../ActiveRun.js";
+import type { ActiveRun, Binding } from "../ActiveRun.js";
 import type { Plan } from "../start/params.js";
 import { sessionBusy } from "../start/send.js";
 import { runAppTool } from "./runAppTool.js";
@@ -40,7 +40,8 @@ const serveCalls = Effect.fnUntraced(function* (run: ActiveRun) {
   const { connection, link } = run.site;
   const fork = yield* FiberMap.makeRuntime<never, string>();
   const atOnce = yield* Effect.makeSemaphore(8);
-  let isLost = false;
+  let lost: Binding | undefined;
+  const isBound = (): boolean => run.binding !== undefined && run.binding !== lost;
   const toolRank = (): number | undefined => {
     const { tools, attachedAt } = run.handlers.current ?? {};
     return tools && (attachedAt === undefined ? Number(!run.joined) : 2 + attachedAt);
@@ -51,7 +52,7 @@ const serveCalls = Effect.fnUntraced(function* (run: ActiveRun) {
   run.story.listen(({ type, data }) => type === "tool.call.failed" && stopIfRestarting(data.error));
   run.handlers.onChange(link.refresh);
   yield* link.follow({
-    offer: () => ({ runId: run.subject.runId, bound: run.bound && !isLost, toolRank: toolRank() }),
+    offer: () => ({ runId: run.subject.runId, bound: isBound(), toolRank: toolRank() }),
     call: (call) => {
       if (call.kind === "approval") run.requests.tellRequest(companionApproval(connection, call));
       else if (run.handlers.current?.tools) fork(call.id, atOnce.withPermits(1)(runAppTool(run, call)));
@@ -63,8 +64,8 @@ const serveCalls = Effect.fnUntraced(function* (run: ActiveRun) {
       stopIfRestarting(ending.reason);
     },
     lost: () => {
-      if (run.bound && !isLost) link.fork(stopIfGoing(run));
-      isLost = run.bound;
+      if (isBound()) link.fork(stopIfGoing(run));
+      lost = run.binding;
     },
   });
 });
@@ -86,7 +87,7 @@ const release = Effect.fnUntraced(function* (run: ActiveRun, exit: Exit.Exit<unk
   );
   const sent = callCompanion(connection, "release", params, scope).pipe(
     Effect.catchIf(
-      (error) => run.gated && error._tag !== "ConnectionFailed",
+      (error) => run.binding?.gated === true && error._tag !== "ConnectionFailed",
       () => byHand,
     ),
   );
@@ -119,18 +120,21 @@ export const bindRun = Effect.fnUntraced(function* (
   yield* Effect.addFinalizer((exit) => release(run, exit));
   // Before binding, so that every poll that follows the binding names the run.
   yield* serveCalls(run);
-  const pause = yield* Schedule.driver(whileBusy);
-  for (let tries = 1; ; tries++) {
-    const reply = yield* callCompanion(connection, "bind", params, scope);
-    if (reply.bound) {
-      run.markBound(choice.gate);
-      run.narrator.nameTools(reply.tools);
-      return true;
+  const renew: Effect.Effect<boolean, GatewayError | SessionBusy> = Effect.gen(function* () {
+    const pause = yield* Schedule.driver(whileBusy);
+    for (let tries = 1; ; tries++) {
+      const reply = yield* callCompanion(connection, "bind", params, scope);
+      if (reply.bound) {
+        run.binding = { gated: choice.gate, renew };
+        run.narrator.nameTools(reply.tools);
+        return true;
+      }
+      if (tries >= triesBeforeBusy && ifBusy === "fail") return yield* sessionBusy(run.ref.sessionKey);
+      if (tries >= triesBeforeBusy) run.story.tell("run.queued", { waitingFor: "session" });
+      if (Option.isNone(yield* run.stop.unless(Effect.ignore(pause.next(undefined))))) return false;
     }
-    if (tries >= triesBeforeBusy && ifBusy === "fail") return yield* sessionBusy(run.ref.sessionKey);
-    if (tries >= triesBeforeBusy) run.story.tell("run.queued", { waitingFor: "session" });
-    if (Option.isNone(yield* run.stop.unless(Effect.ignore(pause.next(undefined))))) return false;
-  }
+  });
+  return yield* renew;
 });
 
 /** Hears the held calls of a run that another client bound, and serves its tools if this one was given them. */
@@ -138,7 +142,7 @@ export const followBound = Effect.fnUntraced(function* (
   run: ActiveRun,
 ): Effect.fn.Return<void, GatewayError, Scope.Scope> {
   const { connection, link, capabilities } = run.site;
-  if (run.bound || !(yield* capabilities(anyScope(connection))).companion) return;
+  if (run.binding || !(yield* capabilities(anyScope(connection))).companion) return;
   run.narrator.nameTools((yield* appToolsOf(connection, run.ref.sessionKey)).tools);
   const serve = Effect.all([
     Effect.addFinalizer((exit) => release(run, exit)),

@@ -6,7 +6,6 @@ import type { RunRef } from "../../domain/RunResult.js";
 import type { ConnectionService } from "../../gateway/Connection.js";
 import { phrases } from "../../gateway/phrases.js";
 import type { Params } from "../../protocol/methods.js";
-import { callCompanion } from "../../resources/companion.js";
 import { type History, isBusy, readState } from "../../resources/history.js";
 import { textOf } from "../../resources/rows.js";
 import type { ActiveRun } from "../ActiveRun.js";
@@ -22,7 +21,7 @@ import { isSamePrompt } from "./samePrompt.js";
 export type Sending = Omit<Params<"chat.send">, "sessionKey" | "idempotencyKey" | "queueMode">;
 
 /** Each replica that starts in a new session at the same moment can set its mode once. */
-const mostClearings = 16;
+const mostRenewals = 16;
 
 export const keyReused = (): InvalidInput =>
   invalid("idempotencyKey", "it was already used for a different prompt or session; a key names one attempt");
@@ -108,8 +107,9 @@ export const awaitIdle = (
 
 /** `unsure`: the reply was lost. `moved`: the session has changed, perhaps by this very message.
  * `conflict`: the id was sent with other text, perhaps only in what the SDK adds.
- * `pending`: another send of the id is under way, which the Gateway may still refuse. */
-type Reply = "started" | "exists" | "pending" | "unsure" | "moved" | "conflict";
+ * `pending`: another send of the id is under way, which the Gateway may still refuse.
+ * `unbound`: the session has its mode back, after a restart or because a replica created it at the same moment. */
+type Reply = "started" | "exists" | "pending" | "unsure" | "moved" | "conflict" | "unbound";
 
 /**
  * Sends a turn's message so that it runs once, and gives false if the run was stopped before it went out.
@@ -132,7 +132,7 @@ export const sendTurn = (
     const { sessionKey } = run.subject;
     const turnId = run.turns.id;
     let inDoubt = false;
-    let clearings = 0;
+    let renewals = 0;
 
     const attempt = (expectedLeafEntryId: string | null | undefined): Effect.Effect<Reply, GatewayError> =>
       connection
@@ -166,12 +166,7 @@ export const sendTurn = (
               "sessionKey",
               `the session ${sessionKey} was deleted or changed its mode meanwhile`,
             );
-            if (!run.gated || ++clearings > mostClearings) return changed;
-            // A replica that creates the same session sets the mode that the companion had cleared.
-            return Effect.matchEffect(callCompanion(connection, "clear", run.ref, "agent.run"), {
-              onFailure: () => changed,
-              onSuccess: ({ bound }) => (bound ? attempt(expectedLeafEntryId) : changed),
-            });
+            return run.binding?.gated && ++renewals <= mostRenewals ? Effect.succeed("unbound") : changed;
           }),
         );
 
@@ -197,6 +192,7 @@ export const sendTurn = (
             reply = "exists";
           }
         }
+        if (reply === "unbound" && !(yield* run.binding?.renew ?? Effect.succeed(true))) return false;
         if (reply === "pending") yield* Effect.sleep("200 millis");
         if (reply === "conflict") return yield* keyReused();
         if (reply === "started" || reply === "exists") {
