@@ -41,7 +41,12 @@ export class GitWatch {
 
   /** The last look, after the run. */
   get conclude(): Effect.Effect<Changes, Error> {
-    return Effect.andThen(Fiber.interrupt(this.follower ?? Fiber.void), this.look);
+    return Fiber.interrupt(this.follower ?? Fiber.void).pipe(
+      // The Gateway answers with a reading that is already under way, which may be older than the run's last change.
+      // This one waits for any such reading, so that the next is new.
+      Effect.andThen(readChanges(this.run, this.start)),
+      Effect.andThen(this.look),
+    );
   }
 
   get tellPullRequests(): Effect.Effect<void, Error> {
