@@ -14,6 +14,8 @@ export interface TranscriptMessage {
   readonly text: string;
   /** The text is the Gateway's stored copy, and may be masked. */
   readonly masked?: true | undefined;
+  /** A steer that the Gateway has and that the agent has yet to read. Only a conversation's history shows those. */
+  readonly waiting?: true | undefined;
 }
 
 /** A tool call as it stands. `output` is its progress, its result or its error. */
@@ -190,3 +192,14 @@ export const Transcript: {
   readonly reduce: (transcript: Transcript, event: OpenClawEvent) => Transcript;
   readonly fromEvents: (events: Iterable<OpenClawEvent>) => Transcript;
 } = { empty, reduce, fromEvents: (events) => Array.from(events).reduce(reduce, empty) };
+
+/** Adds waiting steers to the end of a run that is going, unless it has read them since. */
+export const withWaitingSteers = <T extends Transcript>(
+  transcript: T,
+  steers: ReadonlyArray<TranscriptItem>,
+): T => {
+  const unread = steers.filter((steer) => !transcript.items.some(({ id }) => id === steer.id));
+  return unread.length === 0 || transcript.result
+    ? transcript
+    : { ...transcript, items: [...transcript.items, ...unread] };
+};

@@ -2,7 +2,7 @@ import * as Predicate from "effect/Predicate";
 import { useMemo } from "react";
 import type { Exchange } from "../domain/Conversation.js";
 import { NotFound, RunEnded } from "../domain/errors.js";
-import { Transcript } from "../domain/Transcript.js";
+import { Transcript, type TranscriptItem, withWaitingSteers } from "../domain/Transcript.js";
 import type { Client, RunInput } from "../promise/types.js";
 import { keepCurrent } from "./changes.js";
 import { askUser, useOpenClaw } from "./OpenClawProvider.js";
@@ -36,6 +36,8 @@ type Known = Pick<SessionState, "exchanges" | "loading" | "missing" | "error"> &
 const isGoing = ({ status }: Exchange): boolean =>
   status === "pending" || status === "queued" || status === "running";
 
+const isWaiting = (item: TranscriptItem): boolean => item.kind === "user" && item.waiting === true;
+
 const sessionStore = (client: Client | undefined, key: string | undefined) => {
   let calls:
     | { readonly reload: () => void; readonly loadBefore: (before: string) => Promise<void> }
@@ -58,7 +60,12 @@ const sessionStore = (client: Client | undefined, key: string | undefined) => {
                 update((known) => ({
                   ...known,
                   exchanges: known.exchanges.map((one) =>
-                    one.runId === runId ? { runId, prompt: one.prompt, ...transcript } : one,
+                    one.runId === runId
+                      ? withWaitingSteers(
+                          { runId, prompt: one.prompt, ...transcript },
+                          one.items.filter(isWaiting),
+                        )
+                      : one,
                   ),
                 }));
               }
@@ -76,10 +83,12 @@ const sessionStore = (client: Client | undefined, key: string | undefined) => {
               const kept = new Set(followed);
               update(({ exchanges, next }) => {
                 const at = exchanges.findIndex(({ runId }) => runId === fresh[0]?.runId);
-                const latest = fresh.map((one) => ({
-                  ...((kept.has(one.runId) && exchanges.find(({ runId }) => runId === one.runId)) || one),
-                  prompt: one.prompt,
-                }));
+                const latest = fresh.map((one) => {
+                  const live = kept.has(one.runId) && exchanges.find(({ runId }) => runId === one.runId);
+                  return live
+                    ? withWaitingSteers({ ...live, prompt: one.prompt }, one.items.filter(isWaiting))
+                    : one;
+                });
                 return {
                   exchanges: [...exchanges.slice(0, Math.max(at, 0)), ...latest],
                   next: at > 0 ? next : page.next,

@@ -10,7 +10,7 @@ import { steerOf } from "../domain/ids.js";
 import { decodeInput, invalid, Name } from "../domain/input.js";
 import { stripMarks } from "../domain/marks.js";
 import type { RunRef } from "../domain/RunResult.js";
-import { Transcript } from "../domain/Transcript.js";
+import { Transcript, type TranscriptMessage, withWaitingSteers } from "../domain/Transcript.js";
 import { present } from "../domain/values.js";
 import type { HistoryRow } from "../protocol/generated/types.js";
 import { type History, readHistory } from "../resources/history.js";
@@ -67,23 +67,14 @@ const eventsSoFar = (core: Core, ref: RunRef): Effect.Effect<ReadonlyArray<OpenC
     }),
   );
 
-/** Adds the steers that the Gateway keeps for a run and that its model has yet to read. */
-const withWaitingSteers = (transcript: Transcript, runId: string, { pending }: History): Transcript => {
-  const waiting = (pending?.items ?? []).flatMap(({ runId: id = "", state, message }) => {
+/** The steers that the Gateway keeps for a run and that its model has yet to read. */
+const waitingSteers = (runId: string, { pending }: History): ReadonlyArray<TranscriptMessage> =>
+  (pending?.items ?? []).flatMap(({ runId: id = "", state, message }) => {
     const steer = steerOf(id);
-    const isWaiting =
-      state === "queued" &&
-      steer?.runId === runId &&
-      !steer.isNote &&
-      !transcript.items.some((item) => item.id === id);
-    return isWaiting
-      ? [{ kind: "user", id, text: withoutAdditions(stripMarks(textOf(message))) } as const]
+    return state === "queued" && steer?.runId === runId && !steer.isNote
+      ? [{ kind: "user", id, text: withoutAdditions(stripMarks(textOf(message))), waiting: true }]
       : [];
   });
-  return waiting.length === 0 || transcript.result
-    ? transcript
-    : { ...transcript, items: [...transcript.items, ...waiting] };
-};
 
 /** For a message that came by another way than a run, or whose run can no longer be read. */
 const fromRows = (prompt: HistoryRow, { rows }: History): Transcript => {
@@ -155,7 +146,7 @@ export const readConversation = Effect.fnUntraced(function* (
     const transcript =
       replayed ?? (events.length > 0 ? Transcript.fromEvents(events) : fromRows(row, history));
     return {
-      ...withWaitingSteers(transcript, ref.runId, history),
+      ...withWaitingSteers(transcript, waitingSteers(ref.runId, history)),
       runId: ref.runId,
       prompt: promptOf(row, events),
     };

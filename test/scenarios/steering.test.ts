@@ -53,7 +53,7 @@ describe.concurrent("a steer", () => {
 
   it.scopedLive(
     "waits for an approval, and answers no question",
-    onPrepared((oc) =>
+    onPrepared((oc, gateway) =>
       Effect.gen(function* () {
         const asking = yield* oc.runs.create(hexScript(askWhere(), { text: "Asked.", hangMs: 2000 }));
         const approving = yield* oc.runs.create(hexScript(exec("uname")));
@@ -64,6 +64,11 @@ describe.concurrent("a steer", () => {
         yield* Effect.forEach([asking, approving], (run) => run.steer(turn));
         yield* Effect.sleep(1000);
         expect(yield* oc.questions.list(asking.ref)).toHaveLength(1);
+        // Another process sees both, so neither is kept only in this one.
+        for (const { sessionKey } of [asking, approving]) {
+          const { exchanges } = yield* (yield* clientOf(gateway)).sessions.history(sessionKey);
+          expect(exchanges.map(({ items }) => items.at(-1))).toMatchObject([{ text: turn, waiting: true }]);
+        }
         yield* question.answer({ where: "Oslo" });
         expect((yield* approval.respond({ decision: "allow-once" })).applied).toBe(true);
         for (const run of [asking, approving])
