@@ -25,12 +25,14 @@ const noting = (seen: ApprovalRequest[]) =>
     Effect.sync(() => (seen.push(request) ? request.approveOnce() : request.deny())),
   );
 const entry = (settings: object) => configure({ plugins: { entries: { "openclaw-sdk": settings } } });
+let pluginsBefore: unknown;
 const earlier = { input: script({ text: "Before." }), idempotencyKey: unique("job") };
 
 it.scopedLive(
   "is installed by setup under an open client, once",
   onGateway((oc, gateway) =>
     Effect.gen(function* () {
+      pluginsBefore = configOf(gateway.home).plugins;
       const { runId } = yield* oc.runs.run(earlier);
       expect(yield* run(gateway, "doctor")).toMatchObject({
         code: 1,
@@ -372,7 +374,7 @@ it.scopedLive(
       const { runId } = yield* oc.runs.run(job);
       expect(yield* run(gateway, "setup", "--remove", "--yes")).toMatchObject({ code: 0, stderr: "" });
       const { plugins } = configOf(gateway.home);
-      expect(plugins.enabled).toBe(false);
+      expect(plugins).toEqual(pluginsBefore);
       expect(JSON.stringify(plugins)).not.toMatch(/openclaw-sdk|allow|none/);
       expect((yield* (yield* clientOf(gateway)).runs.run(job)).runId).toBe(runId);
     }),

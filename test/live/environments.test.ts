@@ -6,7 +6,7 @@ import { providerConformance } from "@openclaw/sdk/testing";
 import { Effect } from "effect";
 import { script } from "../rig/scriptedModel.js";
 import { artifactOf, bytesOf, processesWith, scriptedPrompts, write } from "../support/environments.js";
-import { clientOf, everyScope, onTarget, unique } from "../support/namespaces.js";
+import { clientOf, everyScope, onPrepared, onTarget, unique } from "../support/namespaces.js";
 import { applied, commit, filesIn, git, newRepo } from "../support/repo.js";
 import { dataOf, exec, play } from "../support/runs.js";
 import { target } from "../support/target.js";
@@ -278,7 +278,6 @@ describe("a place that cannot be had", () => {
           /missing (does not exist|is no folder)/,
         ],
         [Environment.directory({ cwd: join(plain, "file") }), "InvalidInput", /is no folder/],
-        [Environment.worktree({ cwd: plain }), "InvalidInput", /not in a git repository/],
         [Environment.worktree({ cwd: repo, baseRef: "nope" }), "InvalidInput", /no commit named nope/],
         [
           Environment.worktree({ cwd: repo, branch: "x" } as any),
@@ -292,12 +291,18 @@ describe("a place that cannot be had", () => {
   for (const admin of [false, true]) {
     it.scopedLive(
       `names the cause and leaves nothing behind, ${admin ? "with" : "without"} environment.write`,
-      onTarget(
+      onPrepared(
         (oc, { workspace }) =>
           Effect.gen(function* () {
             const { repo, list } = cases(workspace);
             const node = Environment.node({ nodeId: "abc", cwd: repo });
-            if (admin) list.push([node, "NotFound", /no node "abc"/]);
+            // Onboarding makes the workspace a repository, so a folder that is in none lies outside it.
+            const noRepo = Environment.worktree({ cwd: tempDir() });
+            if (admin)
+              list.push(
+                [node, "NotFound", /no node "abc"/],
+                [noRepo, "InvalidInput", /not in a git repository/],
+              );
             else
               list.push(
                 [node, "ScopeMissing", /environment\.write/],

@@ -96,7 +96,8 @@ it.scopedLive(
         output: { details: { requester: "main" } },
       });
       expect(JSON.parse(result.text).agents[0].id).toBe("main");
-      const { key } = yield* oc.sessions.create();
+      // A leaf has no tool that lists sessions.
+      const { key } = yield* oc.sessions.create({ isolation: "none" });
       const listed = yield* tools.invoke("sessions_list", {
         args: { limit: 50 },
         sessionKey: key,
