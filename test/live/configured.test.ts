@@ -54,7 +54,7 @@ beforeAll(async () => {
     }),
   };
   for (const [name, text] of Object.entries(files)) writeFileSync(join(folder, name), text);
-  const plugins = { load: { paths: [folder] } };
+  const plugins = { load: { paths: [folder] }, entries: { probe: { enabled: true } } };
   gateway = await startGateway({ config: { plugins, tools: { toolSearch: false } } });
 });
 afterAll(() => gateway?.stop());

@@ -90,7 +90,9 @@ it.scopedLive("runs a command once when the database goes away after it, under a
       );
     expect(error).toMatchObject({ _tag: "JournalUnavailable", retryable: false });
     expect(
-      readdirSync((yield* Effect.promise(() => target())).workspace).filter((name) => name.startsWith(mark)),
+      readdirSync((yield* Effect.promise(() => target("narrowed"))).workspace).filter((name) =>
+        name.startsWith(mark),
+      ),
     ).toHaveLength(1);
   }),
 );

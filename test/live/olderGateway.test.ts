@@ -14,7 +14,10 @@ it.scopedLive(
   () =>
     Effect.gen(function* () {
       const gateway = yield* Effect.acquireRelease(
-        Effect.promise(() => startGateway({ narrowed: true, version: OLDER_VERSION })),
+        // This version's onboarding chooses a profile that hides the tool which is invoked below.
+        Effect.promise(() =>
+          startGateway({ narrowed: true, version: OLDER_VERSION, config: { tools: { profile: "full" } } }),
+        ),
         ({ stop }) => Effect.promise(stop),
       );
       const oc = yield* clientOf(gateway, { scopes: everyScope });

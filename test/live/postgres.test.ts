@@ -50,7 +50,7 @@ describe("the journal on Postgres", () => {
 
 /** Starts processes of an example that share a database and a device. */
 async function fleet(example: string, ...args: string[]) {
-  const { url, token } = await target();
+  const { url, token } = await target("narrowed");
   const shared = {
     OPENCLAW_GATEWAY_URL: url,
     OPENCLAW_GATEWAY_TOKEN: token,
@@ -103,7 +103,7 @@ it("resumes a client on another backend when its own is killed mid-text", async 
 });
 
 it("finishes a workflow on another worker when its own is killed, and runs nothing twice", async () => {
-  const { modelPrompts } = await target();
+  const { modelPrompts } = await target("narrowed");
   const mark = unique("topic");
   const callsOf = async () =>
     (await modelPrompts())

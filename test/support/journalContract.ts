@@ -19,7 +19,7 @@ const identity = generateIdentity();
 /** One process of a backend, which `stop` shuts down. */
 export const replica = (database: Database | undefined, options?: SqlJournalOptions) =>
   Effect.gen(function* () {
-    const { url, token } = yield* Effect.promise(target);
+    const { url, token } = yield* Effect.promise(() => target("narrowed"));
     const scope = yield* Effect.acquireRelease(Scope.make(), (scope) => Scope.close(scope, Exit.void));
     const journal = database ? Layer.provide(SqlJournal.layer(options), database) : Layer.empty;
     const layer = Layer.provide(NodeOpenClaw.layer({ url, token, identity, stateDir: tempDir() }), journal);
