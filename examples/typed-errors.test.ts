@@ -28,7 +28,9 @@ provokes("ScopeMissing", [], runs, { client: { scopes: ["agent.read"] } });
 provokes("ConnectionFailed", [Step.dropSocket()], runs, { client: { reconnect: Schedule.stop } });
 provokes("InvalidInput", [], (oc) => oc.runs.run(""));
 provokes("NotFound", [], (oc) => oc.agents.get("nobody"));
-provokes("Unsupported", [], (oc) => oc.tasks.list(), { gateway: { tasks: false } });
+provokes("Unsupported", [], (oc) =>
+  oc.runs.run({ input: "Hello", instructions: "This needs the companion." }),
+);
 provokes("RunFailed", [Step.fail("The model is overloaded.", { status: 503 })], runs);
 provokes("OutputInvalid", [Step.say("No JSON here.")], (oc) =>
   oc.runs.run({ input: "Count", output: Schema.Number, outputRetries: 0 }),

@@ -11,7 +11,7 @@ import { fakeConnection } from "../support/fakeConnection.js";
 import { all, collect, firstListed } from "../support/polling.js";
 
 const statuses = (events: ReadonlyArray<any>) => events.map((event) => event.data.status);
-const noRaw = { raw: undefined } as any;
+const noRaw = { raw: undefined, hello: () => ({ features: { methods: ["tasks.list"] } }) } as any;
 
 describe("the client's events", () => {
   it.scopedLive("subscribe on first need, and again after a reconnect", () =>

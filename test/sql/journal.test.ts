@@ -9,7 +9,7 @@ import { SqlJournal } from "@openclaw/sdk/sql";
 import { Effect, Layer } from "effect";
 import { script } from "../rig/scriptedModel.js";
 import { durableContract, journalContract, replica } from "../support/journalContract.js";
-import { onTarget } from "../support/namespaces.js";
+import { onPrepared, onTarget } from "../support/namespaces.js";
 import { all } from "../support/polling.js";
 import { dataOf, exec, play } from "../support/runs.js";
 import { tempDir } from "../support/tempDir.js";
@@ -53,7 +53,7 @@ describe("the journal on SQLite", () => {
 
   it.scopedLive(
     "finishes a run that version 1 left in the middle of its answer",
-    onTarget((oc) =>
+    onPrepared((oc) =>
       Effect.gen(function* () {
         // The Gateway gets a run like the fixture's, and the fixture that run's random ids.
         const input = script(exec("touch a"), { text: "Stored by version 1." });
