@@ -225,6 +225,7 @@ export const handWritten: Fields = {
           }),
         ),
       }),
+      messages: partial({ queue: partial({ mode: string, byChannel: record(string) }) }),
       skills: partial({ workshop: partial({ autonomous: partial({ mode: string }) }) }),
       session: partial({
         maintenance: partial({ pruneAfter: union(string, number) }),

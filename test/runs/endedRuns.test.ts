@@ -136,3 +136,18 @@ it.each([
     }),
   ),
 );
+
+it("refuses another client's steer that reaches the Gateway just after the run has ended", () =>
+  play(
+    Effect.gen(function* () {
+      const fake = yield* FakeGateway.make({
+        companion: true,
+        respond: () => [Step.wait(1000), Step.say("Done.")],
+      });
+      const run = yield* (yield* clientOn(fake)).runs.start("Go");
+      const replica = yield* (yield* clientOn(fake)).runs.get(run.ref);
+      fake.intercept(({ frame }) => (frame.method === "chat.send" ? { delay: 2000 } : undefined));
+      expect((yield* Effect.flip(replica.steer("Also")))._tag).toBe("RunEnded");
+      expect(fake.prompts).toEqual(["Go"]);
+    }),
+  ));

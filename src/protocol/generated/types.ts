@@ -2161,6 +2161,12 @@ export type ConfigGetResult = {
         } | undefined;
       } } | undefined;
     } | undefined;
+    readonly messages?: {
+      readonly queue?: {
+        readonly mode?: string | undefined;
+        readonly byChannel?: { readonly [key: string]: string } | undefined;
+      } | undefined;
+    } | undefined;
     readonly skills?: {
       readonly workshop?: {
         readonly autonomous?: {

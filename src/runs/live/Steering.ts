@@ -5,7 +5,8 @@ import { type GatewayError, type OutcomeUnknown, RunEnded } from "../../domain/e
 import { newSteerId, steerOf } from "../../domain/ids.js";
 import type { Params } from "../../protocol/methods.js";
 import { runStartedBy } from "../../resources/rows.js";
-import { readTurn } from "../reading.js";
+import { isOpenTask } from "../../resources/tasks.js";
+import { nothingKept, readSnapshot, readTurn } from "../reading.js";
 import { pendingSteers, type Snapshot } from "../record/decide.js";
 import { wasAccepted } from "../record/turns.js";
 import type { Site } from "../Site.js";
@@ -37,7 +38,14 @@ export class Steering {
   /** What this client's steers said, by their ids. The Gateway's copy may be masked. */
   readonly inputs = new Map<string, string>();
 
-  constructor(private readonly run: { readonly story: Story; readonly site: Site; readonly stop: Stop }) {
+  constructor(
+    private readonly run: {
+      readonly story: Story;
+      readonly site: Site;
+      readonly stop: Stop;
+      readonly joined: boolean;
+    },
+  ) {
     // Before its start, the Gateway would keep a steer until the run's whole turn is over.
     run.story.listen(({ type }) => type === "run.started" && this.#mayBegin.unsafeOpen());
   }
@@ -76,15 +84,65 @@ export class Steering {
       const { input, prompt, attachments } = yield* planRun({ input: text }, site.connection.hello().policy);
       const message = yield* encodePrompt(site.connection, agentId, prompt);
       yield* this.#mayBegin.await;
-      if (this.#closed || stop.cause) return yield* runEnded(runId);
       const idempotencyKey = newSteerId(runId, "s");
       this.inputs.set(idempotencyKey, input);
-      this.#mustQueue ||= this.isAsking;
-      yield* this.send(
-        this.#mustQueue
-          ? { idempotencyKey, message, queueMode: "followup", attachments: attachments ?? [notAnAnswer] }
-          : { idempotencyKey, message, queueMode: "steer", attachments },
-      );
+      // The Gateway ignores the guard below in a message that says "steer", and steers with one that names no mode.
+      const { mode = "steer", byChannel } =
+        (yield* site.capabilities("agent.run")).config.messages?.queue ?? {};
+      const steersByDefault = mode === "steer" && byChannel === undefined;
+      for (; ; yield* Effect.sleep("200 millis")) {
+        const guard = this.run.joined ? yield* this.guardAgainstEnding : {};
+        if (this.#closed || stop.cause) return yield* runEnded(runId);
+        if (guard === undefined) continue;
+        this.#mustQueue ||= this.isAsking || (this.run.joined && !steersByDefault);
+        const sent = this.send(
+          this.#mustQueue
+            ? {
+                ...guard,
+                idempotencyKey,
+                message,
+                queueMode: "followup",
+                attachments: attachments ?? [notAnAnswer],
+              }
+            : {
+                ...guard,
+                idempotencyKey,
+                message,
+                queueMode: this.run.joined ? undefined : "steer",
+                attachments,
+              },
+        );
+        const hasMoved = (error: GatewayError | OutcomeUnknown): boolean =>
+          error._tag === "RequestRefused" && error.reason === "active-leaf-changed";
+        if (yield* Effect.catchIf(Effect.as(sent, true), hasMoved, () => Effect.succeed(false))) return;
+      }
+    });
+  }
+
+  /**
+   * A run's starter ends it without asking other clients, and would miss a steer that came after its last reading. So
+   * another client sends only while the answer has yet to be stored, with a guard that fails once it has been.
+   */
+  private get guardAgainstEnding(): Effect.Effect<
+    Pick<Params<"chat.send">, "expectedLeafEntryId"> | undefined,
+    GatewayError
+  > {
+    const { site, story } = this.run;
+    const how = {
+      scope: "agent.run",
+      kept: nothingKept,
+      heard: { id: story.subject.runId },
+      workKnown: story.work.size,
+    } as const;
+    return Effect.map(readSnapshot(site.connection, story.subject, how), ({ turns, work, sent }) => {
+      const isAnswering = turns.some(({ active, rowsAndSteers }) => {
+        const last = rowsAndSteers.at(-1);
+        return active && (last?.role !== "assistant" || last.stopReason === "toolUse");
+      });
+      const hasWork = work.some(({ awaited, task }) => awaited && task && isOpenTask(task));
+      return isAnswering || hasWork
+        ? { expectedLeafEntryId: sent.history.info.activeLeafEntryId }
+        : undefined;
     });
   }
 

@@ -39,7 +39,7 @@ function checkGuards(world: World, session: Session | undefined, params: Params<
   }
   const isOnBranch = leaf === null || session?.rows.some((row) => row.__openclaw.id === leaf);
   const fits = world.isNewer ? isOnBranch : leaf === (session?.leafId ?? null);
-  if (leaf !== undefined && params.sessionId === undefined && !fits) {
+  if (leaf !== undefined && params.sessionId === undefined && params.queueMode !== "steer" && !fits) {
     throw invalid("active branch changed; review and retry", { reason: "active-leaf-changed" });
   }
 }
