@@ -247,6 +247,7 @@ export const handWritten: Fields = {
       }),
     }),
   }),
+  LastHeartbeat: nullable(object({ ts: number })),
   ConnectChallenge: object({ nonce: string }, { ts: number }),
   TaskEvent: object({ action: string }, { task: ref("TaskSummary"), taskId: string }),
   ModelsAuthStatusResult: object(

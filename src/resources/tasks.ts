@@ -67,6 +67,19 @@ export const tasksOf = (
         { concurrent: true },
       );
 
+/**
+ * When the Gateway last woke an agent, if the end of one of these commands may have to wait for that. Newer Gateways
+ * queue such a turn like any other, and so have nothing to wait for.
+ */
+export const lastWakeOf = (
+  connection: ConnectionService,
+  tasks: ReadonlyArray<TaskRow>,
+  scope: AppScope,
+): Effect.Effect<number | undefined, GatewayError> =>
+  hasTasks(connection) && tasks.some(({ kind, endedAt }) => kind === "exec" && endedAt !== undefined)
+    ? Effect.map(connection.call("last-heartbeat", {}, { scope }), (heartbeat) => heartbeat?.ts)
+    : Effect.succeed(undefined);
+
 export const cancelTask = (
   connection: ConnectionService,
   task: TaskRow,

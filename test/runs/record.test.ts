@@ -44,6 +44,7 @@ const spawned = called(
   JSON.stringify({ childSessionKey: "agent:main:subagent:c", runId: child }),
 );
 const long = (args = {}) => called(run, "exec", "Command still running (session tidy-shore, pid 7)", args);
+const polled = (text: string) => called(run, "process", text, { action: "poll", sessionId: "tidy-shore" });
 const command = (fields: object) => ({ id: "t", kind: "exec", runId: "exec:tidy-shore", ...fields });
 const subAgent = (fields: object) => ({ id: "t", kind: "subagent", runId: child, ...fields });
 
@@ -196,6 +197,25 @@ describe("decide", () => {
       "a command that has just ended",
       [sent(run), long(), said(run, "A")],
       { now: 9000, tasks: [command({ status: "completed", endedAt: 8000 })] },
+      {},
+      waits,
+    ],
+    [
+      "a command whose end the agent has read",
+      [sent(run), long(), polled("ok\n\nProcess exited with code 1."), said(run, "A")],
+      { now: 9000, tasks: [command({ status: "failed", endedAt: 4000 })] },
+      {},
+      finished("completed"),
+    ],
+    [
+      "a command that was still running when the agent looked",
+      [
+        sent(run),
+        long(),
+        polled("\n\nProcess exited with code 1.\n\nProcess still running."),
+        said(run, "A"),
+      ],
+      { now: 9000, tasks: [command({ status: "failed", endedAt: 8000 })] },
       {},
       waits,
     ],

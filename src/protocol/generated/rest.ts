@@ -650,7 +650,6 @@ export const methods = {
   "sessions.groups.rename": method("operator.write", sendSessionsGroupsRenameParams, undefined),
   "sessions.groups.update": method("operator.write", sendSessionsGroupsUpdateParams, readSessionsGroupsUpdateResult),
   "sessions.groups.delete": method("operator.write", sendSessionsGroupsDeleteParams, undefined),
-  "last-heartbeat": method("operator.read", undefined, undefined),
   "set-heartbeats": method("operator.admin", undefined, undefined),
   wake: method("operator.write", sendWakeParams, undefined),
   "node.pair.list": method("operator.pairing", sendConfigSchemaParams, undefined),

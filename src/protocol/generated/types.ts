@@ -218,7 +218,7 @@ export interface MethodTypes {
   readonly "sessions.groups.rename": { readonly params: SessionsGroupsRenameParams; readonly result: unknown };
   readonly "sessions.groups.update": { readonly params: SessionsGroupsUpdateParams; readonly result: SessionsGroupsUpdateResult };
   readonly "sessions.groups.delete": { readonly params: SessionsGroupsDeleteParams; readonly result: unknown };
-  readonly "last-heartbeat": { readonly params: unknown; readonly result: unknown };
+  readonly "last-heartbeat": { readonly params: NoParams; readonly result: LastHeartbeat };
   readonly "set-heartbeats": { readonly params: unknown; readonly result: unknown };
   readonly wake: { readonly params: WakeParams; readonly result: unknown };
   readonly "node.pair.list": { readonly params: NodePairListParams; readonly result: unknown };
@@ -443,6 +443,7 @@ export type CoreMethod =
   | "environments.list"
   | "environments.status"
   | "exec.approval.list"
+  | "last-heartbeat"
   | "models.authStatus"
   | "models.list"
   | "plugin.approval.list"
@@ -4056,6 +4057,10 @@ export type InFlightRun = {
   readonly startedAt?: number | undefined;
   readonly events?: ReadonlyArray<AgentEvent> | undefined;
 };
+
+export type LastHeartbeat = {
+  readonly ts: number;
+} | null;
 
 export type LocalSessionPlacement = {
   readonly state: "local";

@@ -3,7 +3,7 @@ import { isOwnRunId } from "../../domain/ids.js";
 import type { HistoryRow } from "../../protocol/generated/types.js";
 import { blocksOf, storedAt, textOf } from "../../resources/rows.js";
 import type { TaskRow } from "../../resources/tasks.js";
-import { type LeftGoing, leftGoing, taskOf } from "../story/leftGoing.js";
+import { commandSeenToEnd, type LeftGoing, leftGoing, taskOf } from "../story/leftGoing.js";
 import { type RunNotes, shortId } from "./notes.js";
 import { isRecovery, runIdOf, type Turn } from "./turns.js";
 
@@ -50,18 +50,23 @@ export const namesChild = ({ wireId }: Turn, { runId }: Work): boolean => wireId
 /** A stored result lacks its call's arguments, so the two are paired by the call's id. */
 const workIn = (rows: ReadonlyArray<HistoryRow>, { tasks, notes }: Known): ReadonlyArray<Work> => {
   const calls = new Map(rows.flatMap(blocksOf).map((block) => [block.id, block]));
-  return rows.flatMap((row) =>
+  const results = rows.flatMap((row) =>
     [row, ...blocksOf(row)].flatMap((result) => {
       const call =
         result.toolCallId === undefined || result.isError ? undefined : calls.get(result.toolCallId);
-      const left = call && leftGoing(call.name ?? "", call.arguments, textOf(result));
-      if (!left) return [];
-      const [task, startedAt] = [taskOf(left, tasks), storedAt(row)];
-      const waitMs = left.kind === "exec" ? (notes.rules?.waitForCommands ?? defaultCommandWaitMs) : Infinity;
-      const endedAt = task?.endedAt === undefined ? undefined : millis(task.endedAt);
-      return { ...left, task, startedAt, endedAt, deadline: startedAt + waitMs };
+      return call ? { row, call: [call.name ?? "", call.arguments, textOf(result)] as const } : [];
     }),
   );
+  const seenToEnd = new Set(results.map(({ call }) => commandSeenToEnd(...call)));
+  return results.flatMap(({ row, call }) => {
+    const left = leftGoing(...call);
+    if (!left) return [];
+    const [task, startedAt] = [taskOf(left, tasks), storedAt(row)];
+    const waitMs = left.kind === "exec" ? (notes.rules?.waitForCommands ?? defaultCommandWaitMs) : Infinity;
+    const endedAt = task?.endedAt === undefined ? undefined : millis(task.endedAt);
+    const awaited = left.awaited && !seenToEnd.has(left.runId);
+    return { ...left, awaited, task, startedAt, endedAt, deadline: startedAt + waitMs };
+  });
 };
 
 /** Whether a piece of work can be the cause of a turn that the Gateway began at this time. */

@@ -23,6 +23,8 @@ export interface Snapshot extends Known, StoredRun {
   /** The run's prompt, or its latest repair. */
   readonly sent: SentTurn;
   readonly verdict: Verdict;
+  /** When the Gateway last woke an agent, in any session. */
+  readonly lastWakeAt?: number | undefined;
 }
 
 /** What the client that decides knows, and may do. */
@@ -78,6 +80,9 @@ const patienceMs = {
   startersNote: 5_000,
 };
 
+/** The Gateway wakes one agent at most this often, over all of its sessions, and holds the other wakes back. */
+const wakeSpacingMs = 30_000;
+
 const wait: Decision = { action: "wait" };
 const finish = (ending: Ending | "absent" | "forgotten"): Decision => ({ action: "finish", ending });
 
@@ -128,18 +133,18 @@ const answers = (turn: Turn, work: Work): boolean => {
 /** Whether the run has to wait for a piece of work, or for the turn that it may still cause. */
 const isAwaited = (work: Work, snapshot: Snapshot, client: Standpoint, givenUp: boolean): boolean => {
   const { task, endedAt, deadline } = work;
-  const { now, turns, nextPrompt, sent } = snapshot;
+  const { now, turns, nextPrompt, sent, lastWakeAt } = snapshot;
   const causedTurn = turns.some((turn) => answers(turn, work));
   // The Gateway begins that turn only once the session is free.
-  const dueWithin = (ms: number): boolean =>
-    !causedTurn && now < Math.max(endedAt ?? work.startedAt, lastStoredAt(snapshot)) + ms;
+  const dueWithin = (ms: number, notBefore = 0): boolean =>
+    !causedTurn && now < Math.max(endedAt ?? work.startedAt, lastStoredAt(snapshot), notBefore) + ms;
 
   if (work.kind === "exec") {
     if (givenUp || !work.awaited || task === undefined || task.status === "cancelled") return false;
+    if (endedAt === undefined || endedAt > deadline) return now < deadline;
+    const nextWakeAt = lastWakeAt && Math.min(lastWakeAt, deadline) + wakeSpacingMs;
     // A command that failed is sure to wake the agent, however late on a busy Gateway.
-    return endedAt === undefined || endedAt > deadline
-      ? now < deadline
-      : dueWithin(task.status === "failed" ? patienceMs.announcement : wakeMs);
+    return dueWithin(task.status === "failed" ? patienceMs.announcement : wakeMs, nextWakeAt);
   }
   if (task && endedAt === undefined && isOpenTask(task)) return true;
   if (!client.childrenRead.has(work.runId) && client.unchangedMs < patienceMs.childResult) return true;

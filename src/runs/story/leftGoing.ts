@@ -24,6 +24,14 @@ export const leftGoing = (toolName: string, args: unknown, output: string): Left
   return name ? { kind: "exec", runId: `exec:${name}`, awaited } : undefined;
 };
 
+/** The command whose end the agent has read by polling it. The Gateway does not wake the agent for that one. */
+export const commandSeenToEnd = (toolName: string, args: unknown, output: string): string | undefined =>
+  toolName === "process" &&
+  Predicate.hasProperty(args, "sessionId") &&
+  /\n\nProcess exited with .*\.$/.test(output)
+    ? `exec:${args.sessionId}`
+    : undefined;
+
 /** On a Gateway without tasks, a sub-agent is known only by its session. */
 export const taskOf = (work: LeftGoing, tasks: ReadonlyArray<TaskRow>): TaskRow | undefined =>
   tasks.find(({ runId }) => runId === work.runId) ??

@@ -6,6 +6,7 @@ import { prompt } from "./delegation.js";
 import type { Step } from "./state/options.js";
 import type { Progress } from "./state/records.js";
 import { type Tool, type ToolCall, type ToolResult, toolError, toolResult } from "./state/ToolCall.js";
+import type { World } from "./state/World.js";
 import { interrupt } from "./state/World.js";
 import { openTask } from "./tasks.js";
 
@@ -92,6 +93,17 @@ const gate = (
     );
   });
 
+/** The Gateway leaves 30 seconds between an agent's heartbeats. Those that were held back then run together. */
+function atNextHeartbeat(world: World, agentId: string, wake: () => void): void {
+  const dueAt = (world.wokenAt.get(agentId) ?? Number.NEGATIVE_INFINITY) + 30_000;
+  const beat = (): void => {
+    world.wokenAt.set(agentId, world.now());
+    wake();
+  };
+  if (dueAt > world.now()) world.after(dueAt - world.now(), beat);
+  else beat();
+}
+
 /** Leaves a command running as a task, which outlives its run however that ends. */
 function background(
   call: ToolCall,
@@ -112,13 +124,15 @@ function background(
       exitCode === 0 ? "completed" : "failed",
       exitCode ? `Command failed (exit code ${exitCode})` : undefined,
     );
-    if (wake && (output || exitCode))
-      prompt(world, session, {
-        id: world.newId(),
-        text: `Exec finished (code ${exitCode}): ${output}`,
-        kind: world.isNewer ? "notice" : "heartbeat",
-        steps: wake.steps,
-      });
+    if (!wake || !(output || exitCode)) return;
+    const turn = {
+      id: world.newId(),
+      text: `Exec finished (code ${exitCode}): ${output}`,
+      steps: wake.steps,
+    };
+    if (world.isNewer) prompt(world, session, { ...turn, kind: "notice" });
+    else
+      atNextHeartbeat(world, session.agentId, () => prompt(world, session, { ...turn, kind: "heartbeat" }));
   });
   const details = { status: "running", sessionId, startedAt: world.now(), cwd: session.cwd, tail: "" };
   return toolResult(`Command still running (session ${sessionId}).`, details);

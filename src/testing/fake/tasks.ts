@@ -86,6 +86,8 @@ export const taskHandlers = (world: World): Handlers => ({
     };
   },
 
+  "last-heartbeat": () => (world.wokenAt.size > 0 ? { ts: Math.max(...world.wokenAt.values()) } : null),
+
   "tasks.get": ({ taskId }) => {
     const task = world.tasks.get(taskId);
     if (!task) throw invalid(`task not found: ${taskId}`);

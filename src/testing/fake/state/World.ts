@@ -70,6 +70,8 @@ export class World {
   down = false;
   /** Set while a graceful restart waits for the active runs; it is called when they have ended. */
   onDrained: (() => void) | undefined;
+  /** When each agent was last woken by a heartbeat. */
+  readonly wokenAt = new Map<string, number>();
   wrongSecrets = { count: 0, lastAt: 0 };
   private counter = 0;
 
