@@ -42,12 +42,12 @@ export class ActiveRun {
       ? undefined
       : this.#site.stops.send(this.ref, inFlight, this.steering.unread);
   });
-  /** Done once the run is known to be queued or going, and so never for one that had ended when it was found. */
+  /** Done once the run is known to be queued or going. It is never done for a run that had ended when it was found. */
   readonly underWay = Deferred.unsafeMake<void>(FiberId.none);
   /** Opens once the Gateway has stopped working on the run, which is before its environment is released. */
   readonly halted = Effect.unsafeMakeLatch();
   readonly #warnings = new Set<string>();
-  /** What the result is to say besides. */
+  /** The warnings for the run's result. */
   readonly warnings: ReadonlySet<string> = this.#warnings;
   /** Set once this client has bound the run to the companion. */
   binding: Binding | undefined;
@@ -89,6 +89,13 @@ export class ActiveRun {
     return this.#site.connection.hasScope("agent.run") ? "agent.run" : "session.read";
   }
 
+  /** A client that has a run's handlers, or has asked it to stop, also stops its work and notes its ending. */
+  get isInCharge(): boolean {
+    return (
+      this.scope === "agent.run" && (this.handlers.current !== undefined || this.stop.cause !== undefined)
+    );
+  }
+
   /** Masks credentials and the run's secrets in a log line or an error. */
   readonly redact = (text: string): string => this.secrets.redact(this.#site.connection.redact(text));
 
@@ -105,7 +112,7 @@ export class ActiveRun {
     this.story.moveTo(sessionKey);
   }
 
-  /** The run turned out to be somebody else's, so its would-be owner's leaving does not stop it. */
+  /** Somebody else started the run. So it goes on when this caller is interrupted, closes or runs out of budget. */
   join(): void {
     this.turns.markJoined();
     if (this.stop.cause === "abandoned" || this.stop.cause === "closed" || this.stop.cause === "budget")
@@ -114,7 +121,7 @@ export class ActiveRun {
 
   markSent(): void {
     this.turns.markSent();
-    // The client's closing is only for runs that the Gateway does not have.
+    // Closing the client stops only the runs that were not yet sent.
     if (this.stop.cause === "closed") this.stop.withdraw();
     this.stop.deliver();
   }

@@ -62,14 +62,13 @@ export const readIfEnded = Effect.fnUntraced(function* (
   return { snapshot, ending: decision.ending, recovered: true };
 });
 
-/** To the Gateway, every stop that the SDK asks for is a cancel. */
+/** To the Gateway, every stop that the SDK asks for is a cancel. `own` is the plan of a run that this client started. */
 const withOwnCause = (
   run: ActiveRun,
-  plan: Plan | undefined,
+  own: Plan | undefined,
   ending: Ending,
   usage: Usage | undefined,
 ): Ending => {
-  const own = run.joined ? undefined : plan;
   const limit = own?.limits && passedLimit(run, own.limits, usage);
   if (limit) {
     const message = `The run passed its limit of ${own.limits[limit]} ${limit}. Raise \`limits.${limit}\`, or ask for less.`;
@@ -80,7 +79,7 @@ const withOwnCause = (
   if (isUnpriced(own?.limits, usage)) return failed("unpriced", noPrices);
   const cause =
     ending.status === "cancelled" || ending.error?.code === "cut_short" ? run.stop.cause : undefined;
-  const spent = cause === "budget" && plan?.ledger?.exhausted;
+  const spent = cause === "budget" && own?.ledger?.exhausted;
   if (spent) return { status: "failed", error: { code: "limit_exceeded", ...spent, retryable: false } };
   // A draining Gateway refuses the stop, so the turn goes on without its tools and may seem to complete.
   if (run.stop.cause === "restarting") return restarted;
@@ -102,10 +101,13 @@ const withOwnCause = (
   return { ...timedOut, error: { code: "timed_out", message, retryable: true } };
 };
 
-/** A note that cannot be stored costs a later reader its exactness, and must not hold this caller up. */
+/** Without its note, a later reader judges the run by its rows alone. That must not hold this caller up, or fail it. */
 export const keepNotes = (run: ActiveRun, notes: RunNotes): Effect.Effect<RunNotes | undefined> =>
   writeNotes(run.site, run.ref, notes).pipe(
     Effect.timeout("4 seconds"),
+    Effect.tapError(({ message }) =>
+      Effect.logDebug(run.redact(`The note of the run ${run.ref.runId} was not stored. ${message}`)),
+    ),
     Effect.orElseSucceed(() => undefined),
   );
 
@@ -123,13 +125,13 @@ const artifactsOf = (run: ActiveRun, snapshot: Snapshot): Effect.Effect<RunResul
 
 const warnOfLosses = (
   run: ActiveRun,
-  plan: Plan | undefined,
+  own: Plan | undefined,
   { turns, work }: Snapshot,
   status: RunResult["status"],
 ): void => {
   const { connection } = run.site;
   const prompt = turns[0]?.prompt;
-  if (plan && !run.joined && prompt && !plan.copies && countMasks(textOf(prompt)) > countMasks(plan.prompt))
+  if (own && prompt && !own.copies && countMasks(textOf(prompt)) > countMasks(own.prompt))
     run.warn(
       "The Gateway masked part of the prompt before the model saw it. Send that text as an attachment.",
     );
@@ -173,38 +175,31 @@ export const concludeUnsent = (run: ActiveRun, plan: Plan, given: Ending): Concl
 export const conclude = Effect.fnUntraced(function* (
   run: ActiveRun,
   plan: Plan | undefined,
-  { snapshot, ending: given, recovered, json: accepted, wasLive }: LoopEnd,
+  { snapshot, ending: given, recovered, isStarter, wasLive }: LoopEnd,
 ): Effect.fn.Return<Conclusion, NotFound | OutcomeUnknown> {
   if (given === "forgotten") return yield* leftHistory(run.ref);
   if (given === "absent") return yield* noRun(run.ref.runId);
   run.halt();
   const { notes, turns } = snapshot;
   const usage = run.meter.withChildren(ownUsage(snapshot));
-  const startedAt = (run.joined ? undefined : run.story.started?.startedAt) ?? given.startedAt;
-  const ending = { ...given, ...withOwnCause(run, plan, given, usage), startedAt };
+  const own = isStarter ? plan : undefined;
+  const startedAt = (own && run.story.started?.startedAt) ?? given.startedAt;
+  const ending = { ...given, ...withOwnCause(run, own, given, usage), startedAt };
   let { result, note, isPlain, answer } = replay(run, snapshot, ending, usage, { recovered });
 
   const leftRows = turns.length > 0 || run.story.started !== undefined;
-  const answersForRun =
-    run.scope === "agent.run" && (run.handlers.current !== undefined || run.stop.cause !== undefined);
   // An attempt that left no row needs a note even from a later caller, or its key would run again after a restart.
   const mustNote =
-    answersForRun && !notes.ending && (wasLive ? !isPlain || notes.rules !== undefined : !leftRows);
+    run.isInCharge && !notes.ending && (wasLive ? !isPlain || notes.rules !== undefined : !leftRows);
   const kept = mustNote ? yield* keepNotes(run, { ending: note }) : notes;
   if (kept?.ending && kept.ending !== note)
     ({ result } = replay(run, { ...snapshot, notes: kept }, ending, usage, { recovered }));
 
   const schema = run.handlers.current?.output;
-  const decoded =
-    schema && answer && accepted === undefined
-      ? readAnswer(schema, { ...answer, text: stripMarks(answer.text) })
-      : Effect.succeed({ json: accepted });
-  const value = yield* Effect.orElseSucceed(
-    Effect.map(decoded, ({ json }) => json),
-    () => undefined,
-  );
+  const decoded = schema && answer && readAnswer(schema, { ...answer, text: stripMarks(answer.text) });
+  const value = decoded && (yield* Effect.orElseSucceed(decoded, () => undefined))?.json;
   const artifacts = yield* artifactsOf(run, snapshot);
-  warnOfLosses(run, plan, snapshot, result.status);
+  warnOfLosses(run, own, snapshot, result.status);
   const output =
     result.output && (result.status === "completed" ? present({ ...result.output, value }) : result.output);
   return {

@@ -88,7 +88,7 @@ export interface Sighting {
  */
 export const look = Effect.fnUntraced(function* (
   watch: Watch,
-  timing: Omit<Heard, "id">,
+  { isStarter, ...timing }: Omit<Heard, "id"> & { readonly isStarter: boolean },
   settled: Ending | undefined,
   followed: Set<string>,
 ): Effect.fn.Return<Sighting | undefined, GatewayError> {
@@ -96,8 +96,8 @@ export const look = Effect.fnUntraced(function* (
   const { run, gaps, behind } = watch;
   const { site, ref, scope, story, turns, requests } = run;
   const standing = behind ? yield* resubscribe(watch) : undefined;
-  const kept = run.joined ? yield* readKept(site, ref.sessionKey, scope) : nothingKept;
-  // What was reported before the read vouches for the rows being complete. What comes during it does not.
+  const kept = isStarter ? nothingKept : yield* readKept(site, ref.sessionKey, scope);
+  // Taken before the read: only an ending that was reported by then proves that the rows are complete.
   const { lifecycle, wait, spoke, namedFiles } = watch.signs;
   const heard = {
     ...timing,
@@ -105,7 +105,7 @@ export const look = Effect.fnUntraced(function* (
     wireId: turns.wireId,
     lifecycle,
     wait,
-    witnessed: spoke && !run.joined,
+    witnessed: spoke && isStarter,
     awaitsFiles: timing.awaitsFiles === true && namedFiles && !run.stop.cause,
   };
   const read = yield* readSnapshot(site.connection, ref, { scope, kept, heard, workKnown: story.work.size });

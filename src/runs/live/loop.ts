@@ -3,15 +3,14 @@
 import * as Clock from "effect/Clock";
 import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
-import * as Either from "effect/Either";
 import type * as Scope from "effect/Scope";
 import type { GatewayError, OutcomeUnknown, SessionBusy } from "../../domain/errors.js";
 import { isOwnRunId } from "../../domain/ids.js";
 import { stripMarks } from "../../domain/marks.js";
 import { textOf } from "../../resources/rows.js";
 import type { ActiveRun } from "../ActiveRun.js";
-import { type Output, readAnswer, repairPrompt } from "../output/repair.js";
-import { type Decision, decide, type Snapshot } from "../record/decide.js";
+import { readAnswer, repairPrompt } from "../output/repair.js";
+import { type Decision, decide, type Snapshot, type Standpoint } from "../record/decide.js";
 import type { RunNotes } from "../record/notes.js";
 import { cancelled, type Ending, failed, notStarted, timedOut } from "../record/verdict.js";
 import type { Plan } from "../start/params.js";
@@ -31,10 +30,10 @@ const defaultOutputRetries = 2;
 
 export interface LoopEnd extends Sighting {
   readonly ending: Ending | "absent" | "forgotten";
-  /** The JSON that the run's output schema accepted. */
-  readonly json?: unknown;
   /** This client followed the run until it ended. */
   readonly wasLive?: true;
+  /** This client sent its prompt. */
+  readonly isStarter?: boolean;
 }
 
 /** Returns when it is worth looking again at a turn that is going. `unchangedMs` is how long it has looked the same. */
@@ -85,17 +84,21 @@ const fingerprintOf = ({ sent: { history }, tasks, verdict }: Snapshot, { steeri
     steering.isSending,
   ]);
 
-/** The last answer as the run's output schema reads it, once the Gateway has stopped writing. */
-const readOutput = (
+/** What is wrong with the last answer by the run's output schema, once the Gateway has stopped writing. */
+const misfitOf = (
   run: ActiveRun,
   { stored }: Sighting,
-): Effect.Effect<Either.Either<Output<unknown>, ReadonlyArray<string>> | undefined> => {
-  const schema = run.handlers.current?.output;
-  if (schema === undefined || stored === undefined) return Effect.succeed(undefined);
+  isStarter: boolean,
+): Effect.Effect<Standpoint["misfit"]> => {
+  const { output, outputRetries = defaultOutputRetries } = run.handlers.current ?? {};
+  if (output === undefined || stored === undefined) return Effect.succeed(undefined);
   const answer = run.narrator.wordingOf([...stored].at(-1) ?? "") ?? { text: "" };
-  // One who did not hear the answer cannot judge it by a masked copy, and leaves the run as it is.
-  if (answer.masked && run.joined) return Effect.succeed(undefined);
-  return Effect.either(readAnswer(schema, { ...answer, text: stripMarks(answer.text) }));
+  // A client that did not hear the answer cannot judge it by a masked copy, and leaves the run as it is.
+  if (answer.masked && !isStarter) return Effect.succeed(undefined);
+  return Effect.match(readAnswer(output, { ...answer, text: stripMarks(answer.text) }), {
+    onFailure: (errors) => ({ errors, retries: outputRetries }),
+    onSuccess: () => undefined,
+  });
 };
 
 const sendRepair = Effect.fnUntraced(function* (
@@ -115,7 +118,7 @@ const sendRepair = Effect.fnUntraced(function* (
   } as Partial<Sending>;
   watch.beginTurn(turnId);
   meter.announce();
-  return yield* sendTurn(watch, { ...settings, ...guards, message }, {});
+  return (yield* sendTurn(watch, { ...settings, ...guards, message }, {})) !== "stopped";
 });
 
 /** Follows a run to its end. `sent` is absent if somebody else sent its prompt, and `plan` if this client only found it. */
@@ -126,6 +129,7 @@ export const followRun = Effect.fnUntraced(function* (
 ): Effect.fn.Return<LoopEnd, GatewayError | OutcomeUnknown | SessionBusy, Scope.Scope> {
   const { run } = watch;
   const { site, story, stop, steering } = run;
+  const isStarter = sent !== undefined;
   const timeoutMs = sent && plan?.timeoutMs;
   const began = yield* Clock.currentTimeMillis;
   const followed = new Set<string>();
@@ -164,6 +168,7 @@ export const followRun = Effect.fnUntraced(function* (
     const now = yield* Clock.currentTimeMillis;
     lastFrameAt = watch.signs.lifecycle && (lastFrameAt ?? now);
     const timing = {
+      isStarter,
       rules: sent?.rules,
       // The Gateway's clock started a little before ours.
       mayHaveTimedOut: now >= (sent?.at ?? began) + (timeoutMs ?? 0) / 2 - 1000,
@@ -181,8 +186,8 @@ export const followRun = Effect.fnUntraced(function* (
     const { snapshot } = seen;
     const { verdict, successor } = snapshot;
     if (typeof verdict === "object") settled = { id: run.turns.id, verdict };
-    if (verdict === "queued" && plan?.ifBusy === "fail" && !run.joined && !story.started) stop.ask("busy");
-    const output = yield* readOutput(run, seen);
+    if (verdict === "queued" && plan?.ifBusy === "fail" && isStarter && !story.started) stop.ask("busy");
+    const misfit = yield* misfitOf(run, seen, isStarter);
 
     const fingerprint = fingerprintOf(snapshot, run);
     if (fingerprint !== last.fingerprint) pauseMs = firstPauseMs;
@@ -192,12 +197,12 @@ export const followRun = Effect.fnUntraced(function* (
       verdict,
       stopAsked: stop.cause !== undefined,
     };
-    const answersForRun = run.handlers.current !== undefined || last.stopAsked;
     const decision = decide(snapshot, {
-      isStarter: !run.joined,
+      isStarter,
+      // Any client stops the turn in which a restarted Gateway carries a run of the SDK's on by itself.
       mayStop:
-        run.scope === "agent.run" &&
-        (answersForRun || (successor !== undefined && isOwnRunId(snapshot.runId))),
+        run.isInCharge ||
+        (run.scope === "agent.run" && successor !== undefined && isOwnRunId(snapshot.runId)),
       stopAsked: last.stopAsked,
       swept: swept || (story.tools.size === 0 && successor === undefined),
       stoppedContinuation,
@@ -205,21 +210,18 @@ export const followRun = Effect.fnUntraced(function* (
       childrenRead: run.children.read,
       unreadSteers: steering.unread,
       isSendingSteer: steering.isSending,
-      misfit:
-        output && Either.isLeft(output)
-          ? { errors: output.left, retries: run.handlers.current?.outputRetries ?? defaultOutputRetries }
-          : undefined,
+      misfit,
     });
 
     const end = (ending: LoopEnd["ending"]): LoopEnd => {
       steering.close();
-      return { ...seen, ending, json: output && Either.getOrUndefined(output)?.json, wasLive: true };
+      return { ...seen, ending, isStarter, wasLive: true };
     };
     if (decision.action === "finish") {
-      const wasTaken = decision.ending === "absent" && (!run.joined || story.created);
+      const wasTaken = decision.ending === "absent" && (isStarter || story.created);
       return end(wasTaken ? vanished(watch) : decision.ending);
     }
-    story.tell("run.created", {}, { recovered: run.joined });
+    story.tell("run.created", {}, { recovered: !isStarter });
     yield* Deferred.succeed(run.underWay, undefined);
     if (decision.action === "wait" && decision.quiet) run.halted.unsafeOpen();
     if (decision.action === "abort") {

@@ -13,7 +13,7 @@ import { confine, sessionFor } from "./confine.js";
 import { checkModel } from "./model.js";
 import type { Plan } from "./params.js";
 import { encodePrompt } from "./prompt.js";
-import { awaitIdle, joinIfSent, type Sending, sendTurn, sessionBusy } from "./send.js";
+import { awaitIdle, readUnlessSent, type Sending, sendTurn, sessionBusy } from "./send.js";
 import { checkExisting, checkNamed, createRunSession, modeForNew, restoreFolder } from "./session.js";
 
 /** A first message that this client sent. */
@@ -21,18 +21,19 @@ export interface Sent {
   readonly _tag: "sent";
   readonly watch: Watch;
   readonly environment: PreparedEnvironment;
-
   /** When it was first tried. The reply can come much later. */
   readonly at: number;
 }
 
-/** How a start came out. A run that was `stopped` sent nothing. */
-export type Start =
-  | Sent
-  | { readonly _tag: "joined"; readonly watch: Watch }
-  | { readonly _tag: "stopped"; readonly watch?: Watch };
+/** This client sent nothing: the run was stopped first, or somebody else had sent it under the same key. */
+interface NotSent {
+  readonly _tag: "stopped" | "joined";
+  readonly watch?: Watch;
+}
 
-const stopped: Start = { _tag: "stopped" };
+export type Start = Sent | { readonly _tag: "joined"; readonly watch: Watch } | { readonly _tag: "stopped" };
+
+const stopped: NotSent = { _tag: "stopped" };
 
 /** Takes a run from its plan to its first message being with the Gateway, or joins the run that its key names. */
 export const begin = Effect.fnUntraced(function* (
@@ -41,10 +42,11 @@ export const begin = Effect.fnUntraced(function* (
   driver: EnvironmentDriver,
 ): Effect.fn.Return<Start, StartError, Scope.Scope> {
   const start = yield* attempt(run, plan, driver);
-  if (start._tag !== "stopped" || plan.idempotencyKey === undefined || !run.story.created) return start;
-  // While it waited here, another client may have sent it under the same key.
-  yield* joinIfSent(run, plan.input);
-  if (!run.joined) return start;
+  if (start._tag === "sent") return start;
+  // While a stopped run waited here, another client may have sent it under the same key.
+  const mayBeSent = plan.idempotencyKey !== undefined && run.story.created;
+  if (start._tag === "stopped" && !(mayBeSent && (yield* readUnlessSent(run, plan.input)) === "keyUsed"))
+    return { _tag: "stopped" };
   start.watch?.join();
   return { _tag: "joined", watch: start.watch ?? (yield* catchUpWith(run)) };
 });
@@ -53,7 +55,7 @@ const attempt = Effect.fnUntraced(function* (
   run: ActiveRun,
   plan: Plan,
   driver: EnvironmentDriver,
-): Effect.fn.Return<Start, StartError, Scope.Scope> {
+): Effect.fn.Return<Sent | NotSent, StartError, Scope.Scope> {
   const { subject, story, stop } = run;
   const named = plan.sessionKey !== undefined;
   const turnInSession = run.site.joinSession(subject.sessionKey);
@@ -77,11 +79,11 @@ const attempt = Effect.fnUntraced(function* (
   if (named || plan.idempotencyKey !== undefined) {
     const found = yield* stop.unless(lookUp(run, plan));
     if (Option.isNone(found)) return stopped;
-    state = found.value;
-    if (run.joined) {
+    if (found.value === "keyUsed") {
       leave();
-      return { _tag: "joined", watch: yield* catchUpWith(run) };
+      return { _tag: "joined" };
     }
+    state = found.value;
   }
   // This refuses a run before it waits or makes anything. An environment may bring another Gateway, so it comes first.
   const refuseEarly = confine(run, plan, state?.sessionId === undefined ? undefined : state.info);
@@ -111,10 +113,7 @@ const attempt = Effect.fnUntraced(function* (
       Effect.andThen(watch.subscribe, awaitIdle(watch, plan.idempotencyKey && plan.input)),
     );
     if (Option.isNone(idle)) return { _tag: "stopped", watch };
-    if (run.joined) {
-      watch.join();
-      return { _tag: "joined", watch };
-    }
+    if (idle.value === "keyUsed") return { _tag: "joined", watch };
     state = idle.value;
     if (Option.isNone(yield* stop.unless(awaitPlace))) return { _tag: "stopped", watch };
   }
@@ -126,10 +125,10 @@ const attempt = Effect.fnUntraced(function* (
     state?.sessionId === undefined ? undefined : state,
   );
   const at = yield* Clock.currentTimeMillis;
-  if (!(yield* sendTurn(watch, sending, plan))) return { _tag: "stopped", watch };
-  if (!run.joined) return { _tag: "sent", watch, environment, at };
+  const outcome = yield* sendTurn(watch, sending, plan);
+  if (outcome === "sent") return { _tag: "sent", watch, environment, at };
   slot.leave();
-  return { _tag: "joined", watch };
+  return { _tag: outcome, watch };
 });
 
 /** Makes or checks the session, and gives the first message for it. */
@@ -180,11 +179,11 @@ const prepareMessage = Effect.fnUntraced(function* (
   return { message, attachments, thinking, timeoutMs, expectedPermissionMode: mode, expectedLeafEntryId };
 });
 
-/** Reads the state of the run's session, and joins the run if its key has been used there. */
-const lookUp = (run: ActiveRun, plan: Plan): Effect.Effect<History, StartError> =>
+/** Reads the state of the run's session, unless the run's key has been used there. */
+const lookUp = (run: ActiveRun, plan: Plan): Effect.Effect<History | "keyUsed", StartError> =>
   (plan.idempotencyKey === undefined
     ? readState(run.site.connection, run.ref.sessionKey, "agent.run")
-    : joinIfSent(run, plan.input)
+    : readUnlessSent(run, plan.input)
   ).pipe(orNoAgent(run.subject.agentId ?? ""));
 
 /** Starts listening to a run that began earlier. */

@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect";
+import * as Exit from "effect/Exit";
 import * as Option from "effect/Option";
 import { type GatewayError, type InvalidInput, OutcomeUnknown, SessionBusy } from "../../domain/errors.js";
 import { invalid } from "../../domain/input.js";
@@ -57,62 +58,64 @@ export const sessionBusy = (sessionKey: string): SessionBusy =>
     message: `Another run is using the session ${sessionKey}. Try later, or let this one queue with ifBusy: "queue".`,
   });
 
-/** Reads the run's session, and joins the run if its key has been used there. */
-export const joinIfSent = (run: ActiveRun, prompt: string): Effect.Effect<History, GatewayError> =>
+/** Reads the run's session. Gives `keyUsed` if the run was sent before, by this client or by another. */
+export const readUnlessSent = (
+  run: ActiveRun,
+  prompt: string,
+): Effect.Effect<History | "keyUsed", GatewayError> =>
   Effect.gen(function* () {
     const { runId, sessionKey } = run.ref;
     const turn = yield* readTurn(run.site.connection, sessionKey, runId, "agent.run");
-    if (wasAccepted(turn)) {
-      yield* checkSamePrompt(storedPrompt(turn), prompt);
-      run.join();
-    } else if (turn.history.sessionId !== undefined) {
-      // An attempt that was stopped before it stored a row is known only by its note.
-      const [{ endings }, report] = yield* Effect.zip(
-        readKept(run.site, sessionKey, "agent.run"),
-        run.site.connection.call("agent.wait", { runId, timeoutMs: 0 }, { scope: "agent.run" }),
-        { concurrent: true },
-      );
-      if (leftTrace(turn) || ranModel(report) || notesOf(runId, endings, turn.history.info.autoLabel).ending)
-        run.join();
-    }
-    return turn.history;
+    if (wasAccepted(turn))
+      return yield* Effect.as(checkSamePrompt(storedPrompt(turn), prompt), "keyUsed" as const);
+    if (turn.history.sessionId === undefined) return turn.history;
+    // An attempt that was stopped before it stored a row is known only by its note.
+    const [{ endings }, report] = yield* Effect.zip(
+      readKept(run.site, sessionKey, "agent.run"),
+      run.site.connection.call("agent.wait", { runId, timeoutMs: 0 }, { scope: "agent.run" }),
+      { concurrent: true },
+    );
+    const { ending } = notesOf(runId, endings, turn.history.info.autoLabel);
+    return leftTrace(turn) || ranModel(report) || ending ? "keyUsed" : turn.history;
   });
 
 /**
  * Waits for the session to have no run. A message sent sooner could be taken as the answer to a question.
- * Given the prompt of a run with a key, it also returns on joining that run, which another client has sent meanwhile.
+ * Given the prompt of a run with a key, it gives `keyUsed` if another client sends that run meanwhile.
  */
 export const awaitIdle = (
   watch: Watch,
   keyedPrompt: string | undefined,
-): Effect.Effect<History, GatewayError> =>
+): Effect.Effect<History | "keyUsed", GatewayError> =>
   Effect.gen(function* () {
     const { run } = watch;
     const { site, subject, story } = run;
     for (let pauseMs = 50; ; pauseMs = Math.min(pauseMs * 2, 30_000)) {
       yield* watch.alarm.close;
       if (watch.behind) yield* watch.subscribe;
-      let state = yield* readState(site.connection, subject.sessionKey, "agent.run");
-      if (
-        keyedPrompt !== undefined &&
-        (!isBusy(state) || state.inFlightRunId === subject.runId || story.started)
-      )
-        state = yield* joinIfSent(run, keyedPrompt);
-      if (!isBusy(state) || (keyedPrompt !== undefined && run.joined)) return state;
+      const seen = yield* readState(site.connection, subject.sessionKey, "agent.run");
+      const mayBeSent = !isBusy(seen) || seen.inFlightRunId === subject.runId || story.started;
+      const state = keyedPrompt !== undefined && mayBeSent ? yield* readUnlessSent(run, keyedPrompt) : seen;
+      if (state === "keyUsed" || !isBusy(state)) return state;
       story.tell("run.queued", { waitingFor: "session" });
       // A run's last frame comes a moment before its session is free.
       if (Option.isSome(yield* Effect.timeoutOption(watch.alarm.await, pauseMs))) pauseMs = 25;
     }
   });
 
-/** `unsure`: the reply was lost. `moved`: the session has changed, perhaps by this very message.
- * `conflict`: the id was sent with other text, perhaps only in what the SDK adds.
- * `pending`: another send of the id is under way, which the Gateway may still refuse.
- * `unbound`: the session has its mode back, after a restart or because a replica created it at the same moment. */
+/**
+ * How the Gateway answered a send.
+ * - `unsure`: the reply was lost.
+ * - `moved`: the session has changed, perhaps by this very message.
+ * - `conflict`: the id was sent with other text, perhaps only in what the SDK adds.
+ * - `pending`: another send of the id is under way, which the Gateway may still refuse.
+ * - `unbound`: the session has its mode back, after a restart or because a replica created it at the same moment.
+ */
 type Reply = "started" | "exists" | "pending" | "unsure" | "moved" | "conflict" | "unbound";
 
 /**
- * Sends a turn's message so that it runs once, and gives false if the run was stopped before it went out.
+ * Sends a turn's message so that it runs once. Gives `joined` if another client had sent the run's prompt first, and
+ * `stopped` if the run was stopped before the message went out.
  *
  * The Gateway forgets idempotency keys, so what makes a second send harmless is `expectedLeafEntryId`:
  * once the message has landed, the session has moved and the same request is refused.
@@ -125,7 +128,7 @@ export const sendTurn = (
     idempotencyKey,
     input = sending.message,
   }: Partial<Pick<Plan, "ifBusy" | "idempotencyKey" | "input">>,
-): Effect.Effect<boolean, GatewayError | OutcomeUnknown | SessionBusy> =>
+): Effect.Effect<"sent" | "joined" | "stopped", GatewayError | OutcomeUnknown | SessionBusy> =>
   Effect.suspend(() => {
     const { run } = watch;
     const { connection, stops } = run.site;
@@ -156,7 +159,7 @@ export const sendTurn = (
             if (refusal.reason === "run-ended") return Effect.succeed("exists");
             if (refusal.reason === "active-leaf-changed") return Effect.succeed("moved");
             if (refusal.reason === "chat-request-conflict") return Effect.succeed("conflict");
-            // Another process has parked it since.
+            // Another process has archived the session since this one looked.
             if (phrases.archived.test(refusal.message))
               return Effect.flatMap(run.site.archiver.wake(sessionKey), (woken) =>
                 woken ? attempt(expectedLeafEntryId) : refusal,
@@ -174,12 +177,8 @@ export const sendTurn = (
       let leaf = sending.expectedLeafEntryId;
       for (let lost = 0; ; ) {
         // In doubt, even a stopped run is sent again: only a reply proves that there is something to abort.
-        if (
-          !inDoubt &&
-          Option.isNone(yield* run.stop.unless(Effect.andThen(connection.ready, stops.flush)))
-        ) {
-          return false;
-        }
+        if (!inDoubt && Option.isNone(yield* run.stop.unless(Effect.andThen(connection.ready, stops.flush))))
+          return "stopped";
         let reply = yield* attempt(leaf);
         if (reply === "unsure") {
           inDoubt = true;
@@ -192,35 +191,33 @@ export const sendTurn = (
             reply = "exists";
           }
         }
-        if (reply === "unbound" && !(yield* run.binding?.renew ?? Effect.succeed(true))) return false;
+        if (reply === "unbound" && !(yield* run.binding?.renew ?? Effect.succeed(true))) return "stopped";
         if (reply === "pending") yield* Effect.sleep("200 millis");
         if (reply === "conflict") return yield* keyReused();
-        if (reply === "started" || reply === "exists") {
-          if (reply === "exists") watch.gap();
-          if (reply === "exists" && !inDoubt && turnId === run.subject.runId) run.join();
-          run.markSent();
-          return true;
-        }
+        if (reply === "exists" && !inDoubt && turnId === run.subject.runId) return "joined";
+        if (reply === "exists") watch.gap();
+        if (reply === "started" || reply === "exists") return "sent";
         if (reply === "moved") {
           inDoubt = false;
           if (ifBusy === "fail" && !run.story.created) return yield* sessionBusy(sessionKey);
           const idle = yield* run.stop.unless(awaitIdle(watch, idempotencyKey && input));
-          if (Option.isNone(idle)) return false;
-          if (idempotencyKey && run.joined) {
-            watch.join();
-            return true;
-          }
+          if (Option.isNone(idle)) return "stopped";
+          if (idle.value === "keyUsed") return "joined";
           leaf = idle.value.info.activeLeafEntryId ?? null;
         }
       }
     });
 
     const unknown = (why: string): OutcomeUnknown => {
-      run.markSent();
       const message = `The run may or may not have started: ${why}. Look it up later with runs.wait({ runId, sessionKey }).`;
       return new OutcomeUnknown({ method: "chat.send", ...run.ref, message });
     };
-    return Effect.mapError(send, (error) =>
-      inDoubt && error._tag !== "OutcomeUnknown" ? unknown(error.message.replace(/\.$/, "")) : error,
+    return send.pipe(
+      Effect.mapError((error) =>
+        inDoubt && error._tag !== "OutcomeUnknown" ? unknown(error.message.replace(/\.$/, "")) : error,
+      ),
+      Effect.onExit((exit) =>
+        Effect.sync(() => (Exit.isSuccess(exit) ? exit.value === "sent" : inDoubt) && run.markSent()),
+      ),
     );
   });
