@@ -93,6 +93,9 @@ export const promptOf = (messages: ReadonlyArray<ModelMessage>): string =>
     .map(textOf)
     .join("\n");
 
+export const saidIn = (messages: ReadonlyArray<ModelMessage>): string[] =>
+  messages.filter(({ role }) => role === "user" || role === "assistant").map(textOf);
+
 /** A step that runs JavaScript, on a model in Code Mode. */
 export const cell = (code: string): ModelStep => ({ tool: "exec", args: { code } });
 
@@ -166,7 +169,7 @@ export async function startScriptedModel() {
         .join("\n");
       const tools = (body.tools ?? []).map((tool: any) => tool.function ?? tool);
       const results = messages.filter(({ role }) => role === "tool").map(textOf);
-      calls.push({ prompt: promptOf(messages), system, tools, results });
+      calls.push({ prompt: promptOf(messages), system, tools, results, said: saidIn(messages) });
       if (calls.length > 200) calls.shift();
       await reply(api, response, messages.map(withLesson), tools, prompts.push(promptOf(messages)));
     } catch (error) {
@@ -207,4 +210,6 @@ export interface ModelCall {
   readonly tools: ReadonlyArray<{ name: string; description: string; parameters?: any }>;
   /** The results of tools that it read, oldest first. */
   readonly results: ReadonlyArray<string>;
+  /** The user's and the model's own messages that it read, oldest first. */
+  readonly said?: ReadonlyArray<string>;
 }
