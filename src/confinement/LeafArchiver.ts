@@ -108,7 +108,8 @@ export const makeLeafArchiver = Effect.fnUntraced(function* ({
       yield* FiberMap.remove(timers, key);
       due.delete(key);
       let entry = yield* patch({ key, unread: true });
-      // The color stays for good if its client died between its two patches.
+      // The wait is limited, because the color stays for good if the client that set it died before it archived the
+      // leaf.
       for (let waits = 0; entry.color === archivingColor && waits < 40; waits++)
         entry = yield* Effect.delay(patch({ key, unread: true }), "250 millis");
       ownMarks.set(key, entry.markedUnreadAt);

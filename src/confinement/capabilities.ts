@@ -35,7 +35,7 @@ export interface GatewayKnowledge {
   ) => Effect.Effect<A, GatewayError>;
 }
 
-/** How long to go by a state that may pass without an event, such as a fault of the companion. */
+/** How long to remember a state that can end without any event, such as a fault of the companion. */
 const unsettledMs = 1_000;
 
 const isNarrowed = ({ config }: ConfigReply): boolean =>

@@ -58,7 +58,7 @@ export const makeFeeds = Effect.fnUntraced(function* (
   const fork = yield* FiberSet.makeRuntime<never>();
   const tasks = new TaskFeed(connection, journal);
   const sessions = new SessionFeed(connection, journal);
-  /** The subscription lasts as long as the socket, so nobody pays for it until they read these events. */
+  /** The subscription cannot be ended, so it is made only once somebody reads these events. */
   let wantsSessions = false;
   const subscribe = connection.call("sessions.subscribe", {}, { scope: "session.read" });
 

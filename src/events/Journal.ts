@@ -25,7 +25,7 @@ export class MemoryJournal {
     private readonly now: () => number,
   ) {}
 
-  /** A log for one run or task. It answers only to cursors from now on, unless it is `complete`. */
+  /** Opens a log for one run or task. It refuses cursors from before it was opened, unless it is `complete`. */
   openLog(options: { readonly complete?: boolean; readonly retold?: boolean } = {}): Log {
     return new Log(options.complete ? 0 : this.seq, options.retold);
   }
@@ -43,7 +43,9 @@ export class MemoryJournal {
     return event;
   }
 
-  /** As `append`, for a piece of a run's text that has no origin. Most events are such. */
+  /**
+   * A faster `append` for a piece of a run's text that has no `raw` or `recovered` mark, which is what most events are.
+   */
   appendPiece(log: Log, subject: Subject, { messageId, delta }: EventData<"assistant.delta">): Entry {
     const last = log.newest;
     const head =

@@ -23,9 +23,9 @@ export class Log<E = GatewayError> {
   onEmpty: (() => void) | undefined;
 
   constructor(
-    /** What came after this number is all here. */
+    /** The log still holds every entry with a higher number than this. */
     public floor: number,
-    /** Its events retell what the client may have seen already, so the client-wide stream skips them. */
+    /** Its events repeat what the client may have seen already, so the client-wide stream skips them. */
     public retold = false,
   ) {}
 

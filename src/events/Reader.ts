@@ -6,14 +6,20 @@ import type { OpenClawEvent } from "../domain/Event.js";
 import { type ConnectionFailed, CursorExpired } from "../domain/errors.js";
 import type { Log } from "./Log.js";
 
-/** What a slow reader may hold on to beyond retention. */
+/**
+ * The most events that a reader takes at once. A slow reader keeps them in memory even after retention has dropped
+ * them.
+ */
 const batchSize = 1024;
 
 type Events<E> = Channel.Channel<Chunk.Chunk<OpenClawEvent>, unknown, E, unknown, unknown>;
 
 const origins = new WeakMap<object, () => Reader<unknown>>();
 
-/** A new reader of what a stream would give, if it is nothing but a reader's stream. */
+/**
+ * If a stream comes straight from a reader, this gives a new reader at the same place, so that the stream can be
+ * skipped.
+ */
 export const readerBehind = (stream: object): Reader<unknown> | undefined => origins.get(stream)?.();
 
 /** A place in a log. It buffers nothing, so a slow one costs nobody else anything. */
@@ -59,7 +65,8 @@ export class Reader<E> {
         if (log.ending !== undefined || log.after(reader.seq, 1).length > 0) wake();
         return Effect.sync(() => log.cancelNotice(wake));
       });
-      // A channel of its own, because each operator between the log and the reader costs time at every waking.
+      // This builds the channel by hand, because each operator between the log and the reader costs time for every
+      // event.
       const wait = Channel.fromEffect(more);
       const read = (): Events<E | ConnectionFailed | CursorExpired> => {
         const next = reader.take();

@@ -4,7 +4,10 @@ import type { MemoryJournal } from "./Journal.js";
 
 type Change = EventPayload<"sessions.changed">;
 
-/** The Gateway tells of a new session within a second or so. An older one's `create` is an adoption. */
+/**
+ * The Gateway tells of a new session within a second or so. A `create` event for an older session only means that a
+ * client asked for it again.
+ */
 const newForMillis = 60_000;
 
 /** Journals the Gateway's `sessions.changed` as `session.*` events. */
@@ -19,7 +22,7 @@ export class SessionFeed {
 
   hear(change: Change): void {
     const { sessionKey, sessionId, agentId } = change;
-    // A deletion is told twice, once without its session.
+    // The Gateway sends two frames for a deletion, and one of them names no session.
     if (sessionKey === undefined) return;
     const reason = change.reason ?? change.phase;
     this.journal.append(

@@ -97,7 +97,8 @@ export class TaskFeed {
     const updatedAt = new Date(row.updatedAt ?? Number.NaN).getTime();
     const known = this.tasks.get(row.id);
     if (known !== undefined && !(retellIfGone && known.log.oldest === undefined)) {
-      // A reply can be older than an event that overtook it, and an ending is repeated in other words.
+      // A reply can be older than an event that arrived before it, and the Gateway sends a task's ending twice, with
+      // different details.
       const repeated = hasEnded(summary)
         ? known.latest.status === summary.status
         : JSON.stringify(known.latest) === JSON.stringify(summary);
@@ -109,7 +110,7 @@ export class TaskFeed {
     task.updatedAt = updatedAt;
     const { id: taskId, sessionKey, agentId } = summary;
     this.journal.append(task.log, { taskId, sessionKey, agentId }, "task.updated", summary, origin);
-    // Making room for that event may have emptied this very log.
+    // The task is stored again because making room for that event may have emptied its log, which forgets the task.
     this.tasks.set(taskId, task);
     if (hasEnded(summary)) task.log.end();
     return task;

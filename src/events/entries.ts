@@ -10,7 +10,7 @@ export interface Subject {
   readonly agentId?: string | undefined;
 }
 
-/** Where an event came from, when there is something to say. */
+/** The marks that say where an event came from. Most events have none. */
 export interface Origin {
   readonly recovered?: boolean | undefined;
   readonly raw?: unknown;

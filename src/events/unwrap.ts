@@ -1,4 +1,5 @@
-// Effect's own `unwrap`s put layers of channels under every chunk, which a stream of single events pays for each time.
+// Effect's own `unwrap` functions add several channels that every chunk passes through. That is costly when each chunk
+// is one event.
 import * as Channel from "effect/Channel";
 import type * as Effect from "effect/Effect";
 import * as Scope from "effect/Scope";

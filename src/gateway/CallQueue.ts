@@ -57,7 +57,7 @@ export class CallQueue {
     return ticket;
   }
 
-  /** A call that has not left never will; the reply to one that has is ignored. */
+  /** Takes a call out of the queue. If it was not sent yet, it never will be. If it was, its reply is ignored. */
   withdraw(ticket: QueueSlot): void {
     if (ticket.call) this.#take(ticket.call.id);
     ticket.call = undefined;

@@ -20,7 +20,9 @@ export interface Request {
   readonly method: string;
   readonly spec: MethodSpec | undefined;
   readonly params: unknown;
-  /** Whether it behaves as `call`, or as `callOnce`. */
+  /**
+   * True if it may be sent again after a drop, as `call` does. False if it is sent at most once, as `callOnce` does.
+   */
   readonly repeatable: boolean;
   readonly options?: CallOptions | undefined;
 }
@@ -43,7 +45,7 @@ export interface ConnectionListener {
   readonly gap?: () => void;
 }
 
-/** One Gateway, across sockets. */
+/** The connection to one Gateway. It outlasts any single socket, because it reconnects. */
 export interface ConnectionService {
   /** A call that is safe to repeat: it is resent after a drop, and after a refusal that says to retry. */
   readonly call: <M extends CoreMethod>(
@@ -61,7 +63,7 @@ export interface ConnectionService {
   readonly request: (request: Request) => Effect.Effect<unknown, GatewayError | OutcomeUnknown>;
   /** Waits for the handshake, as a call would. */
   readonly ready: Effect.Effect<void, ConnectionFailed>;
-  /** Gives the function that stops listening. */
+  /** Adds a listener, and returns a function that removes it. */
   readonly listen: (listener: ConnectionListener) => () => void;
   readonly status: () => ConnectionStatus;
   /** The reply to the latest handshake, without its device token. */

@@ -34,7 +34,7 @@ export interface SessionListener {
 
 /** Hands each frame to those who follow its session, and to nobody else. */
 export interface Router {
-  /** Gives the function that stops listening, which says whether this was the session's last listener. */
+  /** Adds a listener, and returns a function that removes it. That function returns true if no listener is left. */
   readonly listen: (sessionKey: string, listener: SessionListener) => () => boolean;
 }
 
@@ -59,7 +59,7 @@ export const makeRouter = (connection: ConnectionService): Effect.Effect<Router,
     const event = (name: string, payload: unknown): void => {
       if (name !== "agent" || !isTextFrame(payload)) {
         if (!isRouted.has(name)) return;
-        // The `agent` channel says the same.
+        // These frames only repeat what the `agent` frames have said.
         const state = name === "chat" && (payload as { state?: unknown } | undefined)?.state;
         if (state === "delta" || state === "status") return;
         // Under load, a newer Gateway tells of several stored rows in one such frame, without the rows.
@@ -71,7 +71,7 @@ export const makeRouter = (connection: ConnectionService): Effect.Effect<Router,
         }
       }
       const frame = { name, payload } as SessionFrame;
-      // The end of a question names no session.
+      // The frame that ends a question does not name its session, so every listener gets it.
       if (name === "question.resolved") everyone((listener) => listener.frame(frame));
       else for (const listener of sessions.get(sessionOf(frame) ?? "") ?? []) listener.frame(frame);
     };

@@ -39,5 +39,8 @@ export interface TransportService {
   readonly lacksHeaders?: boolean | undefined;
 }
 
-/** Opens sockets. Callbacks, not a `Socket`, because a frame reaches the journal without a fiber. */
+/**
+ * Opens sockets. It uses callbacks in place of Effect's `Socket`, so that a frame reaches the journal without waking a
+ * fiber.
+ */
 export class Transport extends Context.Tag("@openclaw/sdk/Transport")<Transport, TransportService>() {}

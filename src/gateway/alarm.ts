@@ -10,8 +10,8 @@ export type RunFork = (effect: Effect.Effect<void>) => Fiber.RuntimeFiber<void>;
 const longestTimerMs = 2 ** 31 - 1;
 
 /**
- * One timer for all of a socket's deadlines. Gives the function that asks for `ring` no later than a time.
- * That is only a comparison when the alarm is already due earlier, so `ring` has to ask for the next one.
+ * One timer for all of a socket's deadlines. It returns a function that makes sure `ring` is called by a given time.
+ * The timer remembers only the earliest time, so `ring` itself has to ask for the next deadline.
  */
 export const makeAlarm = (clock: Clock.Clock, fork: RunFork, ring: () => void): ((time: number) => void) => {
   let due = Infinity;

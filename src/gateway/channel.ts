@@ -13,9 +13,9 @@ import type { ClientSettings, Greeted } from "./handshake.js";
 import { type Drop, type GaveUp, makeReconnect } from "./reconnect.js";
 import { parseFrame, type Socket } from "./socket.js";
 
-/** One socket after another, with the same authority. */
+/** A connection with one set of scopes. It opens a new socket whenever it loses one. */
 export interface Channel extends Pick<ConnectionService, "ready" | "listen" | "status" | "hello"> {
-  /** Gives the effect that withdraws the call. */
+  /** Queues a call, and returns an effect that takes it out of the queue again. */
   readonly submit: (call: QueuedCall) => Effect.Effect<void>;
 }
 
@@ -138,7 +138,8 @@ export const openChannel = (
     function giveUp({ error, final }: GaveUp): void {
       if (final) finalError = error;
       calls.failAll(error);
-      // Still dialling while the listeners hear of it, so that one of them cannot start an endless series of rounds.
+      // The state is still "dialling" while listeners hear of the failure, so a listener that makes a call cannot start
+      // an endless series of reconnects.
       setStatus({ state: "failed", error });
       dialling = false;
       calls.failAll(error);
@@ -171,7 +172,10 @@ export const openChannel = (
       };
     }
 
-    /** Not listeners of their own, because thousands may wait at once. */
+    /**
+     * The callers of `ready` share one set, because thousands may wait at once and each listener is called for every
+     * frame.
+     */
     const awaitingReady = new Set<(outcome: Effect.Effect<void, ConnectionFailed>) => void>();
     listen({
       status(next) {

@@ -59,7 +59,9 @@ const within = ({ settings }: ClientSettings, seconds: number) =>
       }),
   });
 
-/** A call on a socket that has not been handed over yet, for a reply that may take any time. */
+/**
+ * Makes a call during sign-in, before the socket serves ordinary calls. It waits for the reply without a time limit.
+ */
 export const askPatiently = <M extends CoreMethod>(
   client: ClientSettings,
   socket: Socket,

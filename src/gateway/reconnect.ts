@@ -17,7 +17,7 @@ export interface Drop {
   readonly livedMs: number;
 }
 
-/** This many sockets in a row may each die young before the schedule stops starting afresh. */
+/** The schedule starts afresh after each drop, unless this many sockets in a row have closed soon after opening. */
 const toleratedFlaps = 5;
 const healthyAfterMs = 2000;
 
@@ -36,7 +36,10 @@ const refused = (error: ConnectError): GaveUp => ({
   error: new ConnectionFailed({ reason: "refused", message: error.message }),
 });
 
-/** Gives the function that runs one round of attempts. Without a drop, its first attempt is made at once. */
+/**
+ * Returns a function that tries to connect until the schedule ends. If no socket was lost, its first attempt is made at
+ * once.
+ */
 export const makeReconnect = (
   schedule: ReconnectSchedule,
   signIn: Effect.Effect<Greeted, ConnectError>,

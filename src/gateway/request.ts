@@ -29,7 +29,7 @@ const worthRetrying = (error: CallError, elapsedMs: number): boolean =>
   error.retryable &&
   elapsedMs + retryAfter(error) <= patienceMs[error.reason === "gateway-restarting" ? "restarting" : "usual"];
 
-/** An intersection waits for the longest of its delays. */
+/** Intersected schedules wait for the longest of their delays. */
 const refusalBackoff = Schedule.identity<CallError>().pipe(
   Schedule.addDelay(retryAfter),
   Schedule.intersect(Schedule.elapsed),
@@ -37,7 +37,7 @@ const refusalBackoff = Schedule.identity<CallError>().pipe(
   Schedule.intersect(backoff),
 );
 
-/** 2026.8.2 is the oldest Gateway known to take it. One that does not would refuse the whole frame. */
+/** 2026.8.2 is the oldest Gateway known to accept a `traceparent`. One that does not would refuse the whole frame. */
 const takesTraceparent = (version: string): boolean => {
   const [year = 0, month = 0, patch = 0] = version.split(/\D/, 3).map(Number);
   return (year - 2026 || month - 8 || patch - 2) >= 0;
@@ -48,7 +48,7 @@ const traceparentOf = (span: Tracer.Span, version: string): string | undefined =
   return takesTraceparent(version) && /^00-[0-9a-f]{32}-[0-9a-f]{16}-/.test(header) ? header : undefined;
 };
 
-/** Counting bytes means encoding the text, which a short one cannot need. */
+/** Counting bytes means encoding the text, so that is skipped for a text too short to pass the limit. */
 const exceeds = (text: string, bytes: number): boolean =>
   text.length * 3 > bytes && (text.length > bytes || new TextEncoder().encode(text).length > bytes);
 
@@ -78,7 +78,8 @@ export const makeRequest = ({ main, admin, hasScope, redact }: Routes): Connecti
       return Effect.fail(new InvalidReply({ method, path, message }));
     }
     const refusal = readRefusal(frame, redact);
-    // Only the Gateway knows what these calls need, and a refused one had no effect.
+    // Only the Gateway knows whether these calls need its admin scope. A refused call had no effect, so it can be tried
+    // again as admin.
     const mayNeedAdmin = channel === main && (!spec || spec.scope === "dynamic");
     if (mayNeedAdmin && admin && hasScope("admin") && refusal.detail("missingScope") === operatorAdmin) {
       return send(admin, request, span);
@@ -112,7 +113,7 @@ export const makeRequest = ({ main, admin, hasScope, redact }: Routes): Connecti
   const sendAndRetry = (channel: Channel, request: Request, span?: Tracer.Span): Reply => {
     const once = send(channel, request, span);
     if (!request.repeatable) return once;
-    // A schedule costs more than the call, so it starts only after a refusal, which is its first input.
+    // Setting a retry schedule up costs more than the call itself, so that is done only after a first refusal.
     return Effect.catchAll(once, (refused) => {
       if (!worthRetrying(refused, 0)) return Effect.fail(refused);
       let attempts = 0;

@@ -37,8 +37,9 @@ export interface Authority {
 }
 
 /**
- * The fewest Gateway scopes for each connection. Admin has one of its own, without caps, because an admin
- * with the approvals cap is sent everybody's approvals and counts as someone who will answer them.
+ * The fewest Gateway scopes for each connection. The admin scope gets a connection of its own, which declares no
+ * capabilities. An admin who declares the approvals capability would be sent everybody's approvals, and the Gateway
+ * would wait for it to answer them.
  */
 export const authorityFor = (
   held: ReadonlySet<AppScope>,

@@ -35,7 +35,7 @@ export const makeSignIn = (
       for (const other of deviceTokens ?? []) secrets.add(other.deviceToken);
       if (deviceToken && deviceToken !== stored?.token) {
         secrets.add(deviceToken);
-        // With a read-only disk, the connection still works.
+        // A token that cannot be stored, as on a read-only disk, must not fail the connection.
         yield* store
           .saveToken(key, { token: deviceToken, scopes: auth.scopes })
           .pipe(
@@ -81,7 +81,8 @@ export const makeSignIn = (
 
   const attempt = (authority: Authority, waitMs: number) =>
     Effect.gen(function* () {
-      // Read each time: another process with the same device may have been issued a newer one.
+      // The token is read anew each time, because another process with the same device may have been issued a newer
+      // one.
       const stored = yield* Effect.catchAll(store.loadToken(key), (error) =>
         token || password
           ? Effect.as(Effect.logWarning(`The device token was not read. ${error.message}`), undefined)
@@ -118,7 +119,7 @@ export const makeSignIn = (
 
   return (authority) =>
     Effect.flatMap(Clock.currentTimeMillis, (now) =>
-      // Deadlines work by interruption, also for a caller that cannot be interrupted.
+      // A timeout works by interruption, so this must be interruptible even when its caller is not.
       Effect.interruptible(attemptUntil(authority, now + settings.waitForPairingMs)),
     );
 };

@@ -4,7 +4,10 @@ import type * as Scope from "effect/Scope";
 import type { EventFrame, ResponseFrame } from "../protocol/frames.js";
 import type { Dial, DialTarget, Link, LinkListener } from "./Transport.js";
 
-/** Gives `undefined` for anything but an event or a reply. Guards by hand: a Schema costs more than the parse. */
+/**
+ * Gives `undefined` for anything but an event or a reply. The checks are written by hand, because a Schema would cost
+ * more than the parsing.
+ */
 export const parseFrame = (text: string): EventFrame | ResponseFrame | undefined => {
   let frame: unknown;
   try {
@@ -28,7 +31,7 @@ export interface Closed {
 /** A socket that a fiber reads during the handshake, and a listener afterwards. No frame falls between them. */
 export interface Socket extends Link {
   readonly next: Effect.Effect<string, Closed>;
-  /** Returns frames that were read too early. */
+  /** Puts frames back that the handshake read but that are meant for the listener. */
   readonly putBack: (texts: ReadonlyArray<string>) => void;
   readonly handOver: (listener: LinkListener) => void;
 }

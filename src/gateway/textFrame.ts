@@ -4,8 +4,8 @@ const isText = (value: unknown): boolean => value === undefined || typeof value 
 const isCount = (value: unknown): boolean => Number.isInteger(value) && (value as number) >= 0;
 
 /**
- * Recognises the usual piece of streamed text at a hundredth of its Schema's cost. What it does not
- * recognise goes through the Schema, and a property test holds that it never passes what that would refuse.
+ * Recognises the usual frame of streamed text at a hundredth of its Schema's cost. Any other frame goes through the
+ * Schema. A property test checks that this never accepts a frame that the Schema would refuse.
  */
 export const isTextFrame = (payload: unknown): payload is AgentEvent => {
   const frame = payload as Partial<Record<keyof AgentEvent, unknown>> | null | undefined;

@@ -34,7 +34,7 @@ class Tray<Request, Answer> {
   }
 }
 
-/** Holds one run's requests until it has handlers, or the caller has shown that none are coming. */
+/** Holds one run's requests until it is given handlers, or until the caller waits on it without having given any. */
 export class PendingHandlers {
   readonly approvals: Tray<ApprovalRequest, ApprovalAnswer>;
   readonly questions: Tray<QuestionRequest, QuestionReply>;

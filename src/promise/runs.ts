@@ -20,7 +20,10 @@ import type { Abortable, Client, Handlers, Run, RunInput, RunToEnd, Session, Sta
 type Needs = ApprovalHandler | QuestionHandler | Scope.Scope;
 type Starts<Out> = Effect.Effect<Out, unknown, Needs>;
 
-/** Reads a run's stream, then what comes `afterwards`. One generator, because each more costs a promise an event. */
+/**
+ * Reads a run's stream, and then runs `afterwards`. It is one generator, because each further one would cost a promise
+ * for every event.
+ */
 async function* read(
   open: () => Promise<RunEvents>,
   { signal, own }: Abortable & { readonly own?: boolean },
@@ -51,7 +54,7 @@ export const coverRuns = (
   defaults: Handlers,
   clientScope: Scope.CloseableScope,
 ) => {
-  /** Those of the runs that are going. */
+  /** The handlers of the runs that are going, by run id. */
   const handlersByRun = new Map<string, PendingHandlers>();
   const handlersOf = (ref: string | RunRef): PendingHandlers | undefined =>
     handlersByRun.get(

@@ -9,7 +9,7 @@ import type { Reader } from "../events/Reader.js";
 
 /** Throws an effect's own error, where `runPromise` would wrap it. After an abort, it waits for the finalizers. */
 export const settle = async <A>(effect: Effect.Effect<A, unknown>, signal?: AbortSignal): Promise<A> => {
-  // Or a call that is already aborted would still start.
+  // Without this check, a call whose signal has already aborted would still start.
   signal?.throwIfAborted();
   const exit = await Effect.runPromiseExit(effect, signal && { signal });
   if (Exit.isSuccess(exit)) return exit.value;

@@ -4,10 +4,13 @@ import { isLeafKey } from "../domain/ids.js";
 import { present } from "../domain/values.js";
 import type { CallOptions, ConnectionService } from "../gateway/Connection.js";
 
-/** Tells a leaf that the app archived from one that is only parked. */
+/** The label that tells a leaf which the app archived from one which the SDK archived only to keep it. */
 const byTheApp = "Archived";
 
-/** A parked leaf is archived only so that the Gateway keeps it. To the app it is as any idle session. */
+/**
+ * A leaf is "parked" when the SDK has archived it only so that the Gateway does not delete it. The app sees it as an
+ * idle session.
+ */
 export const isParked = (
   key: string,
   {
@@ -16,7 +19,10 @@ export const isParked = (
   }: { readonly archived?: boolean | undefined; readonly category?: string | null | undefined },
 ): boolean => archived === true && isLeafKey(key) && category !== byTheApp;
 
-/** The id keeps the change from a session that has taken the key since. */
+/**
+ * Archives or restores a session. Its id is sent too, so that a new session with the same key is not changed by
+ * mistake.
+ */
 export const setArchived = (
   connection: ConnectionService,
   { key, sessionId }: { readonly key: string; readonly sessionId?: string | undefined },

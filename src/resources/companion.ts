@@ -31,7 +31,7 @@ export const callCompanion = <Name extends MethodName>(
     options: { scope: scope ?? anyScope(connection), longPoll: name === "next" },
   }) as Effect.Effect<ReturnType<Methods[Name]>, GatewayError>;
 
-/** Reading takes only what each of these brings. */
+/** Any scope that this client holds. Each of them is enough to read from the companion. */
 export const anyScope = ({ hasScope }: ConnectionService): AppScope =>
   (["agent.run", "session.read", "agent.read", "session.write", "approval.respond"] as const).find(
     hasScope,

@@ -14,7 +14,7 @@ export const textOf = (holder: unknown): string => {
   const texts: Array<string> = content.flatMap((block) =>
     block?.type === "text" && typeof block.text === "string" ? [block.text] : [],
   );
-  // A message that delivers a file is stored with its text twice, the second time trimmed.
+  // The Gateway stores the text of a message that delivers a file twice, the second time trimmed.
   const delivers = content.some((block) => block?.type !== "text" && block?.type !== "thinking");
   // A model's blocks can break in mid-word, as around a citation.
   const joint = Predicate.hasProperty(holder, "role") && holder.role === "assistant" ? "" : "\n";

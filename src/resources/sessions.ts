@@ -70,7 +70,10 @@ export const describeSession = (
 const pageSize = 200;
 const mostPasses = 3;
 
-/** Every page. The newest come first, so one that changes meanwhile jumps ahead and takes another pass. */
+/**
+ * Reads every page. The newest sessions come first, so one that changes meanwhile moves to a page already read, and the
+ * list is read again.
+ */
 const listAsStored = (
   connection: ConnectionService,
   filter: Params<"sessions.list">,

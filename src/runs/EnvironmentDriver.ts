@@ -20,8 +20,8 @@ export interface PreparedEnvironment {
   /** Called instead if the session was there before. */
   readonly adopted?: (session: History["info"]) => Effect.Effect<void, StartError>;
   /**
-   * Called once the run has ended, and before its terminal event. It is not called for a run that never began, nor
-   * if the client closes or loses the Gateway first: the scope's closing must then do.
+   * Called once the run has ended, and before its terminal event. It is not called for a run that never began, nor if
+   * the client closes or loses the Gateway first. Then closing the scope has to clean up.
    */
   readonly finish?: (result: RunResult) => Effect.Effect<RunResult>;
 }

@@ -150,7 +150,10 @@ export class Registry {
     );
   }
 
-  /** Apart from `launch`, where the closure would keep all that the run held for as long as its events. */
+  /**
+   * This is a method of its own because a closure made in `launch` would keep the whole active run in memory for as
+   * long as its events.
+   */
   private remember(record: RunRecord): void {
     this.#records.set(record.ref.runId, record);
     record.log.onEmpty = () => record.active === undefined && this.forget(record);

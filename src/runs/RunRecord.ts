@@ -121,7 +121,7 @@ export class RunRecord {
   settle(run: ActiveRun, exit: Exit.Exit<Conclusion, StartError>): void {
     if (Exit.isSuccess(exit)) {
       const { result, recovered, traceless } = exit.value;
-      // An owner who left before anything was sent or told leaves no trace.
+      // If its owner was interrupted before anything was sent or told, the run is forgotten.
       const unheardOf = !run.story.created && run.stop.cause === "abandoned";
       this.#state = unheardOf ? "lost" : traceless ? "unused" : "ended";
       if (unheardOf) Deferred.unsafeDone(this.#accepted, Effect.succeed(false));
@@ -167,7 +167,7 @@ export class RunRecord {
     return Effect.andThen(this.halt("cancelled"), Deferred.await(this.#done));
   }
 
-  /** What a finalizer does for the run's owner. It leaves a run that somebody else started. */
+  /** Stops the run because its owner was interrupted. A run that somebody else started goes on. */
   get abandon(): Effect.Effect<void> {
     return Effect.suspend(() => {
       const run = this.#active;
@@ -183,7 +183,10 @@ export class RunRecord {
     });
   }
 
-  /** What the client's closing does. A run that outlives its caller goes on, unless it has yet to be sent. */
+  /**
+   * Called when the client closes. An owned run is stopped. A run from `runs.start` goes on, unless it has yet to be
+   * sent.
+   */
   get close(): Effect.Effect<void> {
     return Effect.suspend(() => {
       const run = this.#active;
@@ -202,7 +205,8 @@ export class RunRecord {
     });
   }
 
-  // Both may run in a finalizer, where only an interruptible wait can be timed.
+  // This and `halt` may run in a finalizer. Finalizers cannot be interrupted, and a timeout works only on a wait that
+  // can.
   private get settledSoon(): Effect.Effect<void> {
     return Effect.ignore(Effect.timeout(Effect.interruptible(Deferred.await(this.#done)), releaseWaitMs));
   }

@@ -19,7 +19,7 @@ export class RunSecrets {
     return this.#answers === undefined && this.#lease === undefined;
   }
 
-  /** As the connection's two of the same names. */
+  /** This and `redactContent` work as the connection's functions of the same names do. */
   redact(text: string): string {
     return this.redactContent(this.#lease?.redact(text) ?? text);
   }

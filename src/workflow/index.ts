@@ -42,7 +42,10 @@ const isInterrupted = Effect.gen(function* () {
   return yield* Effect.match(message, { onSuccess: Option.isSome, onFailure: () => false });
 });
 
-/** With a key, asking again is safe, and a worker that lost its Gateway must not record that as the run's outcome. */
+/**
+ * A run has a key here, so starting it again is safe. A worker that lost its Gateway must retry, and not record that as
+ * the run's outcome.
+ */
 const isPassing = (error: StartError): boolean =>
   error._tag === "OutcomeUnknown" || (error._tag === "ConnectionFailed" && error.reason !== "refused");
 

@@ -75,7 +75,7 @@ export class Ledger {
 
 /** A budget, as its layer provides it. */
 export interface BudgetService {
-  /** By the model calls that have finished. Runs that were only joined cost nothing. */
+  /** What the finished model calls have used. A run that was joined, and not started, counts nothing. */
   readonly spent: Effect.Effect<Spending>;
   /** @internal */
   readonly ledger: Ledger;

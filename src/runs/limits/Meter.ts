@@ -38,7 +38,10 @@ export class Meter {
     return others.some(Boolean) ? sumUsage([own, ...others]) : own;
   }
 
-  /** A sub-agent's end is always followed by a model call of its parent. */
+  /**
+   * Takes in what a sub-agent has used. Its parent always makes another model call afterwards, so listeners hear that
+   * the run goes on.
+   */
   setChild(runId: string, spending: Partial<Spending>): void {
     this.#children.set(runId, { usage: undefined, toolCalls: 0, ...this.#children.get(runId), ...spending });
     this.announce();

@@ -76,7 +76,7 @@ export class WorkingRuns {
   private admit(): void {
     if (this.#waiting.size === 0) return;
     const busy = [...this.#inside.values()].filter(({ waitsForPerson }) => !waitsForPerson);
-    // The arrival after which each lent place may be taken, latest first.
+    // For each lent place, the arrival number that a run must exceed to take it. The highest comes first.
     const lent = busy
       .filter(({ slowCalls }) => slowCalls.size > 0)
       .map(({ slowCalls }) => Math.min(...[...slowCalls].map(({ since }) => since)))

@@ -200,7 +200,7 @@ export class Steering {
       Effect.ensuring(
         Effect.sync(() => {
           this.#sending--;
-          // A stop that overtook this message found nothing to withdraw.
+          // A stop that was sent before this message arrived could not withdraw it, so the stop is sent again.
           stop.deliver();
         }),
       ),

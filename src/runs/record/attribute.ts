@@ -42,7 +42,10 @@ export interface Known {
 
 export const millis = (time: number | string): number => +new Date(time);
 
-/** What a run's note calls a continuation. The id of a row lasts, and the turn's own may be masked. */
+/**
+ * The name under which a run's note lists a continuation. It is made from a row's id, because the turn's own id may be
+ * masked.
+ */
 export const keyOf = ({ rows, notice }: Turn): string => shortId((rows[0] ?? notice)?.__openclaw?.id ?? "");
 
 export const namesChild = ({ wireId }: Turn, { runId }: Work): boolean => wireId?.includes(runId) === true;

@@ -17,7 +17,7 @@ const Rules = Schema.Struct({ v: Schema.Literal(1), waitForCommands: Schema.opti
 const NotedEnding = Schema.Struct({
   v: Schema.Literal(1),
   status: Schema.Literal("completed", "failed", "cancelled", "timed_out"),
-  /** Its `retryable` speaks of the cause alone. */
+  /** Its `retryable` says only whether the cause may pass. Side effects are weighed when the note is read. */
   error: Schema.optional(SDKError),
   startedAt: Instant,
   endedAt: Instant,
@@ -60,7 +60,7 @@ const decodeLabel = Schema.decodeUnknownOption(
 export const companionKey = (runId: string, { ending }: RunNotes): string =>
   ending ? runId : `${runId}:rules`;
 
-/** A note has no room for whole ids. */
+/** Shortens an id, because a note has little room. */
 export const shortId = (id: string): string => bytesToHex(sha256(id).subarray(0, 4));
 
 const labelKey = (runId: string): string => `r${runId.slice(-8)}`;
@@ -84,7 +84,7 @@ export const notesOf = (
   };
 };
 
-/** The fullest form of a note that fits. What a result must never change is given up last. */
+/** The fullest form of a note that fits. Details are dropped first, and the fields that decide the result last. */
 const fitting = ({ rules, ending }: RunNotes, mostChars: number): object => {
   if (ending === undefined) return { ...rules };
   const tasks = ending.tasks && Record.map(ending.tasks, ({ status }) => ({ status }));

@@ -8,7 +8,7 @@ import { isRecovery, leftTrace, type SentTurn } from "./turns.js";
 /** How a turn ended. */
 export interface Ending extends Pick<RunResult, "startedAt" | "endedAt"> {
   readonly status: Exclude<RunStatus, "accepted">;
-  /** Its `retryable` speaks of the cause alone, not yet of side effects. */
+  /** Its `retryable` says only whether the cause may pass. Side effects are weighed later. */
   readonly error?: SDKError | undefined;
   /** A restarted Gateway began to carry this very turn on, although it may have been over. */
   readonly resumed?: true;
@@ -84,11 +84,17 @@ export const notStarted = (notice: string): Ending =>
 
 const isCutOff = ({ rows }: SentTurn): boolean => rows.at(-1)?.stopReason === "length";
 
-/** An unsettled error is one attempt's, and the Gateway may yet try again. */
+/**
+ * Whether a turn's end is final. An error that is not marked as settled ends only one attempt, and the Gateway may try
+ * again.
+ */
 export const isFinal = (data: AgentEventData): boolean =>
   data.phase === "end" || data.executionSettled === true || data.aborted === true;
 
-/** A wait's `timeout` without `endedAt` is its own deadline, and a bare `ok` is also given when nothing ran. */
+/**
+ * Whether a reply to `agent.wait` tells how a turn ended. A `timeout` without `endedAt` only ends the wait, and a bare
+ * `ok` is also given when nothing ran.
+ */
 export const isOutcome = ({ status, endedAt, terminalReply }: AgentWaitResult): boolean =>
   status !== "pending" && endedAt != null && (status !== "ok" || terminalReply !== undefined);
 
@@ -96,7 +102,10 @@ export const isOutcome = ({ status, endedAt, terminalReply }: AgentWaitResult): 
 export const ranModel = (report: Pick<AgentEventData, "terminalReply"> | undefined): boolean =>
   report?.terminalReply !== undefined;
 
-/** A time limit that strikes in a tool is reported as success: only the broken-off tool gives it away. */
+/**
+ * The Gateway reports success when the time limit strikes during a tool call. The only sign is that the turn ends with
+ * that call.
+ */
 const endsInTool = ({ rows }: SentTurn): boolean => {
   const last = rows.at(-1);
   return last?.role === "toolResult" ? last.isError === true : last?.stopReason === "toolUse";
@@ -117,7 +126,7 @@ const byReport = (report: AgentEventData, evidence: Evidence): Ending => {
   if (stopReason === "aborted" || report.status === "cancelled") return cancelled;
   if (report.phase === "error" || report.status === "error") {
     if (stopReason === "length" || isCutOff(turn)) return truncated;
-    // A provider's refusal is abandoned too.
+    // The Gateway also says "abandoned" when the model's provider refused the request.
     if (livenessState === "abandoned" && !report.errorObservation && turn.rows.at(-1)?.stopReason !== "error")
       return emptyReply;
     if (workerTimedOut(report.error, evidence)) return timedOut;
@@ -147,7 +156,10 @@ export const byRows = ({ rows, notice }: Pick<SentTurn, "rows" | "notice">): End
   return textOf(last) === "" ? emptyReply : completed;
 };
 
-/** The session's own status speaks of its last run, and misnames an empty answer and a time limit in a tool. */
+/**
+ * Judges a turn by its session's status. That status is about the session's last turn, and is wrong for an empty answer
+ * and for a time limit during a tool call.
+ */
 const bySession = ({ turn, mayHaveTimedOut = true }: Evidence): Ending => {
   const { status, lastRunError } = turn.history.info;
   const stored = byRows(turn);
@@ -170,7 +182,7 @@ export const classify = (evidence: Evidence): Verdict => {
 
   if (isRecovery(turn.next))
     return { ...(byRows(turn) === completed ? completed : restarted), resumed: true };
-  // Its session reads as running, or as killed, by what came after.
+  // A turn that waits for its sub-agents is over, although later turns can make its session read as running or killed.
   if (yields(turn.rows) && inFlightRunId !== wireId)
     return { ...completed, startedAt: report?.startedAt ?? undefined };
   if (turn.prompt && !turn.next && idle && info.status === "running") {

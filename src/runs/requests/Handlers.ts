@@ -4,11 +4,14 @@ import { present } from "../../domain/values.js";
 import type { AnyAppTool } from "../../handlers/AppTool.js";
 import type { OnApproval, OnQuestion } from "../../handlers/handlers.js";
 
-/** What a caller who answers for a run brings to it. */
+/** The handlers, tools and output schema that a caller gives to a run. */
 export interface HandlerSet {
   readonly onApproval?: OnApproval | undefined;
   readonly onQuestion?: OnQuestion | undefined;
-  /** Set by one who starts or attaches: a question that has no handler is then cancelled, not left to others. */
+  /**
+   * Set by a caller who starts or attaches to the run. A question without a handler is then cancelled, and not left for
+   * another client to answer.
+   */
   readonly answersForRun?: true;
   /** The caller gave a question handler. */
   readonly asksQuestions?: boolean | undefined;
@@ -17,13 +20,16 @@ export interface HandlerSet {
   readonly tools?: ReadonlyArray<AnyAppTool> | undefined;
   /** What the tools need. */
   readonly services?: Context.Context<never> | undefined;
-  /** When the caller attached with tools. Calls go to the latest who did, even while the starter lives. */
+  /**
+   * When the caller attached with tools. Tool calls go to the caller who attached last, even while the starter is still
+   * there.
+   */
   readonly attachedAt?: number | undefined;
   readonly output?: OutputSchema<unknown> | undefined;
   readonly outputRetries?: number | undefined;
 }
 
-/** Who answers for a run in this client. */
+/** The handlers that a run has in this client. */
 export class Handlers {
   #current: HandlerSet | undefined;
   readonly #listeners = new Set<() => void>();

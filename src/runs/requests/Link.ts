@@ -41,7 +41,8 @@ export const makeLink = Effect.fnUntraced(function* (
     [...followers].filter(({ offer }) => offer().runId === runId);
 
   const poll = Effect.gen(function* () {
-    // A run can have two followers here. The last offer for it counts, so the one with tools goes last.
+    // A run can have two followers in this client. The companion goes by the last offer for a run, so the one with
+    // tools is sent last.
     const offers = [...followers]
       .map(({ offer }) => offer())
       .sort((a, b) => (a.toolRank ?? -1) - (b.toolRank ?? -1));
@@ -57,7 +58,7 @@ export const makeLink = Effect.fnUntraced(function* (
       }
     for (const follower of news.lost.flatMap(of)) follower.lost();
   }).pipe(
-    // An outage loses nothing, because calls wait. Any other failure means that the plugin is gone.
+    // Held calls wait in the companion, so an outage loses nothing. Any other failure means that the plugin is gone.
     Effect.catchAll((error) => {
       if (error._tag !== "ConnectionFailed") for (const follower of followers) follower.lost();
       return Effect.sleep("1 second");

@@ -94,7 +94,8 @@ export const respondToRequests = (run: ActiveRun): Effect.Effect<void, never, Sc
     const handle = (id: string, work: Effect.Effect<void>): void => {
       if (run.stop.cause || handled.has(id)) return;
       handled.add(id);
-      // Not at once: a request that is retold may be closed again in the same breath.
+      // The handler starts a moment later, because a request that is read from the transcript may turn out to be closed
+      // already.
       fork(id, Effect.interruptible(work), { immediate: false });
     };
     const handleOpen = (): void => {

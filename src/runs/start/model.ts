@@ -8,7 +8,10 @@ const asRunner = { scope: "agent.run" } as const;
 export const noPrices =
   "The model has no prices on this Gateway, so `limits.costUsd` cannot be enforced. Use `limits.tokens`, or give the model a `cost` in the Gateway's config.";
 
-/** Refuses a run that the session's model would quietly get wrong. A run that asks for neither costs no call. */
+/**
+ * Refuses a run whose thinking level or cost limit the session's model would silently ignore. A run with neither costs
+ * no call.
+ */
 export const checkModel = (
   connection: ConnectionService,
   { sessionKey, agentId }: { readonly sessionKey: string; readonly agentId: string | undefined },

@@ -12,7 +12,7 @@ import { leftGoing } from "./leftGoing.js";
 import type { Story, ToldMessage } from "./Story.js";
 import { chooseWording, type Heard, type Wording } from "./wording.js";
 
-/** A slice keeps the whole of its parent string alive; this does not. */
+/** Copies a string. A plain slice would keep the whole of its parent string in memory. */
 const detached = (text: string): string => structuredClone(text);
 
 /** A stored result has no `details`, and says the code only in its last line, and only if that is not 0. */
@@ -25,7 +25,7 @@ const exitCodeOf = (toolName: string, result: unknown): number | undefined => {
   return Number(/\(Command exited with code (\d+)\)\s*$/.exec(output.slice(-80))?.[1] ?? 0);
 };
 
-/** What a model says to say nothing. The Gateway streams it letter by letter, and then takes it back. */
+/** The word with which a model declines to answer. The Gateway streams it letter by letter, and then takes it back. */
 const silence = "NO_REPLY";
 
 /** The Gateway takes this for a chat channel's envelope, and removes it when a message ends. */
@@ -35,7 +35,7 @@ interface OpenMessage {
   readonly itemId: unknown;
   readonly message: ToldMessage;
   readonly heard: Heard;
-  /** Of the text as the Gateway has it. */
+  /** The length of the text as the Gateway has it, before anything is masked or held back. */
   length: number;
   /** What was heard and cannot be told yet. */
   withheld: string;
@@ -97,7 +97,7 @@ export class Narrator {
     return this.wordings.get(messageId);
   }
 
-  /** Frames and rows know an app's tool by the slot that carried it. */
+  /** In frames and rows, an app's tool has the name of the companion's slot for it. This gives the app's own names. */
   nameTools(tools: ReadonlyArray<PlacedTool>): void {
     for (const tool of tools) this.appTools.set(tool.shownAs, tool);
   }
@@ -108,7 +108,10 @@ export class Narrator {
     return uses === 1 ? wireId : `${wireId}#${uses}`;
   }
 
-  /** Frames were missed, or the model starts over: the next text says where the open message stands. */
+  /**
+   * Call this when frames were missed or the model starts over. The open message is then taken from the next frame that
+   * has its whole text.
+   */
   loseThread(): void {
     if (this.streaming) this.messagesInStep--;
     this.streaming = undefined;
@@ -129,7 +132,7 @@ export class Narrator {
       this.hearText(data.itemId === undefined ? this.ownPart(data) : data, origin);
     else if (stream === "thinking") this.hearThought(data, origin);
     else if (stream === "item" && data.kind === "preamble" && data.phase === "end") {
-      // It has lost its line breaks, so it stands in only for a message that was not streamed.
+      // This frame's text has lost its line breaks, so it is used only for a message that was not streamed.
       if (this.streaming) this.closeMessage();
       else {
         const [id, text] = [this.nextMessageId(), data.progressText ?? ""];
@@ -225,7 +228,7 @@ export class Narrator {
         ...(kept && masked && { masked }),
       });
     }
-    // Should frames and rows ever number the messages differently, the result still has the rows' order.
+    // This puts the messages in the order of the rows, in case frames and rows ever number them differently.
     for (const id of new Set(last === undefined ? stored : [...stored, last])) this.story.moveLast(id);
     this.streaming = undefined;
   }
@@ -458,7 +461,10 @@ const withoutEarlier = (joined: string, earlier: ReadonlyArray<string>): string 
 const ownText = (row: HistoryRow, earlier: ReadonlyArray<string>): string =>
   row.openclawAbort ? withoutEarlier(textOf(row), earlier) : textOf(row);
 
-/** So does the report of a turn on Claude CLI. One that was cut may end before the last message begins. */
+/**
+ * On Claude CLI, the report of a turn also repeats its earlier messages. A report that was cut may end before the last
+ * message begins.
+ */
 const ownReport = (
   reported: Heard | undefined,
   row: HistoryRow,

@@ -31,7 +31,7 @@ export interface Standing {
   readonly questions: ReadonlyArray<QuestionRecord>;
 }
 
-/** A restart forgets requests, and the ending of the run then closes them. */
+/** A restarted Gateway has forgotten its requests. That is no error: the ending of the run closes them. */
 const unlessForgotten = <A>(
   call: Effect.Effect<A, GatewayError>,
 ): Effect.Effect<ReadonlyArray<A>, GatewayError> =>
@@ -56,7 +56,10 @@ interface Teller {
 export class Requests {
   /** Each approval as a handler must see it: unredacted, with the command that would run. */
   readonly approvals = new Map<string, Answerable>();
-  /** The reasons that handlers gave, for outcomes that a frame may tell first. */
+  /**
+   * The reasons that handlers gave. They are kept because the Gateway's frame, which has no reason, may arrive before
+   * the reply to the answer.
+   */
   readonly reasons = new Map<string, string>();
   private readonly presentations = new Map<string, ApprovalPresentation>();
 
@@ -73,7 +76,7 @@ export class Requests {
       toolCallId: toolCallId && narrator.callId(toolCallId),
     });
     this.approvals.set(id, { ...approval, summary: exact });
-    // Marks stay: a person must see the command that would run.
+    // The SDK's marks are not taken out here, because a person must see exactly the command that would run.
     const redacted = {
       args: args && (maskValue(args, redactContent) as typeof args),
       summary: redactContent(summary),
@@ -134,13 +137,19 @@ export class Requests {
     );
   }
 
-  /** Comes before the transcript is retold, as an answer comes before its tool's result. */
+  /**
+   * Tells how requests ended. Call it before the transcript is retold, because an answer comes before its tool's
+   * result.
+   */
   tellEndings({ snapshots, questions }: Standing, origin: Origin): void {
     for (const snapshot of snapshots) this.hearSnapshot(snapshot, origin);
     for (const question of questions) this.closeQuestion(question, origin);
   }
 
-  /** Comes after it, as a request comes after its tool's start. */
+  /**
+   * Tells the requests that are open. Call it after the transcript is retold, because a request comes after its tool's
+   * start.
+   */
   tellOpen({ approvals, questions }: Standing, wireId: string, origin: Origin): void {
     for (const approval of approvals) this.hearApproval(approval, wireId, origin);
     for (const question of questions) this.hearQuestion(question, wireId, origin);
@@ -151,7 +160,7 @@ export class Requests {
     if (status) this.tellResolved(snapshot.id, { status, decision: decisionOf(snapshot) }, origin);
     if (status) return;
     this.presentations.set(snapshot.id, snapshot.presentation);
-    // No other frame tells of this kind.
+    // Other kinds of approval have frames of their own. This kind is known only from here.
     if (snapshot.presentation.kind !== "system-agent") return;
     const { request, ...rest } = fromSnapshot(snapshot);
     this.hearApproval(

@@ -13,7 +13,7 @@ import { type LeftGoing, leftGoing } from "./leftGoing.js";
 export interface ToldMessage {
   readonly id: string;
   text: string;
-  /** Whether the last word on it was an `assistant.message`. */
+  /** Whether its latest event was an `assistant.message`, which has its whole text. */
   whole: boolean;
   masked?: true | undefined;
 }
@@ -83,7 +83,7 @@ export class Story {
   readonly approvals: View<ToldApproval> = this.#approvals;
   readonly steers: ReadonlySet<string> = this.#steers;
   readonly tasks: View<TaskSummary> = this.#tasks;
-  /** By the id of the call that started it. */
+  /** The sub-agents and long commands, by the id of the tool call that started each. */
   readonly work: View<LeftGoing> = this.#work;
   readonly questions: View<ToldQuestion> = this.#questions;
 
@@ -98,7 +98,7 @@ export class Story {
     for (const event of told) this.admit(event);
   }
 
-  /** Whose story this is. */
+  /** The run, session and agent that the events are about. */
   get subject(): Readonly<Subject> {
     return this.#subject;
   }
@@ -162,7 +162,7 @@ export class Story {
     this.#messages.set(messageId, message);
   }
 
-  /** The hot path: `tell` for a piece of a message that is already at hand. */
+  /** A faster `tell` for one more piece of an open message, which is what most events are. */
   extend(message: ToldMessage, delta: string, origin: Origin | undefined): void {
     if (delta === "" || this.#ended) return;
     message.text += delta;
@@ -178,7 +178,10 @@ export class Story {
     return [...this.#questions.values()].flatMap(({ summary, open }) => (open ? [summary] : []));
   }
 
-  /** Closes what a turn's ending left open. The Gateway does so too, but only after the ending. */
+  /**
+   * Closes the tool calls and requests that are still open. The Gateway closes them too, but only after the run's last
+   * event.
+   */
   closeAll(): void {
     for (const { id } of this.openApprovals)
       this.tell("approval.resolved", { approvalId: id, status: "cancelled" });
@@ -202,7 +205,7 @@ export class Story {
     if (type !== "assistant.delta") for (const listener of this.#listeners) listener(event);
   };
 
-  /** Takes a fact in, and says whether it is news. */
+  /** Updates the story's state with an event. Returns false if the event repeats what was told, or is out of place. */
   private admit({ type, data }: Fact): boolean {
     if (this.#ended) return false;
     switch (type) {

@@ -11,7 +11,7 @@ const dispatcher = "tool_call";
 const argument = ({ started: { args } }: ToldTool, name: string): string | undefined =>
   Predicate.hasProperty(args, name) && typeof args[name] === "string" ? args[name] : undefined;
 
-/** Only the companion asks about a command as a `tool`. */
+/** What to do about a denial. A command arrives as an approval of kind `tool` only when the companion asked. */
 const adviceOn = (approval: ToldApproval | undefined): string =>
   approval?.summary.kind === "tool"
     ? "The Gateway applies its own exec policy (tools.exec.mode) after the handler. `npx openclaw-sdk doctor` has the fix."
@@ -57,13 +57,13 @@ export const effectsOf = (
   let wrote = false;
   for (const [id, tool] of story.tools) {
     const dispatches = tool.started.toolName === dispatcher;
-    // The inner call speaks for both.
+    // The call that it made is counted in its place.
     if (dispatches && parents.has(id)) continue;
     if (isNoSuchTool(tool.started.toolName, tool.error)) continue;
     const child = children.get(story.work.get(id)?.runId ?? "");
     if (child) denials.push(...child.denials);
     wrote ||= child?.sideEffects === "possible";
-    // A sub-agent's own result speaks for the call that spawned it.
+    // The sub-agent's own result is counted in place of the call that spawned it.
     if (child || tool.started.toolName === "sessions_yield") continue;
     const approval = approvals.get(id);
     const denial = denialOf(tool, approval);

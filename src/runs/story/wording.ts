@@ -26,7 +26,10 @@ const padded = (text: string, stored: string): string =>
   text.trim() +
   stored.slice(stored.trimEnd().length);
 
-/** Chooses between a message's stored text and what was heard of it. Heard words win. */
+/**
+ * Chooses between a message's stored text and the text that was streamed. The streamed words win, because the stored
+ * ones may be masked.
+ */
 export const chooseWording = (stored: string, blocks: number, heard: ReadonlyArray<Heard>): Wording => {
   for (const { text, respaced } of heard.filter(({ cut }) => !cut)) {
     if (text === stored.trim() && (blocks === 1 || !respaced)) return { text: stored };
