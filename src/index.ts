@@ -82,6 +82,7 @@ export { OpenClaw, type OpenClawOptions, type OpenClawService, type OpenClawServ
 export type { Method, Params, Result } from "./protocol/methods.js";
 export type { ArtifactUrl, DownloadError } from "./resources/artifacts.js";
 export { Budget, type BudgetLimits, type BudgetService, type Spending } from "./runs/limits/Budget.js";
+export type { PartialOutput } from "./runs/output/partialOutput.js";
 export type { Attachment, Retain, RunLimits, RunSettings } from "./runs/start/params.js";
 export { type Agent, type AgentSettings, Agents, type AgentsService } from "./services/Agents.js";
 export {

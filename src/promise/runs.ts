@@ -173,6 +173,7 @@ export const coverRuns = (
       ...run,
       events: (options) => events(run.ref, options, own),
       text: waiting(iterable(run.text), id),
+      partialOutput: waiting(iterable(run.partialOutput), id),
       wait: waiting(promised(run.wait), id),
       result: waiting(promised(run.result), id),
       cancel: promised(run.cancel),

@@ -8,6 +8,7 @@ export type { QuestionReply, QuestionRequest } from "../domain/Question.js";
 export type { CompletedRun, RunRef, RunResult } from "../domain/RunResult.js";
 export { Transcript } from "../domain/Transcript.js";
 export { ToolFailure, ToolImage } from "../handlers/AppTool.js";
+export type { PartialOutput } from "../runs/output/partialOutput.js";
 export { AppTool } from "./AppTool.js";
 export type {
   Abortable,

@@ -12,6 +12,7 @@ import { describeSession } from "../resources/sessions.js";
 import { readToolSpace } from "../resources/toolSpace.js";
 import type { Engine } from "../runs/Engine.js";
 import { runEnded } from "../runs/live/Steering.js";
+import { type PartialOutput, partialValues } from "../runs/output/partialOutput.js";
 import type { FindError } from "../runs/Registry.js";
 import type { RunRecord } from "../runs/RunRecord.js";
 import type { HandlerSet } from "../runs/requests/Handlers.js";
@@ -70,6 +71,7 @@ export const runHandle = <A>(
     );
   };
   const wait: Run<A>["wait"] = (options) => Effect.mapError(waitFor(record, options), guard);
+  const result: Run<A>["result"] = () => Effect.flatMap(wait(), (ended) => orRunError(ended, output));
   const handOver = (handlers: HandlerSet): Effect.Effect<void, FindError> =>
     Effect.map(record, ({ active }) => active?.handlers.replace(handlers));
   return {
@@ -78,8 +80,12 @@ export const runHandle = <A>(
     ref,
     events,
     text: () => textOfEvents(events()),
+    partialOutput: () =>
+      Stream.concat(partialValues(events()), Stream.execute(result())).pipe(
+        Stream.map((value) => value as PartialOutput<A>),
+      ),
     wait,
-    result: () => Effect.flatMap(wait(), (result) => orRunError(result, output)),
+    result,
     // A stop is queued even while the run cannot be found anew.
     cancel: () =>
       cancelRun(

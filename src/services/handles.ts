@@ -23,6 +23,7 @@ import type { OutputSchema } from "../domain/shape.js";
 import type { ToolSpace } from "../domain/Tool.js";
 import type { AnyAppTool, AppTool, ServicesOf } from "../handlers/AppTool.js";
 import type { ApprovalHandler, OnApproval, OnQuestion } from "../handlers/handlers.js";
+import type { PartialOutput } from "../runs/output/partialOutput.js";
 import type { ForkOptions } from "../sessions/fork.js";
 import type { RunArtifacts } from "./Artifact.js";
 import type { RunInput } from "./RunParams.js";
@@ -44,6 +45,8 @@ export interface Run<A = undefined> {
   events(options?: EventsOptions): Stream.Stream<OpenClawEvent, EventsError>;
   /** Its text as it comes, with a blank line between messages. */
   text(): Stream.Stream<string, EventsError>;
+  /** The JSON of its typed output, as the model writes it. A run that does not complete fails this as it fails `result`. */
+  partialOutput(): Stream.Stream<PartialOutput<A>, EventsError | RunError>;
   /** Its result, of any status. Interrupting this stops nothing. */
   wait(options?: WaitOptions): Effect.Effect<RunResult, GatewayError | NotFound>;
   /** Its completed result. Any other ending is a typed error. */

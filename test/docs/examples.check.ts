@@ -14,6 +14,7 @@ const printedBy: Record<string, RegExp> = {
   errors: /Out of time after: In the beginning/,
   "first-run": /All 12 tests pass/,
   "low-level": /default agent is main/,
+  nightly: /^([AB], \d{4}-\d\d-\d\d: Report 1: .*\n){2}$/,
   orders: /Order 1, the kettle, is shipped\. Order 2/,
   pipeline: /^(\[\d\/4\] .*urgency \d\n){4}Total cost: \$0\.000[1-9]/,
   promise: /There is one file\.\nThe run is completed/,

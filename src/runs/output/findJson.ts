@@ -69,3 +69,9 @@ export const findJson = (reply: string): Either.Either<unknown, string> => {
   if (isArrayInProse(text, span)) return Either.left("The answer's only JSON is an array within a sentence.");
   return Either.mapLeft(parse(text.slice(span.start, span.end)), () => "The answer holds no valid JSON.");
 };
+
+/** The last JSON value in a reply that is still being written, as far as it has come. */
+export const unfinishedJson = (reply: string): string | undefined => {
+  const span = [...attempts(reply)].findLast((one) => !isArrayInProse(reply, one));
+  return span && span.depth <= deepestJson ? reply.slice(span.start, span.end) : undefined;
+};
