@@ -63,7 +63,6 @@ export { generateIdentity } from "./gateway/identity.js";
 export type { ConnectionOptions, ReconnectSchedule, Secret } from "./gateway/options.js";
 export {
   type AnyAppTool,
-  AppTool,
   type AppToolOptions,
   type ServicesOf,
   type ToolContext,
@@ -152,3 +151,6 @@ export {
 export { type InvokeOptions, type ToolQuery, Tools, type ToolsService } from "./services/Tools.js";
 export type { SessionParams } from "./sessions/create.js";
 export type { ForkOptions } from "./sessions/fork.js";
+export { AppTool } from "./tools/AppTool.js";
+export { type McpClient, McpFailed, type McpToolOptions } from "./tools/fromMcp.js";
+export type { RunToolOptions } from "./tools/fromRun.js";

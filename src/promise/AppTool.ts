@@ -1,5 +1,8 @@
 import * as Effect from "effect/Effect";
 import { type AppToolOptions, AppTool as EffectAppTool, type ToolContext } from "../handlers/AppTool.js";
+import { fromMcp, type McpClient, type McpToolOptions } from "../tools/fromMcp.js";
+import { fromRun, type RunToolOptions } from "../tools/fromRun.js";
+import { settle } from "./settle.js";
 
 /** A function of the app's that an agent can call. */
 export type AppTool = EffectAppTool;
@@ -24,4 +27,9 @@ export const AppTool = {
             catch: (error) => error,
           })),
     }),
+  /** Gives the tools of an MCP server that your app is connected to. A call needs approval unless its tool is read-only. */
+  fromMcp: (client: McpClient, options?: McpToolOptions): Promise<ReadonlyArray<AppTool>> =>
+    settle(fromMcp(client, options)),
+  /** Makes a tool that hands each call to another agent, within the calling run's usage and limits. It stops with that run. */
+  fromRun: <A = { readonly input: string }>(options: RunToolOptions<A, AppTool>): AppTool => fromRun(options),
 };

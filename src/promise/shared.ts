@@ -9,6 +9,8 @@ export type { CompletedRun, RunRef, RunResult } from "../domain/RunResult.js";
 export { Transcript } from "../domain/Transcript.js";
 export { ToolFailure, ToolImage } from "../handlers/AppTool.js";
 export type { PartialOutput } from "../runs/output/partialOutput.js";
+export { type McpClient, McpFailed, type McpToolOptions } from "../tools/fromMcp.js";
+export type { RunToolOptions } from "../tools/fromRun.js";
 export { AppTool } from "./AppTool.js";
 export type {
   Abortable,

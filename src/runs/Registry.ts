@@ -97,6 +97,7 @@ export class Registry {
         const report = (): void => onSpending({ usage: run.meter.usage, toolCalls: toolCallsOf(run) });
         run.meter.listen(report);
         run.story.listen(({ type }) => type === "tool.call.started" && report());
+        if (known) report();
       }
       const record = known ?? (yield* this.launch(run as ActiveRun, driveFound(run as ActiveRun)));
       return yield* whenFound(record);

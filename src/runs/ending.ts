@@ -180,6 +180,7 @@ export const conclude = Effect.fnUntraced(function* (
   if (given === "forgotten") return yield* leftHistory(run.ref);
   if (given === "absent") return yield* noRun(run.ref.runId);
   run.halt();
+  yield* run.children.stopToolRuns;
   const { notes, turns } = snapshot;
   const usage = run.meter.withChildren(ownUsage(snapshot));
   const own = isStarter ? plan : undefined;
@@ -188,9 +189,9 @@ export const conclude = Effect.fnUntraced(function* (
   let { result, note, isPlain, answer } = replay(run, snapshot, ending, usage, { recovered });
 
   const leftRows = turns.length > 0 || run.story.started !== undefined;
+  const rowsSayAll = isPlain && notes.rules === undefined && !run.meter.countsToolRuns;
   // An attempt that left no row needs a note even from a later caller, or its key would run again after a restart.
-  const mustNote =
-    run.isInCharge && !notes.ending && (wasLive ? !isPlain || notes.rules !== undefined : !leftRows);
+  const mustNote = run.isInCharge && !notes.ending && (wasLive ? !rowsSayAll : !leftRows);
   const kept = mustNote ? yield* keepNotes(run, { ending: note }) : notes;
   if (kept?.ending && kept.ending !== note)
     ({ result } = replay(run, { ...snapshot, notes: kept }, ending, usage, { recovered }));

@@ -19,6 +19,7 @@ import { canonicalKey } from "../resources/sessionKey.js";
 import { listSessionRows } from "../resources/sessions.js";
 import { latestRun } from "../runs/find.js";
 import type { RunRecord } from "../runs/RunRecord.js";
+import { CallingRun } from "../runs/requests/CallingRun.js";
 import type { HandlerSet } from "../runs/requests/Handlers.js";
 import { orRunError } from "../runs/result.js";
 import { planRun } from "../runs/start/params.js";
@@ -48,11 +49,20 @@ const requiredHandler = Effect.catchAllDefect(ApprovalHandler, () =>
   ),
 );
 
-const handlersFor = ({
-  output,
-  outputRetries,
-  tools,
-}: AttachOptions<unknown, AnyAppTool>): Effect.Effect<HandlerSet, never, ApprovalHandler> =>
+/** The client whose run called a tool. The tool's own `Runs` may be another client's, or missing. */
+export class CallingClient extends Context.Tag("@openclaw/sdk/CallingClient")<CallingClient, RunsService>() {}
+
+/** A tool gets its caller's services, but its span and its calling run come from the run that calls it. */
+const servicesForTools = (services: Context.Context<never>, runs: RunsService): Context.Context<never> =>
+  (services as Context.Context<Tracer.ParentSpan | CallingRun>).pipe(
+    Context.omit(Tracer.ParentSpan, CallingRun),
+    Context.add(CallingClient, runs),
+  );
+
+const handlersFor = (
+  runs: RunsService,
+  { output, outputRetries, tools }: AttachOptions<unknown, AnyAppTool>,
+): Effect.Effect<HandlerSet, never, ApprovalHandler> =>
   Effect.zipWith(requiredHandler, Effect.context<never>(), (approvals, services) => {
     const questions = Option.getOrUndefined(Context.getOption(services, QuestionHandler));
     return {
@@ -64,8 +74,7 @@ const handlersFor = ({
       output,
       outputRetries,
       tools,
-      // A tool's span belongs under the run's.
-      services: tools && Context.omit(Tracer.ParentSpan)(services as Context.Context<Tracer.ParentSpan>),
+      services: tools && servicesForTools(services, runs),
     };
   });
 
@@ -84,7 +93,7 @@ const make = Effect.gen(function* () {
       const given = yield* planRun(params, connection.hello().policy);
       const plan = { ...given, isolation: given.isolation ?? core.isolation };
       yield* connection.requireScope("agent.run");
-      return yield* engine.start(plan, yield* driverFor(plan), yield* handlersFor(plan), owner);
+      return yield* engine.start(plan, yield* driverFor(plan), yield* handlersFor(runs, plan), owner);
     });
   const handle = <A>(record: RunRecord, output?: OutputSchema<A>): Run<A> =>
     runHandle(core, runs, record.ref, record, output);
@@ -133,7 +142,7 @@ const make = Effect.gen(function* () {
     start: (params) => Effect.map(begin(params), (record) => handle(record, schemaOf(params))),
     attach: (ref, options = {}) =>
       Effect.gen(function* () {
-        const handlers = yield* handlersFor(yield* decodeAttach(options));
+        const handlers = yield* handlersFor(runs, yield* decodeAttach(options));
         yield* connection.requireScope("agent.run");
         return handle(
           yield* engine.find(ref, {

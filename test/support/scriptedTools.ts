@@ -3,6 +3,7 @@ import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { basename, dirname, extname, resolve } from "node:path";
 import * as Effect from "effect/Effect";
 import { addArtifact } from "../../src/testing/fake/artifacts.js";
+import { callAppTool } from "../../src/testing/fake/companion.js";
 import { spawn as spawnChild, yieldToChildren } from "../../src/testing/fake/delegation.js";
 import { execTool, type Process } from "../../src/testing/fake/guardedTools.js";
 import { askUserTool } from "../../src/testing/fake/questions.js";
@@ -92,6 +93,9 @@ function toolNamed(name: string, args: any, { cwd, permissionMode }: Session): T
 export const toolStep = (name: string, args: any): Step => ({
   name,
   play: (run) => {
+    const binding = run.world.companion?.bindingOf(run.session.key, run.id);
+    const appTool = typeof binding === "object" && binding.tools?.find(({ shownAs }) => shownAs === name);
+    if (appTool) return callAppTool(run, appTool.name, args);
     if (name === "sessions_yield") return yieldToChildren(run);
     if (args.id === "sessions_spawn") return spawnChild(run, args.args.task);
     if (name !== "tool_call" || args.id !== "ask_user") {

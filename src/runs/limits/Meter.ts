@@ -23,6 +23,18 @@ export class Meter {
   readonly #listeners = new Set<(goesOn: boolean) => void>();
 
   readonly #children = new Map<string, Spending>();
+  /** The children that the app's tools started. Unlike sub-agents, they are charged to a budget by themselves. */
+  readonly #startedByTools = new Set<string>();
+
+  /** What a budget is charged for this run. */
+  get chargeable(): Usage | undefined {
+    return this.withChildren(usageOf(this.#calls.values()), this.#startedByTools);
+  }
+
+  /** Whether the usage includes runs of which the Gateway does not know that they belong to this one. */
+  get countsToolRuns(): boolean {
+    return this.#startedByTools.size > 0;
+  }
 
   get usage(): Usage | undefined {
     return this.withChildren(usageOf(this.#calls.values()));
@@ -33,8 +45,9 @@ export class Meter {
   }
 
   /** Adds what the run's own rows lack: its sub-agents' usage, and that of a Codex turn which has not finished. */
-  withChildren(own: Usage | undefined): Usage | undefined {
-    const others = [usageOf(this.#reported), ...[...this.#children.values()].map(({ usage }) => usage)];
+  withChildren(own: Usage | undefined, except?: ReadonlySet<string>): Usage | undefined {
+    const children = [...this.#children].filter(([runId]) => !except?.has(runId));
+    const others = [usageOf(this.#reported), ...children.map(([, { usage }]) => usage)];
     return others.some(Boolean) ? sumUsage([own, ...others]) : own;
   }
 
@@ -45,6 +58,10 @@ export class Meter {
   setChild(runId: string, spending: Partial<Spending>): void {
     this.#children.set(runId, { usage: undefined, toolCalls: 0, ...this.#children.get(runId), ...spending });
     this.announce();
+  }
+
+  markStartedByTool(runId: string): void {
+    this.#startedByTools.add(runId);
   }
 
   add({ role, usage, stopReason, __openclaw }: HistoryRow): void {

@@ -65,7 +65,7 @@ export const enforceBudget = (run: ActiveRun, ledger: Ledger): Effect.Effect<voi
   return Effect.map(ledger.open(check), (charge) =>
     run.meter.listen((more) => {
       goesOn = more;
-      if (!run.joined) charge(run.meter.usage);
+      if (!run.joined) charge(run.meter.chargeable);
       check();
     }),
   );

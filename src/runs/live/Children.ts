@@ -14,6 +14,7 @@ export type FindChild = (
 ) => Effect.Effect<
   {
     readonly resultIfEnded: Effect.Effect<RunResult | undefined, GatewayError>;
+    readonly abandon: Effect.Effect<void>;
     wait(timeoutMs: undefined): Effect.Effect<RunResult, GatewayError>;
   },
   GatewayError | NotFound
@@ -28,6 +29,8 @@ export class Children {
   readonly results = new Map<string, RunResult>();
   /** Those that have a result, or whose sessions are gone. */
   readonly read = new Set<string>();
+  /** How to stop each run that a tool started and that has not been seen to end. */
+  readonly #toolRuns = new Map<string, Effect.Effect<void>>();
 
   constructor(
     private readonly findChild: FindChild,
@@ -63,6 +66,24 @@ export class Children {
         { onlyIfMissing: true, immediate: false },
       );
     });
+  }
+
+  /** Waits for a run that one of the app's tools started, and meanwhile counts what it spends. */
+  include(ref: RunRef): Effect.Effect<RunResult, GatewayError | NotFound> {
+    return Effect.gen(this, function* () {
+      this.meter.markStartedByTool(ref.runId);
+      const child = yield* this.findChild(ref, (spending) => this.meter.setChild(ref.runId, spending));
+      this.#toolRuns.set(ref.runId, child.abandon);
+      const result = yield* child.wait(undefined);
+      this.#toolRuns.delete(ref.runId);
+      this.meter.setChild(ref.runId, { usage: result.usage });
+      return result;
+    });
+  }
+
+  /** The Gateway does not know that these runs belong to their parent, so its stop of the parent leaves them going. */
+  get stopToolRuns(): Effect.Effect<void> {
+    return Effect.all([...this.#toolRuns.values()], { concurrency: "unbounded", discard: true });
   }
 
   private find({ runId, childSessionKey = "" }: LeftGoing): ReturnType<FindChild> {

@@ -17,6 +17,7 @@ import { hasOpenTask } from "../../resources/tasks.js";
 import type { ActiveRun, Binding } from "../ActiveRun.js";
 import type { Plan } from "../start/params.js";
 import { sessionBusy } from "../start/send.js";
+import { CallingRun } from "./CallingRun.js";
 import { runAppTool } from "./runAppTool.js";
 
 const scope = "agent.run";
@@ -55,7 +56,8 @@ const serveCalls = Effect.fnUntraced(function* (run: ActiveRun) {
     offer: () => ({ runId: run.subject.runId, bound: isBound(), toolRank: toolRank() }),
     call: (call) => {
       if (call.kind === "approval") run.requests.tellRequest(companionApproval(connection, call));
-      else if (run.handlers.current?.tools) fork(call.id, atOnce.withPermits(1)(runAppTool(run, call)));
+      else if (run.handlers.current?.tools)
+        fork(call.id, atOnce.withPermits(1)(Effect.provideService(runAppTool(run, call), CallingRun, run)));
     },
     ended: (ending) => {
       run.requests.tellResolved(ending.id, ending);
