@@ -40,6 +40,7 @@ export const coreMethods: ReadonlyArray<string> = [
   "sessions.dispatch",
   "sessions.files.get",
   "sessions.fork",
+  "sessions.rewind",
   "sessions.list",
   "sessions.messages.subscribe",
   "sessions.messages.unsubscribe",

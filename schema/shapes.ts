@@ -68,7 +68,8 @@ const transcript: Fields = {
   SessionInfo: partial({
     ...each(
       `key sessionId agentId label displayName status permissionMode activeLeafEntryId lastRunId lastRunError
-       parentSessionKey spawnedBy model modelProvider modelOverrideSource color archiveReason category autoLabel sessionRoot`,
+       parentSessionKey spawnedBy model modelProvider modelOverrideSource color archiveReason category autoLabel sessionRoot
+       spawnedCwd`,
       maybeString,
     ),
     ...each(

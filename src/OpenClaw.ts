@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Predicate from "effect/Predicate";
 import type * as Stream from "effect/Stream";
+import type { Core } from "./Core.js";
 import { makeCore, OpenClawCore, type Retention } from "./Core.js";
 import type { OpenClawEvent } from "./domain/Event.js";
 import type { ConnectError, CursorExpired, GatewayError, InvalidInput } from "./domain/errors.js";
@@ -103,6 +104,11 @@ export const withOptions = <A, E>(
   return stray === undefined ? layer() : Layer.fail(invalid(stray, noSuchOption(known)));
 };
 
+const cores = new WeakMap<RunsService, Core>();
+
+/** @internal For the entry points that ask their caller for `OpenClaw` alone. */
+export const coreOf = ({ runs }: OpenClawService): Core => cores.get(runs) as Core;
+
 const makeClient = Effect.all({
   agents: Agents,
   sessions: Sessions,
@@ -116,7 +122,7 @@ const makeClient = Effect.all({
   environments: Environments,
   gateway: Gateway,
   events: Effect.map(OpenClawCore, ({ feeds }) => feeds.clientEvents),
-});
+}).pipe(Effect.tap((client) => Effect.map(OpenClawCore, (core) => cores.set(client.runs, core))));
 
 /** A client on any transport and device store. This is the only place that opens the shared connection. */
 export const layerClient = ({

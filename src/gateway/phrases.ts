@@ -13,6 +13,7 @@ export const phrases = {
   badRuntime: /Runtime "[^"]*" is not/,
   unknownParent: /unknown parent session/,
   archived: /is archived\. Restore it/,
+  tooLargeToFork: /too large to fork/,
   unknownEntry: /entry not found/i,
   notUserMessage: /not a user message/i,
   unknownTask: /task not found/i,

@@ -46,6 +46,7 @@ const makeClient = (oc: OpenClawService, defaults: Handlers, scope: Scope.Closea
       send: (key, input) => starting((params) => sessions.send(key, params))(input),
       messages: promised(sessions.messages),
       history: promised(sessions.history),
+      rewind: promised(sessions.rewind),
       compact: promised(sessions.compact),
       abort: promised(sessions.abort),
       archive: promised(sessions.archive),

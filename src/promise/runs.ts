@@ -196,6 +196,7 @@ export const coverRuns = (
     fork: coveredBy(session.fork, coverSession),
     messages: promised(session.messages),
     history: promised(session.history),
+    rewind: promised(session.rewind),
     compact: promised(session.compact),
     abort: promised(session.abort),
     archive: promised(session.archive),

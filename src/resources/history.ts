@@ -21,6 +21,8 @@ export interface History {
   readonly rows: ReadonlyArray<HistoryRow>;
   readonly pending: ChatHistoryResult["pendingInputs"];
   readonly inFlightRunId: string | undefined;
+  /** Its last row is what a run had said when it was stopped. */
+  readonly endsInStoppedAnswer?: boolean | undefined;
 }
 
 const toHistory = (page: ChatHistoryResult, rows: ReadonlyArray<HistoryRow>): History => ({
@@ -29,6 +31,7 @@ const toHistory = (page: ChatHistoryResult, rows: ReadonlyArray<HistoryRow>): Hi
   rows,
   pending: page.pendingInputs,
   inFlightRunId: page.inFlightRun?.runId,
+  endsInStoppedAnswer: page.messages.at(-1)?.openclawAbort !== undefined,
 });
 
 /** A session's state, without its transcript. */

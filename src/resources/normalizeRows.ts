@@ -1,7 +1,9 @@
 // Gives a transcript the form that the built-in runtime stores, so that no reader asks which runtime wrote it.
+
 import type { HistoryBlock, HistoryRow } from "../protocol/generated/types.js";
 import { blocksOf, textOf } from "./rows.js";
 import { fromClaudeResult } from "./runtimeTools.js";
+import { withoutStoppedAnswer } from "./stoppedAnswer.js";
 
 /** The Gateway shows each text block before a tool call as a row of its own, all under the message's id. */
 const joinBlocks = (rows: ReadonlyArray<HistoryRow>): ReadonlyArray<HistoryRow> => {
@@ -123,4 +125,4 @@ const fromClaude = (rows: ReadonlyArray<HistoryRow>): ReadonlyArray<HistoryRow> 
 };
 
 export const normalizeRows = (rows: ReadonlyArray<HistoryRow>): ReadonlyArray<HistoryRow> =>
-  fromClaude(joinBlocks(rows).map(fromCodex));
+  fromClaude(joinBlocks(rows).map(fromCodex)).map(withoutStoppedAnswer);

@@ -64,8 +64,8 @@ export const writeNotes = Effect.fnUntraced(function* (
   { connection, capabilities }: SessionHost,
   { runId, sessionKey }: RunRef,
   notes: RunNotes,
+  scope: AppScope = "agent.run",
 ): Effect.fn.Return<RunNotes, GatewayError> {
-  const scope = "agent.run";
   if ((yield* capabilities(scope)).companion) {
     const [key, text] = [companionKey(runId, notes), forCompanion(notes)];
     const { ending } = yield* callCompanion(

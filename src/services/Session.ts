@@ -16,6 +16,7 @@ import { forkSession } from "../sessions/fork.js";
 import { readConversation } from "./conversation.js";
 import type { RunsService, Session, SessionCalls } from "./handles.js";
 import { withParams } from "./RunParams.js";
+import { rewindSession } from "./rewind.js";
 
 const decodeCompact = decodeInput(
   Schema.Struct({ maxLines: Schema.optional(Schema.Int.pipe(Schema.positive())) }),
@@ -66,6 +67,7 @@ export const sessionCalls = (core: Core, runs: RunsService, sessionKey: string):
       Effect.map(forkSession(engine.site, sessionKey, options, core.isolation), (copy) =>
         sessionHandle(core, runs, copy),
       ),
+    rewind: (options) => Effect.asVoid(rewindSession(engine.site, sessionKey, options)),
     compact: (options = {}) =>
       Effect.gen(function* () {
         const { maxLines } = yield* decodeCompact(options);

@@ -60,6 +60,11 @@ export interface SessionsService {
   history(key: string, options?: HistoryOptions): Effect.Effect<HistoryPage, GatewayError | NotFound>;
   /** Copies a session into a new one. */
   fork(key: string, options?: ForkOptions): Effect.Effect<Session, StopError | SessionBusy | Unsupported>;
+  /** Drops a user's message and all after it. `before` is the id of that message, or of its run. */
+  rewind(
+    key: string,
+    options: { readonly before: string },
+  ): Effect.Effect<void, StopError | SessionBusy | Unsupported>;
   /** Shortens what the model is given. Needs `admin` too. */
   compact(key: string, options?: CompactOptions): Effect.Effect<Compaction, StopError | SessionBusy>;
   /** Stops its active and queued runs, and tells whether one was going on. */
@@ -126,6 +131,7 @@ const make = Effect.gen(function* () {
     messages: (key) => session(key).messages(),
     history: (key, options) => session(key).history(options),
     fork: (key, options) => session(key).fork(options),
+    rewind: (key, options) => session(key).rewind(options),
     compact: (key, options) => session(key).compact(options),
     abort: (key) => session(key).abort(),
     archive: (key) => session(key).archive(),

@@ -95,6 +95,8 @@ export interface SessionCalls {
   history(options?: HistoryOptions): Effect.Effect<HistoryPage, GatewayError | NotFound>;
   /** Copies it into a new session. Needs `session.write`. */
   fork(options?: ForkOptions): Effect.Effect<Session, StopError | SessionBusy | Unsupported>;
+  /** Drops a user's message and all after it. `before` is the id of that message, or of its run. Needs `session.write`. */
+  rewind(options: { readonly before: string }): Effect.Effect<void, StopError | SessionBusy | Unsupported>;
   /** Shortens what the model is given. Needs `session.write` and `admin`. */
   compact(options?: CompactOptions): Effect.Effect<Compaction, StopError | SessionBusy>;
   /** Stops its active and queued runs, and tells whether one was going on. Needs `session.write`. */

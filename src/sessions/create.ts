@@ -58,11 +58,14 @@ export const onWire = (mode: PermissionMode) => (mode === "inherit" ? undefined 
 export const orLabelTaken = refusedAs(phrases.labelTaken, () => invalid("label", "another session has it"));
 
 /** The Gateway has a wording of its own for each method that a busy session refuses. */
-export const orBusy = (sessionKey: string) =>
-  refusedAs(phrases.sessionBusy, () => {
-    const message = `A run is using the session ${sessionKey}. Wait for it, or abort it.`;
-    return new SessionBusy({ sessionKey, retryable: true, message });
+export const busySession = (sessionKey: string): SessionBusy =>
+  new SessionBusy({
+    sessionKey,
+    retryable: true,
+    message: `A run is using the session ${sessionKey}. Wait for it, or abort it.`,
   });
+
+export const orBusy = (sessionKey: string) => refusedAs(phrases.sessionBusy, () => busySession(sessionKey));
 
 const isOrphan = ({ message }: GatewayError): boolean => phrases.unknownParent.test(message);
 

@@ -3,19 +3,17 @@ import * as Schema from "effect/Schema";
 import { checkDepth, leafParams } from "../confinement/leaves.js";
 import type { GatewayError } from "../domain/errors.js";
 import { endUserOf, isLeafKey, leafName, newSessionName, sessionKeyFor } from "../domain/ids.js";
-import { decodeInput, invalid, Name } from "../domain/input.js";
+import { decodeInput, Name } from "../domain/input.js";
 import type { Isolation, PermissionMode, SessionSummary } from "../domain/Session.js";
 import { present } from "../domain/values.js";
 import type { ConnectionService } from "../gateway/Connection.js";
-import { notFound, refusedAs } from "../gateway/notFound.js";
-import { phrases } from "../gateway/phrases.js";
 import type { Params } from "../protocol/methods.js";
-import { setArchived } from "../resources/archive.js";
 import { readState } from "../resources/history.js";
 import { privateFolder } from "../resources/privateFolder.js";
 import { canonicalKey } from "../resources/sessionKey.js";
 import { describeSession, findSession } from "../resources/sessions.js";
 import { newKey, onWire, optionsFor, orBusy, orLabelTaken, type SessionHost, shared } from "./create.js";
+import { copyBefore } from "./cut.js";
 
 /** A copy to make of a session. */
 export interface ForkOptions {
@@ -28,25 +26,6 @@ export interface ForkOptions {
 
 const decodeFork = decodeInput(Schema.Struct({ ...shared, before: Schema.optional(Name) }), "options");
 const scope = "session.write";
-
-/** Only this method cuts a conversation short, and its copy has no settings. So that copy is just a step on the way. */
-const cutBefore = (connection: ConnectionService, sessionKey: string, entryId: string) =>
-  Effect.acquireRelease(
-    connection.callOnce("sessions.fork", { sessionKey, entryId }, { scope }).pipe(
-      orBusy(sessionKey),
-      refusedAs(phrases.unknownEntry, () =>
-        notFound("message", entryId, "sessions.messages() gives their ids."),
-      ),
-      refusedAs(phrases.notUserMessage, () => invalid("before", "expected the id of a user's message")),
-      Effect.map((copy) => copy.sessionKey),
-    ),
-    (key) =>
-      findSession(connection, key, scope).pipe(
-        Effect.flatMap((copy) => setArchived(connection, copy, true, { scope })),
-        Effect.andThen(connection.call("sessions.delete", { key, archivedOnly: true }, { scope })),
-        Effect.ignoreLogged,
-      ),
-  );
 
 /** The Gateway would give the copy the agent's whole workspace. */
 const placeLike = Effect.fnUntraced(function* (
@@ -82,7 +61,8 @@ export const forkSession = Effect.fnUntraced(function* (
     ...leafParams(key),
     ...(endUserOf(key) ? privateFolder(key) : yield* placeLike(connection, source)),
     key,
-    parentSessionKey: before === undefined ? source.key : yield* cutBefore(connection, source.key, before),
+    parentSessionKey:
+      before === undefined ? source.key : (yield* copyBefore(connection, source.key, before)).sessionKey,
     fork: true,
     label,
     permissionMode: onWire(mode),

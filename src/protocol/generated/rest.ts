@@ -112,7 +112,6 @@ const sendSessionsViewerPresenceSetParams: Node = lazy(() => object({ sessionKey
 const sendSessionsPreviewParams: Node = lazy(() => object({ keys: sendModelsAuthLogoutParamsProfileIds }, { limit: limited(number, { integer: true, minimum: 1 }), maxChars: limited(number, { integer: true, minimum: 20 }) }));
 const sendSessionsCompactionBranchParams: Node = lazy(() => object({ key: nonEmptyString, checkpointId: nonEmptyString }, { agentId: nonEmptyString }));
 const sendSessionsBranchesSwitchParams: Node = lazy(() => object({ sessionKey: nonEmptyString, leafEntryId: nonEmptyString }, { agentId: nonEmptyString }));
-const sendSessionsRewindParams: Node = lazy(() => object({ sessionKey: nonEmptyString, entryId: nonEmptyString }, { agentId: nonEmptyString }));
 const sendSessionsSendParams: Node = lazy(() => object({ key: nonEmptyString, message: string }, { agentId: nonEmptyString, thinking: string, attachments: array(openObject({ }, { type: string, mimeType: string, fileName: string, content: unknown, sizeBytes: number, durationMs: number, width: number, height: number, origin: literal("paste", "file") })), timeoutMs: limited(number, { integer: true, minimum: 0 }), idempotencyKey: nonEmptyString, mentions: limited(array(object({ profileId: limited(string, { minLength: 1, maxLength: 256 }), start: limited(number, { integer: true, minimum: 0, maximum: 9007199254740991 }), end: limited(number, { integer: true, minimum: 1, maximum: 9007199254740991 }) })), { maxItems: 10 }) }));
 const sendSessionsGoalUpdateParams: Node = lazy(() => union(object({ sessionKey: nonEmptyString, goalId: nonEmptyString, operationId: limited(string, { minLength: 1, maxLength: 128 }), issuedAtMs: limited(number, { integer: true, minimum: 0 }), action: literal("edit"), objective: limited(string, { minLength: 1, maxLength: 16000 }) }, { agentId: nonEmptyString, sessionId: nonEmptyString }), object({ sessionKey: nonEmptyString, goalId: nonEmptyString, operationId: limited(string, { minLength: 1, maxLength: 128 }), issuedAtMs: limited(number, { integer: true, minimum: 0 }), action: literal("pause", "resume", "complete", "block") }, { agentId: nonEmptyString, sessionId: nonEmptyString, note: limited(string, { maxLength: 2000 }) })));
 const sendSessionsGoalClearParams: Node = lazy(() => object({ sessionKey: nonEmptyString, goalId: nonEmptyString, operationId: limited(string, { minLength: 1, maxLength: 128 }), issuedAtMs: limited(number, { integer: true, minimum: 0 }) }, { agentId: nonEmptyString, sessionId: nonEmptyString }));
@@ -336,7 +335,6 @@ const readSessionsCompactionBranchResultEntry: Node = lazy(() => object({ sessio
 const readSessionsCompactionRestoreResult: Node = lazy(() => object({ ok: literal(true), key: string, sessionId: string, checkpoint: readSessionsCompactionListResultCheckpointsItem, entry: readSessionsCompactionBranchResultEntry }));
 const readSessionsBranchesListResult: Node = lazy(() => object({ branches: array(object({ leafEntryId: string, headline: string, messageCount: number, active: boolean }, { updatedAt: string })) }));
 const readSessionsBranchesSwitchResult: Node = lazy(() => record(unknown));
-const readSessionsRewindResult: Node = lazy(() => object({ }, { editorText: string, editorAttachments: array(object({ mimeType: string, data: string })) }));
 const readSessionsRecoverResult: Node = lazy(() => object({ ok: literal(true), key: string, sessionId: string, continuation: variants("status", object({ status: literal("started"), runId: string }), object({ status: literal("rejected"), error: readSessionsRecoverResultContinuationError })) }));
 const readSessionsRecoverResultContinuationError: Node = lazy(() => object({ code: string, message: string }, { details: unknown, retryable: boolean, retryAfterMs: number }));
 const readSessionsPluginPatchResult: Node = lazy(() => object({ ok: literal(true), key: string }, { value: unknown }));
@@ -636,7 +634,6 @@ export const methods = {
   "sessions.compaction.restore": method("operator.admin", sendSessionsCompactionBranchParams, readSessionsCompactionRestoreResult),
   "sessions.branches.list": method("operator.read", sendBoardGetParams, readSessionsBranchesListResult),
   "sessions.branches.switch": method("operator.admin", sendSessionsBranchesSwitchParams, readSessionsBranchesSwitchResult),
-  "sessions.rewind": method("operator.admin", sendSessionsRewindParams, readSessionsRewindResult),
   "sessions.recover": method("operator.write", sendSessionsFilesRevealParams, readSessionsRecoverResult),
   "sessions.send": method("operator.write", sendSessionsSendParams, undefined),
   "sessions.goal.update": method("operator.write", sendSessionsGoalUpdateParams, undefined),

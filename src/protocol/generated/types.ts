@@ -459,6 +459,7 @@ export type CoreMethod =
   | "sessions.dispatch"
   | "sessions.files.get"
   | "sessions.fork"
+  | "sessions.rewind"
   | "sessions.list"
   | "sessions.messages.subscribe"
   | "sessions.messages.unsubscribe"
@@ -5919,6 +5920,7 @@ export type SessionInfo = {
   readonly category?: string | null | undefined;
   readonly autoLabel?: string | null | undefined;
   readonly sessionRoot?: string | null | undefined;
+  readonly spawnedCwd?: string | null | undefined;
   readonly createdAt?: number | null | undefined;
   readonly updatedAt?: number | null | undefined;
   readonly startedAt?: number | null | undefined;

@@ -46,10 +46,13 @@ export type NotedEnding = typeof NotedEnding.Type;
 export interface RunNotes {
   readonly rules?: typeof Rules.Type | undefined;
   readonly ending?: NotedEnding | undefined;
+  /** The run has been taken out of its session, or is about to be. */
+  readonly rewound?: boolean | undefined;
 }
 
 const decodeRules = Schema.decodeUnknownOption(Schema.parseJson(Rules));
 const decodeEnding = Schema.decodeUnknownOption(Schema.parseJson(NotedEnding));
+const rewoundNote = { rewound: 1 };
 const labelPrefix = "App runs: ";
 const mostLabelChars = 512;
 const decodeLabel = Schema.decodeUnknownOption(
@@ -57,8 +60,8 @@ const decodeLabel = Schema.decodeUnknownOption(
 );
 
 /** The companion keeps one text under each key. */
-export const companionKey = (runId: string, { ending }: RunNotes): string =>
-  ending ? runId : `${runId}:rules`;
+export const companionKey = (runId: string, { ending, rewound }: RunNotes): string =>
+  ending ? runId : `${runId}:${rewound ? "rewound" : "rules"}`;
 
 /** Shortens an id, because a note has little room. */
 export const shortId = (id: string): string => bytesToHex(sha256(id).subarray(0, 4));
@@ -81,11 +84,15 @@ export const notesOf = (
   return {
     rules: rules ? Option.getOrUndefined(decodeRules(rules)) : undefined,
     ending: ending ? Option.getOrUndefined(decodeEnding(ending)) : undefined,
+    ...((kept[companionKey(runId, { rewound: true })] ?? labelled) === JSON.stringify(rewoundNote) && {
+      rewound: true,
+    }),
   };
 };
 
 /** The fullest form of a note that fits. Details are dropped first, and the fields that decide the result last. */
-const fitting = ({ rules, ending }: RunNotes, mostChars: number): object => {
+const fitting = ({ rules, ending, rewound }: RunNotes, mostChars: number): object => {
+  if (rewound) return rewoundNote;
   if (ending === undefined) return { ...rules };
   const tasks = ending.tasks && Record.map(ending.tasks, ({ status }) => ({ status }));
   const { error, continuations } = ending;

@@ -15,6 +15,7 @@ import type { Plan } from "./params.js";
 import { encodePrompt } from "./prompt.js";
 import { awaitIdle, readUnlessSent, type Sending, sendTurn, sessionBusy } from "./send.js";
 import { checkExisting, checkNamed, createRunSession, modeForNew, restoreFolder } from "./session.js";
+import { stoppedAnswerIn } from "./stoppedAnswer.js";
 
 /** A first message that this client sent. */
 export interface Sent {
@@ -161,7 +162,9 @@ const prepareMessage = Effect.fnUntraced(function* (
     [
       // An attempt that died before it sent anything leaves its session, which is this run's own.
       existing && plan.sessionKey !== undefined ? adopt(existing) : create,
-      encodePrompt(site.connection, agentId, plan.prompt),
+      Effect.flatMap(stoppedAnswerIn(site.connection, sessionKey, existing), (quote) =>
+        encodePrompt(site.connection, agentId, plan.prompt + quote),
+      ),
       watch.subscribe,
     ],
     { concurrency: "unbounded", mode: "either" },

@@ -27,6 +27,9 @@ const mostRenewals = 16;
 export const keyReused = (): InvalidInput =>
   invalid("idempotencyKey", "it was already used for a different prompt or session; a key names one attempt");
 
+const keyRewound = (): InvalidInput =>
+  invalid("idempotencyKey", "its run took place, and sessions.rewind has since taken it back; use a new key");
+
 export const leftHistory = (ref: RunRef): OutcomeUnknown =>
   new OutcomeUnknown({
     method: "chat.history",
@@ -75,7 +78,8 @@ export const readUnlessSent = (
       run.site.connection.call("agent.wait", { runId, timeoutMs: 0 }, { scope: "agent.run" }),
       { concurrent: true },
     );
-    const { ending } = notesOf(runId, endings, turn.history.info.autoLabel);
+    const { ending, rewound } = notesOf(runId, endings, turn.history.info.autoLabel);
+    if (rewound) return yield* keyRewound();
     return leftTrace(turn) || ranModel(report) || ending ? "keyUsed" : turn.history;
   });
 

@@ -11,6 +11,8 @@ export const modelMessages = (session: Session): Array<ModelMessage> =>
         row.role !== "custom" &&
         row.stopReason !== "error" &&
         row.stopReason !== "aborted" &&
+        // The Gateway stores what a stopped run had said, and does not show it to the model.
+        !row.openclawAbort &&
         row.content.length > 0,
     )
     .flatMap((row, at, rows): Array<ModelMessage> => {

@@ -4,6 +4,9 @@ import type { Params } from "../../protocol/methods.js";
 import type { Input } from "./state/records.js";
 import type { World } from "./state/World.js";
 
+/** The pictures of a user's row, which a rewind gives back. */
+export const picturesOf = new WeakMap<object, ReadonlyArray<object>>();
+
 /** Writes an input's user row, unless an earlier send of its key did. */
 export function storeInput({ session, id, message, prompt, provenance, hidden, attachments }: Input): void {
   session.wakes = hidden === "heartbeat";
@@ -12,6 +15,12 @@ export function storeInput({ session, id, message, prompt, provenance, hidden, a
   if (session.rows.some((row) => row.idempotencyKey === idempotencyKey)) return;
   const row = session.append({ role: "user", content: message, prompt, idempotencyKey, provenance });
   const files = attachments as NonNullable<Params<"chat.send">["attachments"]>;
+  picturesOf.set(
+    row,
+    files.flatMap(({ mimeType = "", content }) =>
+      mimeType.startsWith("image/") ? [{ mimeType, data: content }] : [],
+    ),
+  );
   if (files.length > 0)
     Object.assign(row.__openclaw, {
       media: files.map(({ fileName, mimeType }) => ({ fileName, contentType: mimeType })),

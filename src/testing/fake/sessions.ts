@@ -3,6 +3,7 @@ import { approvalReplay, decide } from "./approvals.js";
 import { abort } from "./chat.js";
 import { addWorktree, removeWorktree } from "./git.js";
 import type { Handlers } from "./Handlers.js";
+import { picturesOf } from "./inputs.js";
 import type { Connection } from "./state/Connection.js";
 import { invalid, unavailable } from "./state/Refusal.js";
 import { textOf } from "./state/rows.js";
@@ -102,6 +103,25 @@ function inherit(child: Session, parent: Session, count: number): void {
   child.agentRuntime = parent.agentRuntime;
 }
 
+/** A session that keeps its key gets a new transcript, and so a new id. */
+function renew(world: World, session: Session): void {
+  session.id = world.newId();
+  session.pending = [];
+  session.lastRun = undefined;
+}
+
+/** Where a user's message stands in an idle session, and what the Gateway gives back of it for editing. */
+function findCut(world: World, { sessionKey, agentId, entryId }: Params<"sessions.rewind">, action: string) {
+  const session = findSession(world, sessionKey, agentId);
+  if (!session) throw invalid(`session not found: ${sessionKey}`);
+  if (session.active) throw unavailable(`${action} is unavailable while the agent is working.`);
+  const at = session.rows.findIndex((row) => row.__openclaw.id === entryId);
+  const row = session.rows[at];
+  if (!row) throw invalid(`message entry not found: ${entryId}`);
+  if (row.role !== "user") throw invalid(`entry is not a user message: ${entryId}`);
+  return { session, at, editor: { editorText: textOf(row), editorAttachments: picturesOf.get(row) } };
+}
+
 function create(world: World, params: Params<"sessions.create">, caller: Connection): object {
   const { cwd } = params;
   const parent = forkParent(world, params);
@@ -119,6 +139,7 @@ function create(world: World, params: Params<"sessions.create">, caller: Connect
   const session =
     world.sessions.get(key) ?? Object.assign(new Session(world, key), { spawnDepth: params.spawnDepth ?? 0 });
   if (parent) {
+    renew(world, session);
     const { rows, active } = parent;
     const running = rows.findIndex((row) => active && row.idempotencyKey === `${active.input.id}:user`);
     inherit(session, parent, running < 0 ? rows.length : running);
@@ -244,18 +265,21 @@ export const sessionHandlers = (world: World): Handlers => ({
     return { ok: true, key: session.key, deleted: true, archived: [] };
   },
 
-  "sessions.fork": ({ sessionKey, agentId, entryId }) => {
-    const parent = findSession(world, sessionKey, agentId);
-    if (!parent) throw invalid(`session not found: ${sessionKey}`);
-    if (parent.active) throw unavailable("Fork is unavailable while the agent is working.");
-    const at = parent.rows.findIndex((row) => row.__openclaw.id === entryId);
-    const row = parent.rows[at];
-    if (!row) throw invalid(`message entry not found: ${entryId}`);
-    if (row.role !== "user") throw invalid(`entry is not a user message: ${entryId}`);
-    const child = new Session(world, canonicalKey(`dashboard:${world.newId()}`, parent.agentId));
-    inherit(child, parent, at);
+  "sessions.fork": (params) => {
+    const { session, at, editor } = findCut(world, params, "Fork");
+    const child = new Session(world, canonicalKey(`dashboard:${world.newId()}`, session.agentId));
+    inherit(child, session, at);
     child.changed({ reason: "fork" });
-    return { sessionKey: child.key, editorText: textOf(row) };
+    return { sessionKey: child.key, ...editor };
+  },
+
+  "sessions.rewind": (params) => {
+    const { session, at, editor } = findCut(world, params, "Rewind");
+    if (session.archivedAt !== undefined) throw invalid("Rewind is unavailable for archived sessions.");
+    renew(world, session);
+    session.rows = session.rows.slice(0, at);
+    session.changed({ reason: "rewind" });
+    return editor;
   },
 
   "sessions.compact": ({ key, agentId, maxLines }) => {
