@@ -62,6 +62,7 @@ provokes(
   },
   { client: { scopes: ["tools.invoke"] } },
 );
+provokes("RunBlocked", [Step.exec("make deploy"), Step.say("I may not.")], runs);
 provokes("SessionBusy", [Step.hang()], (oc) =>
   Effect.andThen(
     oc.runs.start({ input: "First", sessionKey: "shared" }),

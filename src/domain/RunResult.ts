@@ -121,6 +121,8 @@ export const RunResult = Schema.Struct({
   /** Whether a tool that can write ran. */
   sideEffects: Schema.Literal("none", "possible"),
   denials: Schema.Array(Denial),
+  /** The run completed, but it changed nothing and its last tool call was denied. So its task is probably not done. */
+  blocked: Schema.optional(Schema.Literal(true)),
   /** The commands that it left running. */
   tasks: Schema.optional(Schema.Array(TaskSummary)),
   environment: Schema.optional(EnvironmentReport),

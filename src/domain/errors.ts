@@ -125,6 +125,9 @@ const ending = { ...common, result: RunResult };
 /** The run ended without an answer. `result.error.code` says why. */
 export class RunFailed extends Schema.TaggedError<RunFailed>()("RunFailed", ending) {}
 
+/** The agent gave up at a denied call, having changed nothing. `result` has its answer and its `denials`. */
+export class RunBlocked extends Schema.TaggedError<RunBlocked>()("RunBlocked", ending) {}
+
 /** Somebody stopped the run. */
 export class RunCancelled extends Schema.TaggedError<RunCancelled>()("RunCancelled", ending) {}
 
@@ -173,9 +176,16 @@ export const StartError = Schema.Union(
 );
 
 /** A run's bad endings. Each holds the `result`. */
-export type RunError = RunFailed | RunCancelled | RunTimedOut | LimitExceeded | OutputInvalid;
+export type RunError = RunFailed | RunBlocked | RunCancelled | RunTimedOut | LimitExceeded | OutputInvalid;
 /** Its Schema, for an `HttpApi` or a workflow. */
-export const RunError = Schema.Union(RunFailed, RunCancelled, RunTimedOut, LimitExceeded, OutputInvalid);
+export const RunError = Schema.Union(
+  RunFailed,
+  RunBlocked,
+  RunCancelled,
+  RunTimedOut,
+  LimitExceeded,
+  OutputInvalid,
+);
 
 /** What reading events can raise. */
 export type EventsError = GatewayError | NotFound | CursorExpired | JournalUnavailable;

@@ -46,6 +46,8 @@ export class ActiveRun {
   readonly underWay = Deferred.unsafeMake<void>(FiberId.none);
   /** Opens once the Gateway has stopped working on the run, which is before its environment is released. */
   readonly halted = Effect.unsafeMakeLatch();
+  /** Opens once the Gateway has the run's prompt, from this client or from another that used the same key. */
+  readonly withGateway = Effect.unsafeMakeLatch();
   readonly #warnings = new Set<string>();
   /** The warnings for the run's result. */
   readonly warnings: ReadonlySet<string> = this.#warnings;

@@ -70,7 +70,7 @@ export class Engine {
         const result = yield* record.resultIfEnded;
         if (
           result === undefined ||
-          result.status === "completed" ||
+          (result.status === "completed" && !result.blocked) ||
           record.state === "unused" ||
           !isRepeatable(plan, result, true)
         )
@@ -163,6 +163,7 @@ export class Engine {
             yield* restore(checkStoredPrompt(connection, known.ref, plan.input));
           else if (known.fingerprint !== fingerprint) return yield* keyReused();
           known.active?.handlers.fill(handlers);
+          if (plan.ifBusy === "wait") yield* restore(known.leftQueue);
           return { record: known, launched: false };
         }
 
@@ -180,7 +181,9 @@ export class Engine {
         if (owner) yield* record.ownBy(owner);
         // Without a key, a caller who never got the run could never find it.
         const unclaimed = owner || idempotencyKey === undefined ? record.abandon : Effect.void;
-        yield* Effect.onInterrupt(restore(record.accepted), () => unclaimed);
+        const ready =
+          plan.ifBusy === "wait" ? Effect.andThen(record.accepted, record.leftQueue) : record.accepted;
+        yield* Effect.onInterrupt(restore(ready), () => unclaimed);
         return { record, launched: true };
       }),
     );

@@ -103,6 +103,14 @@ export class RunRecord {
     return Deferred.await(this.#accepted);
   }
 
+  /** Waits until the run no longer depends on this process to be sent: the Gateway has it, or it has ended. */
+  get leftQueue(): Effect.Effect<unknown, GatewayError> {
+    const run = this.#active;
+    return run === undefined || run.joined
+      ? Effect.void
+      : Effect.raceFirst(Deferred.await(this.#done), run.withGateway.await);
+  }
+
   /** The result, if the run is over or was when it was found. */
   get resultIfEnded(): Effect.Effect<RunResult | undefined, GatewayError> {
     const done = Deferred.await(this.#done);

@@ -72,6 +72,7 @@ export const driveNew = Effect.fnUntraced(function* (
   }
   const start = begun.right;
   if (start._tag === "stopped") return concludeUnsent(run, plan, cancelled);
+  run.withGateway.unsafeOpen();
   if (start._tag === "joined") {
     const joined = yield* readOrFollow(run, plan, Effect.succeed(start.watch));
     return { ...joined, result: yield* driver.revisit(run, joined.result) };

@@ -3,6 +3,7 @@ import * as Either from "effect/Either";
 import {
   LimitExceeded,
   OutputInvalid,
+  RunBlocked,
   RunCancelled,
   type RunError,
   RunFailed,
@@ -16,15 +17,18 @@ import { readAnswer } from "./output/repair.js";
 import { effectsOf } from "./story/effects.js";
 
 /** The result of a run that is still going. */
-export const resultSoFar = ({ subject, story, children }: ActiveRun): RunResult =>
-  present({
+export const resultSoFar = ({ subject, story, children }: ActiveRun): RunResult => {
+  const { denials, sideEffects } = effectsOf(story, children.results);
+  return present({
     runId: subject.runId,
     status: "accepted",
     sessionId: subject.sessionId,
     sessionKey: subject.sessionKey,
     startedAt: story.started?.startedAt,
-    ...effectsOf(story, children.results),
+    denials,
+    sideEffects,
   });
+};
 
 /** A result as events carry it. A value that holds a secret is left out, and its text no longer decodes. */
 export const withoutSecrets = (run: ActiveRun, result: RunResult): RunResult => {
@@ -38,12 +42,19 @@ export const withoutSecrets = (run: ActiveRun, result: RunResult): RunResult => 
   };
 };
 
+const blocked = (result: RunResult): RunBlocked => {
+  const { toolName = "a tool", cause } = result.denials.at(-1) ?? {};
+  const message = `The run changed nothing, and ended after its call of ${toolName} was not allowed (${cause}). \`result.denials\` says why. Allow the call, or catch RunBlocked and read the answer from its \`result\`.`;
+  return new RunBlocked({ result, message, retryable: false });
+};
+
 /** A completed result, with its output decoded, or the error that stands for any other ending. */
 export const orRunError = <A>(
   result: RunResult,
   schema: OutputSchema<A> | undefined,
 ): Effect.Effect<CompletedRun<A>, RunError> =>
   Effect.gen(function* () {
+    if (result.blocked) return yield* blocked(result);
     const { status, error, output } = result;
     const text = output?.text ?? "";
     // The value was taken from the model's own text, before any redaction.

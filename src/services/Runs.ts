@@ -91,7 +91,9 @@ const make = Effect.gen(function* () {
   ): Effect.Effect<RunRecord, StartError, ApprovalHandler> =>
     Effect.gen(function* () {
       const given = yield* planRun(params, connection.hello().policy);
-      const plan = { ...given, isolation: given.isolation ?? core.isolation };
+      // A run without an owner is meant to outlive this process, which it cannot do while it waits here for its session.
+      const ifBusy = given.ifBusy ?? (owner ? "queue" : "wait");
+      const plan = { ...given, ifBusy, isolation: given.isolation ?? core.isolation };
       yield* connection.requireScope("agent.run");
       return yield* engine.start(plan, yield* driverFor(plan), yield* handlersFor(runs, plan), owner);
     });

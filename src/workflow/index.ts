@@ -54,7 +54,8 @@ const attempt = <A, T extends AnyAppTool>(name: string, params: Omit<RunParams<A
     const runs = yield* Runs;
     const idempotencyKey = yield* Activity.idempotencyKey(name, { includeAttempt: true });
     if (!(yield* isInterrupted)) {
-      const run = yield* runs.start({ ifFailed: "retry", ...params, idempotencyKey });
+      // If this worker dies while the run is queued, the next one starts it again under the same key.
+      const run = yield* runs.start({ ifFailed: "retry", ifBusy: "queue", ...params, idempotencyKey });
       const interruption = Effect.repeat(isInterrupted, {
         schedule: Schedule.spaced("1 second"),
         until: (yes) => yes,

@@ -3,6 +3,7 @@ import { ApprovalHandler, Runs, ToolImage } from "@openclaw/sdk";
 import { type FakeGateway, Step, TestOpenClaw } from "@openclaw/sdk/testing";
 import { Effect, Schedule } from "effect";
 import { runIdFor } from "../../src/domain/ids.js";
+import { orBlocked } from "../support/runs.js";
 import { askUser, pass, replicas, soon, toolOf } from "./replicas.js";
 
 const done = Step.say("Done.");
@@ -101,7 +102,7 @@ it.scoped("ends a call whose result the companion refuses", () =>
 it.scoped("denies a call whose decision the companion refuses", () =>
   Effect.gen(function* () {
     const { replica } = yield* replicas(() => [Step.exec("echo a"), done]);
-    const { denials } = yield* soon((yield* replica()).runs.run({ input: "Go" }));
+    const { denials } = yield* soon(orBlocked((yield* replica()).runs.run({ input: "Go" })));
     expect(denials).toMatchObject([{ cause: "denied" }]);
   }).pipe(
     Effect.provide(

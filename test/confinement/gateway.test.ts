@@ -6,6 +6,7 @@ import { protocolVersion } from "../../src/companion/protocol.js";
 import { DeviceStore } from "../../src/gateway/DeviceStore.js";
 import { Transport } from "../../src/gateway/Transport.js";
 import { layerClient } from "../../src/OpenClaw.js";
+import { orBlocked } from "../support/runs.js";
 
 const onFake =
   <A, E>(
@@ -42,7 +43,7 @@ describe("a companion that is installed", () => {
           expect(error.message).toContain("npx openclaw-sdk setup");
           expect(fake.prompts).toEqual([]);
           yield* Effect.sleep("1100 millis");
-          expect((yield* oc.runs.run("Hi")).denials).toHaveLength(1);
+          expect((yield* orBlocked(oc.runs.run("Hi"))).denials).toHaveLength(1);
         }),
       ),
     );
@@ -52,7 +53,7 @@ describe("a companion that is installed", () => {
     onFake({ companion: true }, (oc, fake) =>
       Effect.gen(function* () {
         fake.refuseNext(status, failure);
-        const { runId } = yield* oc.runs.run("Hi");
+        const { runId } = yield* orBlocked(oc.runs.run("Hi"));
         expect(fake.setups).toMatchObject([{ runId }]);
       }),
     ),
@@ -65,7 +66,7 @@ it.live(
     Effect.gen(function* () {
       expect((yield* Effect.flip(oc.runs.run("Hi"))).message).toMatch(/sessions_create.*tools\.deny.*setup/);
       expect(fake.prompts).toEqual([]);
-      yield* oc.runs.run({ input: "Hi", isolation: "none" });
+      yield* orBlocked(oc.runs.run({ input: "Hi", isolation: "none" }));
       expect(fake.prompts).toHaveLength(1);
     }),
   ),
@@ -101,7 +102,7 @@ it.live(
     Effect.gen(function* () {
       const session = yield* oc.sessions.create({ runtime: "codex" });
       expect(session.key).toContain(":subagent:");
-      yield* session.run("Hi");
+      yield* orBlocked(session.run("Hi"));
       const other = oc.runs.run({ input: "Hi", sessionKey: session.key, runtime: "openclaw" });
       expect(yield* Effect.flip(other)).toMatchObject({ _tag: "Unsupported", feature: "runtime" });
       const unknown = oc.sessions.create({ runtime: "nonsense" });

@@ -9,7 +9,7 @@ import { narrowedConfig } from "../rig/config.js";
 import { hexScript, script } from "../rig/scriptedModel.js";
 import { clientOf, unique } from "../support/namespaces.js";
 import { ownGateway } from "../support/ownGateway.js";
-import { dataOf, exec, play } from "../support/runs.js";
+import { dataOf, exec, orBlocked, play } from "../support/runs.js";
 
 const { onGateway, asOwner, configure } = ownGateway({
   config: {
@@ -124,7 +124,7 @@ describe("on an open Gateway", () => {
     onGateway((oc) =>
       Effect.gen(function* () {
         const result = yield* Effect.provide(
-          oc.runs.run(script({ tool: "read", args: { path: "/etc/passwd" } }, { text: "No." })),
+          orBlocked(oc.runs.run(script({ tool: "read", args: { path: "/etc/passwd" } }, { text: "No." }))),
           QuestionHandler.askUser,
         );
         expect(result.warnings).toEqual([expect.stringContaining("tools.sessions.visibility")]);

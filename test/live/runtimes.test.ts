@@ -13,7 +13,7 @@ import { cell, hexScript } from "../rig/scriptedModel.js";
 import { openWire } from "../rig/wire.js";
 import { afterFile } from "../support/afterFile.js";
 import { type Client, clientOf, firstEvent, unique } from "../support/namespaces.js";
-import { approveAll, dataOf, exec, play, wholeRun } from "../support/runs.js";
+import { approveAll, dataOf, exec, orBlocked, play, wholeRun } from "../support/runs.js";
 
 const gateway = await startRuntimeGateway();
 afterFile(gateway.stop);
@@ -122,7 +122,9 @@ describe("without the companion", () => {
     Effect.gen(function* () {
       const file = unique("file");
       const input = hexScript(exec(`touch ${file}`), { text: "I cannot." });
-      const result = yield* oc.runs.run({ input, model: MODELS["claude-cli"], permissionMode: "read-only" });
+      const result = yield* orBlocked(
+        oc.runs.run({ input, model: MODELS["claude-cli"], permissionMode: "read-only" }),
+      );
       expect(result).toMatchObject({
         output: { text: "I cannot." },
         sideEffects: "none",

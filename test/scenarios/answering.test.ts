@@ -49,7 +49,7 @@ it.scopedLive(
       expect(yield* approvals.get(pending.id)).toMatchObject({ ...request, status: "granted" });
 
       expect(yield* theirs.respond({ decision: "deny" })).toEqual({ applied: true, status: "denied" });
-      expect((yield* other.result()).denials).toMatchObject([{ cause: "denied" }]);
+      expect((yield* other.wait()).denials).toMatchObject([{ cause: "denied" }]);
       expect(yield* approvals.list()).toEqual([]);
     }),
   ),

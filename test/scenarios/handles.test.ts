@@ -3,7 +3,7 @@ import { ApprovalHandler, QuestionHandler } from "@openclaw/sdk";
 import { Effect, Layer, Schema } from "effect";
 import { script } from "../rig/scriptedModel.js";
 import { callsWith, clientOf, onPrepared, onTarget, unique } from "../support/namespaces.js";
-import { askWhere, exec } from "../support/runs.js";
+import { askWhere, exec, orBlocked } from "../support/runs.js";
 
 it.scopedLive(
   "sends no repair when it attaches to an ended run",
@@ -41,8 +41,11 @@ it.scopedLive(
       const steps = [exec("ls production"), { text: '{"target":"production"}' }];
       const asking = yield* oc.runs
         .run({ input: script(askWhere({ isSecret: true }), ...steps), output })
-        .pipe(Effect.provide(handlers));
-      const later = yield* Effect.provide(oc.runs.run({ input: script(...steps), output }), handlers);
+        .pipe(orBlocked, Effect.provide(handlers));
+      const later = yield* Effect.provide(
+        orBlocked(oc.runs.run({ input: script(...steps), output })),
+        handlers,
+      );
       expect([asking.output.value, later.output.value]).toEqual(Array(2).fill({ target: "production" }));
       expect(later.output.text).toBe('{"target":"production"}');
       expect(judged).toEqual(["ls production", "ls production"]);

@@ -1,5 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { type ConnectOptions, InvalidInput, NotFound, OpenClaw, RunFailed } from "@openclaw/sdk/promise";
+import {
+  type ConnectOptions,
+  InvalidInput,
+  NotFound,
+  OpenClaw,
+  RunBlocked,
+  RunFailed,
+} from "@openclaw/sdk/promise";
 import { Schema } from "effect";
 import { expect, it, onTestFinished } from "vitest";
 import { script } from "../rig/scriptedModel.js";
@@ -58,12 +65,17 @@ it("takes handlers from the options or the parameters, and denies without one", 
   const [bare, oc] = [await connect(), await connect({ onApproval: (request) => request.approveOnce() })];
   const input = script(exec("ls"), { text: "done" });
   const throwing = () => Promise.reject(new Error("no"));
+  const blocked = async (run: Promise<unknown>) => {
+    const error = await thrownBy(run);
+    expect(error).toBeInstanceOf(RunBlocked);
+    return (error as RunBlocked).result;
+  };
   const results = await Promise.all([
     oc.runs.run(input),
-    oc.runs.run({ input, onApproval: throwing }),
-    bare.runs.run(input),
+    blocked(oc.runs.run({ input, onApproval: throwing })),
+    blocked(bare.runs.run(input)),
     bare.runs.create(input).then((run) => bare.runs.wait(run.id)),
-    bare.sessions.create().then((session) => session.run(input)),
+    blocked(bare.sessions.create().then((session) => session.run(input))),
   ]);
   const none = ["The run has no onApproval handler."];
   expect(results.map(({ denials }) => denials.map(({ reason }) => reason))).toEqual([

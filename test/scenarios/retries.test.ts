@@ -1,9 +1,9 @@
 import { describe, expect, it } from "@effect/vitest";
-import { Budget, isRetryable } from "@openclaw/sdk";
+import { ApprovalHandler, Budget, isRetryable } from "@openclaw/sdk";
 import { Effect, Fiber, Logger, Schema } from "effect";
 import { script } from "../rig/scriptedModel.js";
 import { callsWith, clientOf, firstEvent, onPrepared, onTarget, unique } from "../support/namespaces.js";
-import { exec, play } from "../support/runs.js";
+import { approveAll, exec, play } from "../support/runs.js";
 
 const overloaded = { status: 503, error: "The model is overloaded." };
 const job = (input: string) => ({ input, idempotencyKey: unique("job"), ifFailed: "retry" }) as const;
@@ -123,11 +123,35 @@ describe("a named session", () => {
         const busy = yield* oc.runs.start({ sessionKey, input: script({ hangMs: 120_000 }) });
         yield* firstEvent(busy.events(), "run.started");
         const params = { sessionKey, input: script({ text: "Sent." }), idempotencyKey: unique("key") };
-        const queued = yield* oc.runs.start(params);
+        const queued = yield* oc.runs.start({ ...params, ifBusy: "queue" });
         yield* queued.cancel();
         expect((yield* queued.wait()).status).toBe("cancelled");
         yield* busy.cancel();
         expect((yield* oc.runs.run(params)).output.text).toBe("Sent.");
+      }),
+    ),
+  );
+
+  it.scopedLive(
+    "returns a started run only when it no longer needs its process",
+    onPrepared((oc, gateway) =>
+      Effect.gen(function* () {
+        const sessionKey = unique("handover");
+        const busy = yield* oc.runs.create({ sessionKey, input: script({ hangMs: 120_000 }) });
+        yield* firstEvent(busy.events(), "run.started");
+        // The second client closes as soon as `start` has returned, as a process that ends would.
+        const { ref } = yield* Effect.gen(function* () {
+          const leaving = yield* clientOf(gateway);
+          const queued = yield* Effect.fork(firstEvent(leaving.events(), "run.queued"));
+          yield* Effect.yieldNow();
+          const started = yield* Effect.fork(
+            leaving.runs.start({ sessionKey, input: script({ text: "Sent." }) }),
+          );
+          yield* Fiber.join(queued);
+          yield* busy.cancel();
+          return yield* Fiber.join(started);
+        }).pipe(Effect.scoped);
+        expect(yield* oc.runs.wait(ref)).toMatchObject({ status: "completed", output: { text: "Sent." } });
       }),
     ),
   );
@@ -145,7 +169,7 @@ describe("a named session", () => {
           Logger.make(({ message }) => lines.push(message)),
         );
         const queued = yield* Effect.flatMap(clientOf(gateway), ({ runs }) =>
-          runs.start({ sessionKey, input: "Later" }),
+          runs.start({ sessionKey, input: "Later", ifBusy: "queue" }),
         ).pipe(Effect.scoped, Effect.provide(logger));
         expect(lines.join()).toContain(queued.id);
         expect(yield* queued.wait()).toMatchObject({ status: "failed", error: { code: "not_started" } });
@@ -153,6 +177,32 @@ describe("a named session", () => {
     ),
   );
 });
+
+it.scopedLive(
+  "fails a run that gave up at a denial, for every reader, and lets its key try again",
+  onTarget((oc, gateway) =>
+    Effect.gen(function* () {
+      const input = script(exec("uname -s"), { text: "Finished." });
+      const job = { input, idempotencyKey: unique("blocked") };
+      for (const { runs } of [oc, yield* clientOf(gateway)])
+        expect(yield* Effect.flip(Effect.provide(runs.run(job), ApprovalHandler.denyAll))).toMatchObject({
+          _tag: "RunBlocked",
+          retryable: false,
+          result: { status: "completed", blocked: true, output: { text: "Finished." } },
+        });
+      const retried = yield* Effect.provide(oc.runs.run({ ...job, ifFailed: "retry" }), approveAll);
+      expect([retried.sideEffects, retried.blocked]).toEqual(["possible", undefined]);
+
+      const foundAnotherWay = script(
+        exec("ls"),
+        { tool: "read", args: { path: "AGENTS.md" } },
+        { text: "Read." },
+      );
+      const { denials } = yield* Effect.provide(oc.runs.run(foundAnotherWay), ApprovalHandler.denyAll);
+      expect(denials).toHaveLength(1);
+    }),
+  ),
+);
 
 describe("a budget", () => {
   it.scopedLive(

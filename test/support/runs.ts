@@ -1,5 +1,12 @@
 import { Deferred, Effect, Stream } from "effect";
-import { ApprovalHandler, type OpenClawEvent, type Run, type RunParams } from "../../src/index.js";
+import {
+  ApprovalHandler,
+  type CompletedRun,
+  type OpenClawEvent,
+  type Run,
+  RunBlocked,
+  type RunParams,
+} from "../../src/index.js";
 import type { ModelStep } from "../rig/scriptedModel.js";
 import type { Client } from "./namespaces.js";
 import { expectWellFormed } from "./wellFormed.js";
@@ -45,3 +52,9 @@ export const askWhere = (rest: object = {}): ModelStep => {
   const questions = [{ id: "where", header: "Place", question: "Where?", options, ...rest }];
   return { tool: "tool_call", args: { id: "ask_user", args: { questions } } };
 };
+
+/** Gives a run's result also if the run ended at a denial. */
+export const orBlocked = <A, E, R>(run: Effect.Effect<CompletedRun<A>, E, R>) =>
+  Effect.catchAll(run, (error) =>
+    error instanceof RunBlocked ? Effect.succeed(error.result as CompletedRun<A>) : Effect.fail(error),
+  );

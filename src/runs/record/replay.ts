@@ -226,6 +226,7 @@ export const replay = (
     error: note.error,
     sideEffects: note.sideEffects,
     denials: effects.denials,
+    blocked: (status === "completed" && note.sideEffects === "none" && effects.lastCallDenied) || undefined,
     tasks: running.length > 0 ? running : undefined,
     warnings: warnings.length > 0 ? warnings : undefined,
   });

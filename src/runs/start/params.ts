@@ -73,8 +73,11 @@ export interface RunSettings<A = undefined> {
   readonly permissionMode?: PermissionMode | undefined;
   /** With `none`, the agent may reach the Gateway's other sessions. The default is the client's. */
   readonly isolation?: Isolation | undefined;
-  /** What to do when the session has another run. The default is `queue`. */
-  readonly ifBusy?: "queue" | "fail" | undefined;
+  /**
+   * What to do when the session has another run. `queue` gives the run at once, and it waits in this process. `wait` gives
+   * it only when the Gateway has it. The default is `wait` for `runs.start`, and otherwise `queue`.
+   */
+  readonly ifBusy?: "queue" | "wait" | "fail" | undefined;
   /** The default is `always`. */
   readonly retain?: Retain | undefined;
   /** Asks for JSON of this shape, and gives it decoded as `output.value`. */
@@ -130,7 +133,7 @@ const Settings = Schema.Struct({
   builtInTools: Schema.optional(Schema.Array(Name.pipe(Schema.compose(Schema.Lowercase)))),
   tools: Schema.optional(AppTools),
   waitForCommands: Schema.optional(Millis),
-  ifBusy: Schema.optional(choice("queue", "fail")),
+  ifBusy: Schema.optional(choice("queue", "wait", "fail")),
   retain: Schema.optional(choice("always", "on-failure", "never")),
   output: Schema.optional(AnySchema),
   outputRetries: Schema.optional(Schema.NonNegativeInt),

@@ -45,7 +45,7 @@ const denialOf = (tool: ToldTool, approval: ToldApproval | undefined): Denial | 
 export const effectsOf = (
   story: Story,
   children: ReadonlyMap<string, RunResult>,
-): Pick<RunResult, "denials" | "sideEffects"> => {
+): Pick<RunResult, "denials" | "sideEffects"> & { readonly lastCallDenied: boolean } => {
   const approvals = new Map(
     [...story.approvals.values()].map((told) => [
       told.summary.childSessionKey ? undefined : told.summary.toolCallId,
@@ -55,19 +55,24 @@ export const effectsOf = (
   const parents = new Set([...story.tools.values()].map(({ started }) => started.parentToolCallId));
   const denials: Array<Denial> = [];
   let wrote = false;
+  let lastCallDenied = false;
   for (const [id, tool] of story.tools) {
     const dispatches = tool.started.toolName === dispatcher;
     // The call that it made is counted in its place.
     if (dispatches && parents.has(id)) continue;
     if (isNoSuchTool(tool.started.toolName, tool.error)) continue;
     const child = children.get(story.work.get(id)?.runId ?? "");
-    if (child) denials.push(...child.denials);
+    if (child) {
+      denials.push(...child.denials);
+      lastCallDenied = child.blocked === true;
+    }
     wrote ||= child?.sideEffects === "possible";
     // The sub-agent's own result is counted in place of the call that spawned it.
     if (child || tool.started.toolName === "sessions_yield") continue;
     const approval = approvals.get(id);
     const denial = denialOf(tool, approval);
     if (denial) denials.push(denial);
+    lastCallDenied = denial !== undefined;
     // An approval's outcome can be lost in a gap, but a tool that succeeded was allowed.
     const succeeded = !tool.open && tool.error === undefined;
     const ran =
@@ -75,5 +80,5 @@ export const effectsOf = (
     const name = (dispatches ? argument(tool, "id") : undefined) ?? tool.started.toolName;
     wrote ||= ran && !(tool.started.readOnly ?? isReadOnlyTool(name));
   }
-  return { denials, sideEffects: wrote ? "possible" : "none" };
+  return { denials, sideEffects: wrote ? "possible" : "none", lastCallDenied };
 };
