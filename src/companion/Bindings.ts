@@ -76,6 +76,12 @@ export class Bindings {
     if (id.startsWith(binding.runId)) binding.activeAt = this.#host.now();
   }
 
+  /** The binding of the run that sent this message. A steer can arrive after its run has been released. */
+  senderOf(sessionKey: string, messageId: string): Binding | undefined {
+    const binding = this.#bySession.get(sessionKey);
+    return binding && messageId.startsWith(binding.runId) ? binding : undefined;
+  }
+
   /** The session, the one that spawned it, and so on. */
   lineage(sessionKey: string): ReadonlyArray<string> {
     const keys = [sessionKey];

@@ -6,6 +6,7 @@ import {
   type Call,
   type Content,
   feedsPrompts,
+  isSdkId,
   isSteerId,
   isWithin,
   type MethodName,
@@ -17,6 +18,7 @@ import {
 } from "./protocol.js";
 import { rule } from "./rules.js";
 import { recordEnding } from "./sessionRecord.js";
+import { asMeant, roundedNumberIn } from "./toolArguments.js";
 import { Workers } from "./Workers.js";
 
 type Handlers = {
@@ -90,6 +92,23 @@ export class Companion {
     return binding.confine || binding.gate || runId?.startsWith(binding.runId) ? "unbound" : undefined;
   }
 
+  /** Whether text that is stored in this session now gets marks. `messageId` is set for a message that was sent. */
+  keepsText(sessionKey: string, messageId = ""): boolean {
+    const binding = this.bindings.senderOf(sessionKey, messageId) ?? this.bindings.governing(sessionKey);
+    return typeof binding === "object" && binding.keepsText === true;
+  }
+
+  /**
+   * Whether a message was sent to an app's confined session by something other than the SDK, so that its run will be
+   * blocked. A message of the SDK's keeps its text even if it is blocked, because its key is checked against that text.
+   */
+  isStranger(sessionKey: string, messageId: string): boolean {
+    if (isSdkId(messageId) || !this.#host.read(sessionKey)?.confined) return false;
+    return (
+      !this.bindings.senderOf(sessionKey, messageId) && this.bindingOf(sessionKey, messageId) === "unbound"
+    );
+  }
+
   /** `messageIds` are those of the messages that the turn read, which include the steers that joined it. */
   ended(sessionKey: string, runId: string, messageIds: Iterable<string> = []): void {
     const binding = this.bindingOf(sessionKey, runId);
@@ -127,7 +146,12 @@ export class Companion {
 
   /** Has the app run one of its tools. It throws what the model is to read of a failure. */
   async execute(binding: Binding, tool: PlacedTool, given: ToolUse): Promise<Content> {
-    const use = { ...given, toolName: tool.name };
+    const rounded = roundedNumberIn(given.args);
+    if (rounded !== undefined)
+      throw new Error(
+        `The tool did not run: ${rounded} has too many digits to arrive exactly as a number. Send it again in quotes.`,
+      );
+    const use = { ...given, toolName: tool.name, args: asMeant(tool.parameters, given.args) };
     let outcome = await this.hold(binding, use, { kind: "tool" });
     if (outcome.needsApproval) {
       const decision = await this.hold(binding, use, { kind: "approval" });

@@ -1,8 +1,10 @@
+import { withoutTextMarks } from "./textMarks.js";
+
 const mostMessages = 200;
 
 /** Whole lines, so that a short message is not found inside another's words. */
 const asLines = (text: string): string =>
-  `\n${text
+  `\n${withoutTextMarks(text)
     .trim()
     .split("\n")
     .map((line) => line.trim())

@@ -4,6 +4,7 @@ import { Companion } from "./Companion.js";
 import { type GatewayHost, gatewayHost } from "./gatewayHost.js";
 import type { PluginApi } from "./pluginApi.js";
 import { pluginId } from "./protocol.js";
+import { RecentMap } from "./RecentMap.js";
 
 /** The state that the companion's hooks, tools and methods share. */
 export class Plugin {
@@ -20,6 +21,9 @@ export class Plugin {
   /** The sessions in which a trial run of `doctor` has been offered its tool. */
   readonly passedTrials = new Set<string>();
 
+  /** For each binding, the model's own arguments in the calls of the app's tools that have not run yet. */
+  readonly #ownArguments = new WeakMap<Binding, Map<string, unknown>>();
+
   constructor(api: PluginApi) {
     this.api = api;
     this.host = gatewayHost(() => this.api);
@@ -30,6 +34,26 @@ export class Plugin {
   bindingOfSession(sessionKey: string | undefined): Binding | undefined {
     const binding = sessionKey === undefined ? undefined : this.companion.bindings.governing(sessionKey);
     return binding === "unbound" ? undefined : binding;
+  }
+
+  /** The Gateway converts arguments to fit a tool's schema, so they are kept here as the model's message has them. */
+  noteCall(sessionKey: string, toolCallId: string, toolName: string, args: unknown): void {
+    const binding = this.bindingOfSession(sessionKey);
+    if (!binding?.tools?.some(({ shownAs }) => shownAs === toolName)) return;
+    const calls = this.#ownArguments.get(binding) ?? new RecentMap<string, unknown>(1_000);
+    this.#ownArguments.set(binding, calls.set(`${sessionKey} ${toolCallId}`, args));
+  }
+
+  /** Gives nothing on a runtime that calls tools before it stores the model's message. */
+  takeArguments(
+    binding: Binding,
+    sessionKey: string,
+    toolCallId: string,
+  ): Record<string, unknown> | undefined {
+    const [calls, key] = [this.#ownArguments.get(binding), `${sessionKey} ${toolCallId}`];
+    const args = calls?.get(key);
+    calls?.delete(key);
+    return args as Record<string, unknown> | undefined;
   }
 
   /**

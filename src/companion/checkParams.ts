@@ -42,9 +42,10 @@ const fieldsOf: Readonly<Record<MethodName, Record<string, Check>>> = {
     gate: flag,
     confine: flag,
     endUser: flag,
+    keepsText: maybe(flag),
     askAbout: list(name, 1000),
     tools: maybe(
-      list(record({ name, description: text(20_000), parameters: schema, readOnly: flag }), mostTools),
+      list(record({ name, description: text(130_000), parameters: schema, readOnly: flag }), mostTools),
     ),
     builtInTools: maybe(list(name, 1000)),
     instructions: maybe(text(mostInstructionChars)),

@@ -8,6 +8,7 @@ import type { PluginApi } from "./pluginApi.js";
 import { type MethodName, pluginId, scopeOf } from "./protocol.js";
 import { pruneEveryMs, pruneRecords } from "./prune.js";
 import { registerRunHooks } from "./runHooks.js";
+import { registerTextHooks } from "./textHooks.js";
 import { registerToolHooks } from "./toolHooks.js";
 
 /** The Gateway may load a plugin more than once, and hooks, tools and methods must see the same state. */
@@ -65,6 +66,7 @@ function register(api: PluginApi): void {
 
   registerRunHooks(api, plugin);
   registerToolHooks(api, plugin);
+  registerTextHooks(api, plugin);
 
   const serve = (
     name: string,

@@ -102,7 +102,18 @@ export interface RunEvent {
   >;
 }
 
+/** A message on its way into a transcript. */
+export interface StoredMessage {
+  readonly role: string;
+  readonly content?: unknown;
+  readonly idempotencyKey?: string;
+  readonly provenance?: { readonly kind?: string };
+  readonly __openclaw?: { readonly transport?: unknown };
+}
+
 interface Hooks {
+  /** The Gateway does not wait for a promise from this hook. */
+  readonly before_message_write: { readonly message: StoredMessage };
   readonly before_agent_reply: object;
   readonly before_model_resolve: object;
   readonly before_prompt_build: RunEvent;
@@ -163,6 +174,17 @@ export interface PluginApi {
     options: { readonly name: string },
   ): void;
   registerTool(factory: (context: RunContext) => ReadonlyArray<object> | undefined): void;
+  registerAgentToolResultMiddleware(
+    middleware: (
+      event: { readonly toolName: string; readonly result: { readonly content: unknown } },
+      context: RunContext,
+    ) => unknown,
+    options: { readonly runtimes: ReadonlyArray<string> },
+  ): void;
+  /** The `input` replacements apply to the messages of each model call, in every session. */
+  registerTextTransforms(transforms: {
+    readonly input: ReadonlyArray<{ readonly from: RegExp; readonly to: string }>;
+  }): void;
   registerService(service: { readonly id: string; start(): unknown; stop(): unknown }): void;
   registerGatewayMethod(
     name: string,

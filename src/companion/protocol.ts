@@ -45,6 +45,8 @@ export interface BindParams {
   /** Keeps the run from other sessions, and the session from runs that nobody bound. */
   readonly confine: boolean;
   readonly endUser: boolean;
+  /** Marks the run's text so that the Gateway does not mask it. Only the Gateway's own runtime takes the marks out. */
+  readonly keepsText?: boolean | undefined;
   /** Tools to ask about although they change nothing. */
   readonly askAbout: ReadonlyArray<string>;
   readonly tools?: ReadonlyArray<ToolSpec> | undefined;
@@ -182,6 +184,9 @@ export const scopeOf: Readonly<Record<MethodName, string>> = {
   approvals: "operator.approvals",
   decide: "operator.approvals",
 };
+
+/** Whether this is the id of a run of the SDK's, or of a further message of such a run. */
+export const isSdkId = (id: string): boolean => /^run-[0-9a-f]{32}(?:-|$)/.test(id);
 
 /** Whether this is the id of a steer, or of a note of the SDK's, for that run. */
 export const isSteerId = (runId: string, id: string): boolean =>

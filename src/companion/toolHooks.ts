@@ -6,6 +6,7 @@ import type { GatewayConfig, PluginApi, RunContext, ToolCallEvent } from "./plug
 import { approvalMs, wording } from "./protocol.js";
 import { allowedArgs, mayDeliver } from "./rules.js";
 import { agentOf } from "./SessionStore.js";
+import { asMeant } from "./toolArguments.js";
 
 const trial = {
   name: trialTool,
@@ -95,6 +96,8 @@ export function registerToolHooks(api: PluginApi, plugin: Plugin): void {
       description: tool.shownAs === tool.name ? tool.description : `${tool.name}: ${tool.description}`,
       parameters: tool.parameters,
       catalogMode: "direct-only",
+      // The Gateway checks the arguments next, and would refuse a `null` that only means "absent".
+      prepareArguments: (args: unknown) => asMeant(tool.parameters, args),
       execute: async (toolCallId: string, args: Record<string, unknown>, signal?: AbortSignal) => {
         // `tools.invoke` reaches a session's tools outside any run.
         if (![...binding.turns.values()].includes(true)) throw new Error(wording.unbound);
@@ -103,7 +106,7 @@ export function registerToolHooks(api: PluginApi, plugin: Plugin): void {
             sessionKey: sessionKey as string,
             toolName: tool.name,
             toolCallId,
-            args,
+            args: plugin.takeArguments(binding, sessionKey as string, toolCallId) ?? args,
             signal,
           }),
           details: {},

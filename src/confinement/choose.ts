@@ -37,6 +37,8 @@ export interface RunFacts extends SessionFacts {
 export interface Confinement {
   /** How the companion holds the run, if the Gateway has one. */
   readonly binding: Pick<BindParams, "gate" | "confine"> | undefined;
+  /** The companion keeps the run's text from being masked, in this turn and in later ones. */
+  readonly keepsText: boolean;
   /** The Gateway's own gate asks about commands, and refuses some forms of them outright. */
   readonly hasShellLimits: boolean;
   /** The confinement holds only if no tool of the session can start another session. */
@@ -163,6 +165,7 @@ export const chooseConfinement = (gateway: Capabilities, run: RunFacts): Confine
     : `The owner allows them with \`${narrowingCommand}\`.`;
   return {
     binding: gateway.companion ? { gate, confine } : undefined,
+    keepsText: governed && run.candidates.every(({ runtime }) => runtime === "openclaw"),
     hasShellLimits: !unchecked(run, inLeaf) && !on(run, "claude-cli"),
     needsToolCheck: confine && !governed,
     forbidsCells: confine && !hasSafeExecutor(gateway.config, run.agentId),

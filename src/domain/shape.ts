@@ -6,6 +6,7 @@ import * as JSONSchema from "effect/JSONSchema";
 import * as ParseResult from "effect/ParseResult";
 import * as Predicate from "effect/Predicate";
 import * as Schema from "effect/Schema";
+import { validateWithDates } from "./dates.js";
 import type { InvalidInput } from "./errors.js";
 import { invalid } from "./input.js";
 
@@ -23,6 +24,18 @@ export const AnySchema = Schema.declare(
   },
 );
 
+const dateShape = { type: "string", format: "date-time" } as const;
+
+/** JSON has no dates, so the model is asked for their text. Zod reads the first option, and ArkType the second. */
+const libraryOptions = {
+  unrepresentable: ({
+    zodSchema,
+  }: {
+    readonly zodSchema: { readonly _zod: { readonly def: { readonly type: string } } };
+  }) => (zodSchema._zod.def.type === "date" ? dateShape : "throw"),
+  fallback: { date: ({ base }: { readonly base: object }) => ({ ...base, ...dateShape }) },
+};
+
 /** The JSON Schema to show the model. `field` is the option that holds the schema. */
 export const jsonSchemaOf = (
   schema: OutputSchema<unknown>,
@@ -39,12 +52,16 @@ export const jsonSchemaOf = (
             (await import("@valibot/to-json-schema")).toJsonSchema(schema as never, {
               typeMode: "input",
               errorMode: "ignore",
+              overrideSchema: ({ valibotSchema }) => (valibotSchema.type === "date" ? dateShape : undefined),
             }),
           catch: refuse,
         })
       : Effect.try({
           try: () =>
-            (schema as unknown as StandardJSONSchemaV1)["~standard"].jsonSchema.input({ target: "draft-07" }),
+            (schema as unknown as StandardJSONSchemaV1)["~standard"].jsonSchema.input({
+              target: "draft-07",
+              libraryOptions,
+            }),
           catch: refuse,
         });
   return Effect.map(converted, (json) => {
@@ -72,7 +89,7 @@ export const decodeWith = <A>(
     (): Effect.Effect<A, ReadonlyArray<string>> =>
       isStandard(schema)
         ? Effect.flatMap(
-            Effect.promise(async () => schema["~standard"].validate(json)),
+            Effect.promise(() => validateWithDates(schema, json)),
             (result) =>
               result.issues ? Effect.fail(describe(result.issues)) : Effect.succeed(result.value as A),
           )

@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect";
 import * as Predicate from "effect/Predicate";
 import type * as Scope from "effect/Scope";
+import { withoutTextMarks } from "../companion/textMarks.js";
 import type { EventFrame, ResponseFrame } from "../protocol/frames.js";
 import type { Dial, DialTarget, Link, LinkListener } from "./Transport.js";
 
@@ -11,7 +12,8 @@ import type { Dial, DialTarget, Link, LinkListener } from "./Transport.js";
 export const parseFrame = (text: string): EventFrame | ResponseFrame | undefined => {
   let frame: unknown;
   try {
-    frame = JSON.parse(text);
+    // Stored text has the companion's marks wherever a frame quotes it, and no reader is to see them.
+    frame = JSON.parse(withoutTextMarks(text));
   } catch {
     return undefined;
   }

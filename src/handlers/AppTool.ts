@@ -1,15 +1,9 @@
 import * as Data from "effect/Data";
 import * as Effect from "effect/Effect";
-import * as Encoding from "effect/Encoding";
 import * as Schema from "effect/Schema";
-import { type Content, mostTools, type ToolSpec } from "../companion/protocol.js";
-import type { InvalidInput } from "../domain/errors.js";
-import { decodeInput, invalid } from "../domain/input.js";
-import { AnySchema, jsonSchemaOf, type OutputSchema } from "../domain/shape.js";
-
-/** The Gateway cuts a longer result without saying so, for a model with a small context. */
-const mostChars = 16_000;
-const mostImageBytes = 5_000_000;
+import { mostTools } from "../companion/protocol.js";
+import { decodeInput } from "../domain/input.js";
+import { AnySchema, type OutputSchema } from "../domain/shape.js";
 
 /** A failure whose message the model may read. Any other is logged, and the model reads only that the tool failed. */
 export class ToolFailure extends Schema.TaggedError<ToolFailure>()("ToolFailure", {
@@ -79,8 +73,8 @@ const checkOptions = decodeInput(
 
 export const AppTool = {
   /**
-   * Makes a tool. Its function gives text, a `ToolImage`, or a value that the model reads as JSON. A misspelt option
-   * throws `InvalidInput`.
+   * Makes a tool. Its function gives text, a `ToolImage`, an array with images among its items, or a value that the
+   * model reads as JSON. A misspelt option throws `InvalidInput`.
    *
    * @example
    * import { AppTool } from "@openclaw/sdk";
@@ -133,47 +127,3 @@ export const AppTools = Schema.Array(
     (tools) => new Set(tools.map(({ name }) => name)).size === tools.length || "two tools have the same name",
   ),
 );
-
-export const specOf = ({
-  name,
-  description,
-  parameters,
-  readOnly,
-}: AnyAppTool): Effect.Effect<ToolSpec, InvalidInput> =>
-  Effect.flatMap(jsonSchemaOf(parameters, `tools.${name}.parameters`), (shape) => {
-    // Effect describes an empty struct as any object or array, and a named schema by a reference.
-    const named = (shape.$defs as Record<string, object> | undefined)?.[
-      String(shape.$ref).replace("#/$defs/", "")
-    ];
-    const top: Record<string, unknown> =
-      shape.$id === "/schemas/%7B%7D" || shape.$id === "/schemas/{}"
-        ? { type: "object", properties: {} }
-        : named
-          ? { ...named, $defs: shape.$defs }
-          : shape;
-    return top.type === "object"
-      ? Effect.succeed({ name, description, readOnly, parameters: top })
-      : invalid(`tools.${name}.parameters`, "expected the schema of an object");
-  });
-
-export const contentOf = (result: unknown): Effect.Effect<Content, ToolFailure> =>
-  Effect.suspend((): Effect.Effect<Content, ToolFailure> => {
-    if (result instanceof ToolImage)
-      return result.bytes.length > mostImageBytes
-        ? new ToolFailure({
-            message: `The tool ran, but its image has ${result.bytes.length} bytes, and the limit is ${mostImageBytes}.`,
-          })
-        : Effect.succeed([
-            { type: "image", data: Encoding.encodeBase64(result.bytes), mimeType: result.mimeType },
-          ]);
-    const text =
-      typeof result === "string"
-        ? result
-        : (JSON.stringify(result, (_, value) => (typeof value === "bigint" ? String(value) : value)) ??
-          "Done.");
-    return text.length > mostChars
-      ? new ToolFailure({
-          message: `The tool ran, but its result has ${text.length} characters, and the limit is ${mostChars}. Ask for less.`,
-        })
-      : Effect.succeed([{ type: "text", text }]);
-  });

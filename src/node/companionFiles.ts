@@ -35,7 +35,7 @@ export function companionFiles(tools: ReadonlyArray<string>): CompanionFiles {
       {
         ...manifest,
         version: `${manifest.version}+${digest}`,
-        contracts: { tools: [...tools, ...manifest.contracts.tools] },
+        contracts: { ...manifest.contracts, tools: [...tools, ...manifest.contracts.tools] },
         // This keeps a tool under every `tools.profile`, as the slots are kept.
         toolMetadata: {
           ...Object.fromEntries(tools.map((name) => [name, manifest.toolMetadata.app_1])),

@@ -19,6 +19,8 @@ export interface ModelStep {
   /** Calls a tool, after any text. */
   readonly tool?: string;
   readonly args?: Record<string, unknown>;
+  /** The arguments as the model spells them, in place of `args`. Only the real Gateway obeys it. */
+  readonly rawArgs?: string;
   /** Further calls in the same reply. Only the real Gateway obeys it. */
   readonly alongside?: ReadonlyArray<Pick<ModelStep, "tool" | "args">>;
   /** Replies with the last tool result. */
@@ -135,7 +137,11 @@ async function reply(
   }
   const calls = step.tool ? [step, ...(step.alongside ?? [])].map((it) => asOffered(it, offered)) : [];
   for (const [at, { tool, args }] of calls.entries())
-    writer.call(at === 0 ? `call_${call}` : `call_${call}_${at}`, tool!, JSON.stringify(args ?? {}));
+    writer.call(
+      at === 0 ? `call_${call}` : `call_${call}_${at}`,
+      tool!,
+      step.rawArgs ?? JSON.stringify(args ?? {}),
+    );
   const tokens = { input: 100, output: pieces.length, cached: step.cached ?? 0 };
   writer.end(step.finish ?? (step.tool ? "tools" : "stop"), tokens);
   response.end();
@@ -169,7 +175,17 @@ export async function startScriptedModel() {
         .join("\n");
       const tools = (body.tools ?? []).map((tool: any) => tool.function ?? tool);
       const results = messages.filter(({ role }) => role === "tool").map(textOf);
-      calls.push({ prompt: promptOf(messages), system, tools, results, said: saidIn(messages) });
+      const args = messages
+        .flatMap((message: any) => message.tool_calls ?? [])
+        .map((it) => it.function.arguments);
+      calls.push({
+        args,
+        prompt: promptOf(messages),
+        system,
+        tools,
+        results,
+        said: saidIn(messages),
+      });
       if (calls.length > 200) calls.shift();
       await reply(api, response, messages.map(withLesson), tools, prompts.push(promptOf(messages)));
     } catch (error) {
@@ -210,6 +226,8 @@ export interface ModelCall {
   readonly tools: ReadonlyArray<{ name: string; description: string; parameters?: any }>;
   /** The results of tools that it read, oldest first. */
   readonly results: ReadonlyArray<string>;
+  /** The JSON arguments of its earlier tool calls, on the Chat Completions API. */
+  readonly args: ReadonlyArray<string>;
   /** The user's and the model's own messages that it read, oldest first. */
   readonly said?: ReadonlyArray<string>;
 }

@@ -9,7 +9,7 @@ import type * as Scope from "effect/Scope";
 import { type BindParams, protocolVersion, wording } from "../../companion/protocol.js";
 import type { GatewayError, SessionBusy, StartError } from "../../domain/errors.js";
 import { endUserOf } from "../../domain/ids.js";
-import { specOf } from "../../handlers/AppTool.js";
+import { specOf } from "../../handlers/toolSpec.js";
 import { companionApproval } from "../../resources/answers.js";
 import { anyScope, appToolsOf, callCompanion } from "../../resources/companion.js";
 import { isBusy, readState } from "../../resources/history.js";
@@ -102,7 +102,7 @@ const release = Effect.fnUntraced(function* (run: ActiveRun, exit: Exit.Exit<unk
 export const bindRun = Effect.fnUntraced(function* (
   run: ActiveRun,
   { instructions, builtInTools, limits, ifBusy }: Plan,
-  choice: Pick<BindParams, "gate" | "confine">,
+  choice: Pick<BindParams, "gate" | "confine" | "keepsText">,
 ): Effect.fn.Return<boolean, StartError, Scope.Scope> {
   const { connection, link } = run.site;
   const { tools, deniedTools = [] } = run.handlers.current ?? {};

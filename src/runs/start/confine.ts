@@ -45,6 +45,8 @@ export const sessionFor = Effect.fnUntraced(function* (
 
 /** A run's confinement, ready to be put into force. */
 export interface RunConfinement {
+  /** The companion keeps the run's text from being masked. */
+  readonly keepsText: boolean;
   /**
    * Confines the run in its session, which exists and has this mode, until the scope closes. Gives the mode that the
    * session then has, and what to add to its first prompt.
@@ -80,15 +82,16 @@ export const confine = Effect.fnUntraced(function* (
     canApprove: site.connection.hasScope("approval.respond"),
   });
   if (chosen instanceof Unsupported) return yield* chosen;
-  const { binding, warnings, hasShellLimits, needsToolCheck, forbidsCells } = chosen;
+  const { binding, keepsText, warnings, hasShellLimits, needsToolCheck, forbidsCells } = chosen;
   return {
+    keepsText,
     prepare: Effect.fnUntraced(function* (mode) {
       if (needsToolCheck) yield* checkTools(site, sessionKey, scope);
       if (forbidsCells) run.narrator.onCell = () => run.stop.ask("unsafe");
       for (const warning of warnings) run.warn(warning);
       // A session that follows its agent's mode has none that the companion could clear.
       const gate = binding?.gate === true && mode === "guarded";
-      const isBound = binding !== undefined && (yield* bindRun(run, plan, { ...binding, gate }));
+      const isBound = binding !== undefined && (yield* bindRun(run, plan, { ...binding, gate, keepsText }));
       if (isBound && gate) return { mode: null, note: "" };
       return { mode, note: mode === "guarded" && hasShellLimits ? shellHint : "" };
     }),
