@@ -1,11 +1,10 @@
 import * as Data from "effect/Data";
 import * as Effect from "effect/Effect";
-import * as ParseResult from "effect/ParseResult";
+import type * as ParseResult from "effect/ParseResult";
 import * as Schema from "effect/Schema";
 import * as Stream from "effect/Stream";
+import { type BodyLimit, BodyReader, bodyLimits } from "./BodyReader.js";
 
-/** Room for the largest attachment, as base64. */
-const mostBodyBytes = 32_000_000;
 const uncached = { "cache-control": "no-store, no-transform" };
 
 /** What is wrong with a request, in words that its sender may read. */
@@ -16,41 +15,62 @@ export class HttpRefusal extends Data.TaggedError("HttpRefusal")<{
 
 export const malformed = (message: string): HttpRefusal => new HttpRefusal({ status: 400, message });
 
+const pastLimit: Readonly<Record<BodyLimit, string>> = {
+  sentBytes: `This chat and its files are larger than ${bodyLimits.sentBytes / 1e6} MB. Reload the page, and send again.`,
+  keptBytes: `The message is larger than ${bodyLimits.keptBytes / 1e6} MB as it is sent. Send fewer or smaller files.`,
+  values: `The request holds more than ${bodyLimits.values} values. Reload the page, and send again.`,
+  depth: `The request is nested more than ${bodyLimits.depth} levels deep.`,
+};
+
+const tooLarge = (limit: BodyLimit): HttpRefusal =>
+  new HttpRefusal({ status: 413, message: pastLimit[limit] });
+
+const readText = Effect.fnUntraced(function* ({
+  body,
+  signal,
+}: Request): Effect.fn.Return<string, HttpRefusal> {
+  const reader = new BodyReader();
+  if (body !== null)
+    yield* Stream.fromReadableStream(
+      // The signal ends a body whose sender has gone, even if the server leaves its stream open.
+      () => body.pipeThrough(new TransformStream<Uint8Array, Uint8Array>(), { signal }),
+      () => malformed("The request broke off."),
+    ).pipe(
+      Stream.runForEach((chunk) => {
+        const limit = reader.write(chunk);
+        return limit ? tooLarge(limit) : Effect.void;
+      }),
+    );
+  return reader.end() ?? (yield* tooLarge("keptBytes"));
+});
+
+/** Reads a POST's JSON within `bodyLimits`. The data of a file in any message but the last is an empty string. */
 export const readBody = Effect.fnUntraced(function* <A, I>(
   request: Request,
   schema: Schema.Schema<A, I>,
 ): Effect.fn.Return<A, HttpRefusal> {
-  const tooLarge = new HttpRefusal({
-    status: 413,
-    message: `The request is larger than ${mostBodyBytes} bytes.`,
-  });
   if (request.method !== "POST") return yield* new HttpRefusal({ status: 405, message: "Use GET or POST." });
   // Another site's form can post any other type with the user's cookies.
   if (!/^\s*application\/json\s*(;|$)/i.test(request.headers.get("content-type") ?? ""))
     return yield* new HttpRefusal({ status: 415, message: "The content type must be application/json." });
-  if (Number(request.headers.get("content-length")) > mostBodyBytes) return yield* tooLarge;
-  let bytes = 0;
-  const { body } = request;
-  const text =
-    body === null
-      ? ""
-      : yield* Stream.fromReadableStream(
-          () => body,
-          () => malformed("The request broke off."),
-        ).pipe(
-          Stream.tap(({ length }) => {
-            bytes += length;
-            return bytes > mostBodyBytes ? tooLarge : Effect.void;
-          }),
-          Stream.decodeText(),
-          Stream.mkString,
-        );
-  return yield* Effect.mapError(Schema.decodeUnknown(Schema.parseJson(schema))(text), (error) =>
-    malformed(
-      `The request is not as expected at "${ParseResult.ArrayFormatter.formatErrorSync(error)[0]?.path.join(".")}".`,
-    ),
+  if (Number(request.headers.get("content-length")) > bodyLimits.sentBytes)
+    return yield* tooLarge("sentBytes");
+  const text = yield* readText(request);
+  const json = yield* Effect.try({
+    try: (): unknown => JSON.parse(text),
+    catch: () => malformed("The request is not valid JSON."),
+  });
+  return yield* Effect.mapError(Schema.decodeUnknown(schema)(json), (error) =>
+    malformed(`The request is not as expected at "${pathOf(error.issue).join(".")}".`),
   );
 });
+
+/** Where the first fault lies. Effect's formatters would also print the value there, which can be the whole body. */
+const pathOf = (issue: ParseResult.ParseIssue): ReadonlyArray<PropertyKey> => {
+  if (issue._tag === "Pointer") return [...[issue.path].flat(), ...pathOf(issue.issue)];
+  if (issue._tag === "Composite") return pathOf([issue.issues].flat()[0] as ParseResult.ParseIssue);
+  return "issue" in issue ? pathOf(issue.issue) : [];
+};
 
 interface Failure {
   readonly _tag: string;
@@ -69,9 +89,10 @@ export const refuse = (error: Failure): Effect.Effect<Response> => {
   if (error._tag === "SessionBusy") return Effect.succeed(respond(409, "The assistant is still answering."));
   if (/^(input|attachments|answers)/.test(error.field ?? error.feature ?? ""))
     return Effect.succeed(respond(400, error.message));
+  const isPassing = error.retryable || error._tag === "ConnectionFailed" || error._tag === "OutcomeUnknown";
   return Effect.as(
     Effect.logError(error.message),
-    respond(error.retryable ? 503 : 500, "The assistant cannot be reached."),
+    respond(isPassing ? 503 : 500, "The assistant cannot be reached."),
   );
 };
 

@@ -25,13 +25,11 @@ const STOP_PHRASE =
 /** The Gateway takes what precedes a command for a sender's name or a channel's envelope. */
 const withoutEnvelope = (text: string): string => text.replace(/^(?:\[[^\]]*\]\s*)+/, "");
 
+/** The lookbehind tries each run of punctuation once, and not again from each of its characters. */
+const TRAILING_PUNCTUATION = /(?<![\s.!?…,;:'")\]}])[\s.!?…,;:'")\]}]+$/;
+
 export const isStopPhrase = (message: string): boolean =>
-  STOP_PHRASE.test(
-    message
-      .toLowerCase()
-      .replace(/[\s.!?…,;:'")\]}]+$/, "")
-      .replace(/\s+/g, " "),
-  );
+  STOP_PHRASE.test(message.toLowerCase().replace(TRAILING_PUNCTUATION, "").replace(/\s+/g, " "));
 
 /** Such as "Note: stop". It is accepted like any message, and then stops the session's work. */
 export const hidesStopPhrase = (message: string): boolean =>

@@ -1,0 +1,158 @@
+import { AgUi } from "@openclaw/sdk/ag-ui";
+import { AiSdk } from "@openclaw/sdk/ai-sdk";
+import { OpenClaw, sessionKeyFor } from "@openclaw/sdk/promise";
+import { FastCheck as fc } from "effect";
+import { afterAll, describe, expect, it, vi } from "vitest";
+import { BodyReader } from "../../src/chat/BodyReader.js";
+import { hexScript } from "../rig/scriptedModel.js";
+import { unique } from "../support/namespaces.js";
+import { target } from "../support/target.js";
+import { tempDir } from "../support/tempDir.js";
+
+const { url, token } = await target("companion");
+const oc = await OpenClaw.connect({ url, token, stateDir: tempDir() });
+afterAll(() => oc.close());
+
+const encode = (text: string) => new TextEncoder().encode(text);
+const post = (body: string | ReadableStream, init: object = {}) =>
+  new Request("http://app.test", {
+    method: "POST",
+    headers: { "content-type": "application/json" },
+    body,
+    duplex: "half",
+    ...init,
+  } as RequestInit);
+
+/** A body that never ends, and what became of it. */
+function endless(head: string, unit: string) {
+  const chunk = encode(unit.repeat(Math.ceil(65_536 / unit.length)));
+  const seen = { bytes: 0 };
+  let free!: () => void;
+  const freed = new Promise<void>((resolve) => (free = resolve));
+  const body = new ReadableStream({
+    start: (controller) => controller.enqueue(encode(head)),
+    pull: (controller) => {
+      seen.bytes += chunk.length;
+      controller.enqueue(chunk);
+    },
+    cancel: () => free(),
+  });
+  return { body, seen, freed };
+}
+
+const protocols = [
+  {
+    name: "useChat",
+    api: AiSdk,
+    fileHead: '{"messages":[{"parts":[{"url":"data:image/png;base64,',
+    message: (id: string, text: string, data?: string) => ({
+      id,
+      role: "user",
+      parts: [
+        { type: "text", text },
+        ...(data ? [{ type: "file", mediaType: "image/png", url: `data:image/png;base64,${data}` }] : []),
+      ],
+    }),
+  },
+  {
+    name: "AG-UI",
+    api: AgUi,
+    fileHead: '{"messages":[{"content":[{"source":{"value":"',
+    message: (id: string, text: string, value?: string) => ({
+      id,
+      role: "user",
+      content: [
+        { type: "text", text },
+        ...(value ? [{ type: "image", source: { type: "data", mimeType: "image/png", value } }] : []),
+      ],
+    }),
+  },
+];
+
+describe.each(protocols)("$name", ({ api, fileHead, message }) => {
+  const route = (request: Request) =>
+    api.forClient(oc).respond(request, { sessionKey: sessionKeyFor(unique("user")) });
+  const bodyOf = (...messages: object[]) => JSON.stringify({ threadId: "t", runId: "r", messages });
+
+  it.each([
+    ["empty objects", '{"messages":[', "{},", /250000 values/, 1_000_000],
+    ["brackets", "", "[", /100 levels/, 300_000],
+    ["text", '{"messages":[{"id":"', "x", /32 MB/, 32_500_000],
+  ])("stops reading a body of endless %s", async (_, head, unit, says, mostBytes) => {
+    const { body, seen, freed } = endless(head, unit);
+    const response = await route(post(body));
+    expect([response.status, await response.text()]).toEqual([413, expect.stringMatching(says)]);
+    await freed;
+    expect(seen.bytes).toBeLessThan(mostBytes);
+  });
+
+  it("refuses a body that announces more than it may send", async () => {
+    const headers = { "content-type": "application/json", "content-length": "256000001" };
+    expect((await route(post(endless(fileHead, "A").body, { headers }))).status).toBe(413);
+  });
+
+  it("frees a body whose sender has gone", async () => {
+    const sender = new AbortController();
+    const cancel = vi.fn();
+    const body = new ReadableStream({ pull: () => sender.abort(), cancel }, { highWaterMark: 0 });
+    expect((await route(post(body, { signal: sender.signal }))).status).toBe(400);
+    expect(cancel).toHaveBeenCalled();
+  });
+
+  it.each([
+    ["", "not valid JSON"],
+    ['{"messages":[', "not valid JSON"],
+    ['{"threadId":"t","runId":"r","messages":7}', 'at "messages"'],
+  ])("says what is wrong with the body %j, and lets nobody store that", async (body, says) => {
+    const response = await route(post(body));
+    expect([response.status, await response.text()]).toEqual([400, expect.stringContaining(says)]);
+    expect(response.headers.get("cache-control")).toContain("no-store");
+  });
+
+  it("answers a word of text in a chat that holds five photos and a file that was refused", async () => {
+    const photos = [1, 2, 3, 4, 5].map((at) => message(`m${at}`, "Look", "A".repeat(7_000_000)));
+    const refused = message("m6", "Look", "A".repeat(32_000_004));
+    const tooLarge = await route(post(bodyOf(refused)));
+    expect([tooLarge.status, await tooLarge.text()]).toEqual([413, expect.stringMatching(/smaller files/)]);
+    const response = await route(
+      post(bodyOf(...photos, refused, message("m7", hexScript({ text: "Fine." })))),
+    );
+    expect(await response.text()).toContain("Fine.");
+    expect(response.headers.get("cache-control")).toContain("no-store");
+  });
+});
+
+it("keeps all of a body but the data of earlier files, however the body is cut", () => {
+  const text = fc.oneof(
+    fc.string({ unit: "grapheme" }),
+    fc.string({ unit: fc.constantFrom(...'"\\:,{}[]') }),
+  );
+  const part = fc.record({
+    url: text,
+    text,
+    output: fc.record({ url: text, messages: fc.jsonValue({ maxDepth: 3 }) }),
+  });
+  const file = fc.record({ value: text, source: fc.record({ value: text, mimeType: text }) });
+  const messages = fc.array(
+    fc.record({
+      url: text,
+      parts: fc.array(part, { maxLength: 3 }),
+      content: fc.array(file, { maxLength: 3 }),
+    }),
+    { maxLength: 4 },
+  );
+  fc.assert(
+    fc.property(messages, fc.integer({ min: 1, max: 200 }), fc.nat(2), (messages, size, indent) => {
+      const sent = JSON.stringify({ messages, tools: [{ parts: [{ url: "kept" }] }] }, null, indent);
+      const [bytes, reader, expected] = [encode(sent), new BodyReader(), JSON.parse(sent)];
+      for (let at = 0; at < bytes.length; at += size)
+        expect(reader.write(bytes.subarray(at, at + size))).toBeUndefined();
+      for (const { parts, content } of expected.messages.slice(0, -1)) {
+        for (const one of parts) one.url = "";
+        for (const one of content) one.source.value = "";
+      }
+      expect(JSON.parse(reader.end()!)).toEqual(expected);
+    }),
+    { seed: 29, numRuns: 100 },
+  );
+});
