@@ -12,11 +12,12 @@ import { pluginId } from "../companion/protocol.js";
 import type { GatewayError } from "../domain/errors.js";
 import { sessionKeyOf } from "../domain/ids.js";
 import type { ConnectionService } from "../gateway/Connection.js";
+import { valueAt } from "../node/gatewayConfig.js";
+import { gatewaySettings } from "../node/gatewaySettings.js";
 import { setArchived } from "../resources/archive.js";
 import { setupCommand } from "../resources/companion.js";
 import { describeChange } from "./config/changes.js";
 import type { Finding } from "./findings.js";
-import { gatewaySettings, valueAt } from "./gatewaySettings.js";
 import { slotsFindings } from "./slots.js";
 
 const scope = "agent.run";

@@ -6,10 +6,10 @@ import { OpenClawCore } from "../Core.js";
 import { pluginId } from "../companion/protocol.js";
 import type { GatewayError } from "../domain/errors.js";
 import type { ConnectionService } from "../gateway/Connection.js";
+import { valueAt } from "../node/gatewayConfig.js";
 import type { ConfigGetResult } from "../protocol/generated/types.js";
 import { hasCompanion } from "../resources/companion.js";
 import { ConfigFiles } from "./config/ConfigFiles.js";
-import { valueAt } from "./gatewaySettings.js";
 
 /** A Gateway whose files are on this machine. */
 export interface LocalGateway {

@@ -12,7 +12,7 @@ const help = `Usage: openclaw-sdk <command>
     --remove         Take the companion away again, and put back the settings that setup changed
     --yes            Agree in advance, also to the settings that affect the whole Gateway
     --keep-settings  Decline those settings, and only install the companion
-    --print          Only print the config patch that loads the plugin from this package
+    --print          Only print a config patch with those settings, which loads the plugin from this package
   doctor             Check the connection, pairing, versions, isolation, runtime and companion
 
 It reads OPENCLAW_GATEWAY_URL, OPENCLAW_GATEWAY_TOKEN, OPENCLAW_GATEWAY_PASSWORD,
@@ -46,8 +46,8 @@ const command = Effect.gen(function* () {
   if (name !== "setup") return yield* misuse(name ? `There is no command "${name}".` : "Name a command.");
   if ([values.print, values.remove, tools.length > 0].filter(Boolean).length > 1)
     return yield* misuse("Give only one of --print, --remove and --tool.");
-  if (values.print) return yield* printPatch;
   const { yes, "keep-settings": keepSettings } = values;
+  if (values.print) return yield* printPatch(keepSettings);
   if (values.remove && keepSettings) return yield* misuse("--keep-settings does not go with --remove.");
   return yield* values.remove ? remove(yes) : setup({ tools, yes, keepSettings });
 });

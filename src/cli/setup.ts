@@ -14,11 +14,12 @@ import {
   type PluginSettings,
   withCompanion,
 } from "../node/companionFiles.js";
+import { type ConfigChange, valueAt } from "../node/gatewayConfig.js";
+import { gatewaySettings, withSettings } from "../node/gatewaySettings.js";
 import { NodeOpenClaw } from "../node/NodeOpenClaw.js";
 import { ask, notAgreed } from "./ask.js";
-import { type ConfigChange, changesBetween, describeChange } from "./config/changes.js";
+import { changesBetween, describeChange } from "./config/changes.js";
 import { install, uninstall } from "./config/install.js";
-import { gatewaySettings, valueAt } from "./gatewaySettings.js";
 import { applyConfig, localGateway, onDisk, requireWritable, stateDirOf } from "./localGateway.js";
 import { readReceipt, receiptFile, writeReceipt } from "./receipt.js";
 
@@ -34,14 +35,17 @@ const asOwner = Effect.provide(
   NodeOpenClaw.layerConfigWith({ scopes: ["admin"], appName: "openclaw-sdk setup" }),
 );
 
-export const printPatch: Effect.Effect<number> = Effect.suspend(() => {
-  const plugins = {
-    enabled: true,
-    load: { paths: [companionSource()] },
-    entries: { [pluginId]: companionEntry },
-  };
-  return Effect.as(Console.log(JSON.stringify({ plugins }, null, 2)), 0);
-});
+/** It reads no config, so the settings are those that a Gateway on its defaults lacks. */
+export const printPatch = (keepSettings: boolean): Effect.Effect<number> =>
+  Effect.suspend(() => {
+    const plugins = {
+      enabled: true,
+      load: { paths: [companionSource()] },
+      entries: { [pluginId]: companionEntry },
+    };
+    const patch = keepSettings ? { plugins } : withSettings({ plugins });
+    return Effect.as(Console.log(JSON.stringify(patch, null, 2)), 0);
+  });
 
 const removeCopies = (installDir: string, except?: string): void => {
   for (const name of existsSync(installDir) ? readdirSync(installDir) : []) {

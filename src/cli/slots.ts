@@ -1,20 +1,11 @@
 // The Gateway runs a fixed number of turns at once, and a turn keeps its slot while it waits for a person or for an app.
+
 import * as Effect from "effect/Effect";
 import { isRecord } from "effect/Predicate";
 import type { ConnectionService } from "../gateway/Connection.js";
+import { lanes } from "../node/gatewaySettings.js";
 import { setupCommand } from "../resources/companion.js";
 import type { Finding } from "./findings.js";
-
-/** Each of the Gateway's queues, its setting, and enough slots for 200 waiting runs beside the working ones. */
-export const lanes = [
-  { lane: "main", of: "runs", path: ["agents", "defaults", "maxConcurrent"], slots: 512 },
-  {
-    lane: "subagent",
-    of: "sub-agents",
-    path: ["agents", "defaults", "subagents", "maxConcurrent"],
-    slots: 256,
-  },
-] as const;
 
 const readLanes = {
   method: "diagnostics.lanes",

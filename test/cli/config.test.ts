@@ -3,11 +3,12 @@ import { dirname, join } from "node:path";
 import { evaluate } from "@humanwhocodes/momoa";
 import { describe, expect, it } from "vitest";
 import { ConfigFiles } from "../../src/cli/config/ConfigFiles.js";
-import { type ConfigChange, changesBetween } from "../../src/cli/config/changes.js";
+import { changesBetween } from "../../src/cli/config/changes.js";
 import { install, uninstall } from "../../src/cli/config/install.js";
 import { parseJson5 } from "../../src/cli/config/json5Text.js";
 import { readReceipt, receiptFile } from "../../src/cli/receipt.js";
 import { companionEntry, withCompanion } from "../../src/node/companionFiles.js";
+import type { ConfigChange } from "../../src/node/gatewayConfig.js";
 import { tempDir } from "../support/tempDir.js";
 
 const copy = "/home/ann/.openclaw/openclaw-sdk/companion-abc";

@@ -1,13 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { isRecord } from "effect/Predicate";
+import type { ConfigChange } from "../../node/gatewayConfig.js";
 import type { ConfigFiles, ConfigPath } from "./ConfigFiles.js";
-
-/** One edit of a Gateway's config: a value to set, or an item to add to a list or to drop from it. */
-export type ConfigChange = { readonly path: ConfigPath } & (
-  | { readonly set: unknown }
-  | { readonly add: string }
-  | { readonly drop: string }
-);
 
 /** A change that was made, with what it takes to undo it. */
 export type MadeChange = ConfigChange & {

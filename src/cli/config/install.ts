@@ -1,8 +1,9 @@
 import { pluginId } from "../../companion/protocol.js";
 import { isCompanionFolder } from "../../node/companionFiles.js";
+import type { ConfigChange } from "../../node/gatewayConfig.js";
 import type { Receipt } from "../receipt.js";
 import type { ConfigFiles } from "./ConfigFiles.js";
-import { type ConfigChange, createdBy, describeChange, makeChange, undoChange } from "./changes.js";
+import { createdBy, describeChange, makeChange, undoChange } from "./changes.js";
 
 const paths = ["plugins", "load", "paths"];
 const allow = ["plugins", "allow"];

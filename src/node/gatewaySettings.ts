@@ -1,7 +1,7 @@
+// The one list of the whole Gateway's settings, for `setup`, `doctor` and the Gateways that the SDK starts.
 import { isRecord } from "effect/Predicate";
 import { pluginId } from "../companion/protocol.js";
-import type { ConfigChange } from "./config/changes.js";
-import { lanes } from "./slots.js";
+import { type ConfigChange, type GatewayConfig, valueAt, withChange } from "./gatewayConfig.js";
 
 /** A setting that the SDK needs and that affects the whole Gateway. `setup` asks about each, and `--remove` undoes it. */
 export interface GatewaySetting {
@@ -10,9 +10,6 @@ export interface GatewaySetting {
   /** What this config lacks. It is the config as the owner wrote it, with its includes and without defaults. */
   readonly changes: (config: unknown) => ReadonlyArray<ConfigChange>;
 }
-
-export const valueAt = (config: unknown, ...path: ReadonlyArray<string>): unknown =>
-  path.reduce((value, key) => (isRecord(value) ? value[key] : undefined), config);
 
 const codeModeExecutor: GatewaySetting = {
   why: "In Code Mode a model writes JavaScript, and the default executor lets that code reach the host without asking your handler. The SDK refuses such runs. With quickjs, the code of every session can only call tools.",
@@ -66,6 +63,17 @@ const toolsInSandbox: GatewaySetting = {
   },
 };
 
+/** Each of the Gateway's queues, its setting, and enough slots for 200 waiting runs beside the working ones. */
+export const lanes = [
+  { lane: "main", of: "runs", path: ["agents", "defaults", "maxConcurrent"], slots: 512 },
+  {
+    lane: "subagent",
+    of: "sub-agents",
+    path: ["agents", "defaults", "subagents", "maxConcurrent"],
+    slots: 256,
+  },
+] as const;
+
 const slotsForWaitingRuns: GatewaySetting = {
   why: "A run keeps one of the Gateway's slots while it waits for a person or for an app's tool, so as few as 8 unanswered approvals stop every other conversation, yours included. With more slots, your own sessions and sub-agents are no longer queued at the old number. Each client of the SDK keeps its own working runs to 32.",
   changes: (config) =>
@@ -80,3 +88,13 @@ export const gatewaySettings: ReadonlyArray<GatewaySetting> = [
   toolsInSandbox,
   slotsForWaitingRuns,
 ];
+
+/** The config with every setting that it leaves open. A value that it has is its writer's choice, and stays. */
+export const withSettings = (config: GatewayConfig): GatewayConfig =>
+  gatewaySettings
+    .flatMap(({ changes }) => changes(config))
+    // An object takes the place of a shorthand, such as `codeMode: true`, and keeps its meaning.
+    .filter(
+      (change) => !("set" in change) || isRecord(change.set) || valueAt(config, ...change.path) === undefined,
+    )
+    .reduce(withChange, config);
