@@ -1,7 +1,5 @@
-import type { AGUIEvent, Message } from "@ag-ui/core";
-import { hasEnded } from "../chat/Chat.js";
-import { lostMessage, shownItems, type Update } from "../chat/updates.js";
-import type { Exchange } from "../domain/Conversation.js";
+import type { AGUIEvent } from "@ag-ui/core";
+import { lostMessage, type Update } from "../chat/updates.js";
 import { present } from "../domain/values.js";
 
 /** An event with its `type` as text, so that the package's enum is not needed at run time. */
@@ -23,11 +21,15 @@ const approvalSchema = {
   required: ["approved"],
 };
 
+/** A model may use the same call id in every run. */
+export const callIdIn = (runId: string, id: string): string => `${runId}:${id}`;
+
+/** `onPage` has the ids of the page's messages and calls, and `${id}:result` for each call whose result it has. */
 export const eventsOf =
-  (thread: Thread, runId: string) =>
+  (thread: Thread, runId: string, onPage: ReadonlySet<string>) =>
   (update: Update): ReadonlyArray<Event> => {
-    // A model may use the same call id in every run.
-    const callId = (id: string): string => `${runId}:${id}`;
+    const callId = (id: string): string => callIdIn(runId, id);
+    if ("of" in update && onPage.has(update.of)) return [];
     switch (update._tag) {
       case "open":
         return update.thinking
@@ -53,6 +55,7 @@ export const eventsOf =
           : [{ type: "TEXT_MESSAGE_END", messageId: update.id }];
       case "call": {
         const toolCallId = callId(update.id);
+        if (onPage.has(toolCallId)) return [];
         return [
           { type: "TOOL_CALL_START", toolCallId, toolCallName: update.name },
           { type: "TOOL_CALL_ARGS", toolCallId, delta: JSON.stringify(update.args) },
@@ -60,6 +63,7 @@ export const eventsOf =
         ];
       }
       case "result":
+        if (onPage.has(`${callId(update.id)}:result`)) return [];
         return [
           {
             type: "TOOL_CALL_RESULT",
@@ -67,9 +71,14 @@ export const eventsOf =
             toolCallId: callId(update.id),
             role: "tool",
             content: update.output || "Done.",
+            metadata: { status: update.status },
           },
         ];
       case "approval": {
+        if (update.runsInPage && update.callId !== undefined) {
+          const pendingToolCallIds = [callId(update.callId)];
+          return [{ type: "RUN_FINISHED", ...thread, outcome: { type: "success", pendingToolCallIds } }];
+        }
         const { id, summary, toolName, command, args, envKeys } = update.request;
         const interrupt = {
           id,
@@ -103,6 +112,7 @@ export const eventsOf =
       }
       case "artifact":
         return [{ type: "CUSTOM", name: "artifact", value: update.artifact }];
+      case "started":
       case "decided":
         return [];
       case "lost":
@@ -111,6 +121,8 @@ export const eventsOf =
         const { error, usage: used } = update.result;
         const { inputTokens = 0, outputTokens = 0, totalTokens = 0 } = used ?? {};
         const usage = used && { usage: [{ inputTokens, outputTokens, totalTokens }] };
+        if (update.result.status === "cancelled")
+          return [{ type: "RUN_FINISHED", ...thread, outcome: { type: "cancelled" }, ...usage }];
         return [
           error
             ? { type: "RUN_ERROR", message: error.message, code: error.code, ...usage }
@@ -119,32 +131,3 @@ export const eventsOf =
       }
     }
   };
-
-/** A run that is going has only its prompt here, as its events follow. */
-export const messagesOf = (exchange: Exchange, details: boolean | undefined): ReadonlyArray<Message> => [
-  { id: `${exchange.runId}:user`, role: "user", content: exchange.prompt.text },
-  ...(hasEnded(exchange) ? shownItems(exchange, details) : []).flatMap((item): Array<Message> => {
-    if (item.kind === "user") return [{ id: item.id, role: "user", content: item.text }];
-    if (item.kind !== "tool")
-      return [
-        item.kind === "message"
-          ? { id: item.id, role: "assistant", content: item.text }
-          : { id: item.id, role: "reasoning", content: item.text },
-      ];
-    const id = `${exchange.runId}:${item.id}`;
-    return [
-      {
-        id,
-        role: "assistant",
-        toolCalls: [
-          {
-            id,
-            type: "function",
-            function: { name: item.toolName, arguments: JSON.stringify(item.args ?? {}) },
-          },
-        ],
-      },
-      { id: `${id}:result`, role: "tool", toolCallId: id, content: item.output || "Done." },
-    ];
-  }),
-];

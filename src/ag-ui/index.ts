@@ -1,100 +1,141 @@
+import type { Message } from "@ag-ui/core";
 import * as Effect from "effect/Effect";
-import * as Schema from "effect/Schema";
 import * as Stream from "effect/Stream";
-import {
-  type ChatParams,
-  exchangesOf,
-  openChat,
-  type Reply,
-  type Telling,
-  type UserMessage,
-} from "../chat/Chat.js";
+import { answer, awaitedResults } from "../chat/answer.js";
+import { type Chat, openChat } from "../chat/Chat.js";
+import { hasEnded, type Reading, readChat, storedChat } from "../chat/conversation.js";
 import { onClient } from "../chat/forClient.js";
-import { eventStream, type HttpRefusal, malformed, readBody, refuse } from "../chat/http.js";
-import { render } from "../chat/updates.js";
+import { eventStream, refuse } from "../chat/http.js";
+import type { ChatMetadata, ChatParams, MessagesOptions, StopOptions } from "../chat/params.js";
+import { whileReachable } from "../chat/reachable.js";
+import { findOwnRun, isUnchanged, send } from "../chat/send.js";
+import { viewOf } from "../chat/shown.js";
+import { stopChat, whileStarting } from "../chat/stop.js";
+import {
+  endsResponse,
+  type Telling,
+  type Update,
+  untilAborted,
+  updatesOf,
+  upToLast,
+} from "../chat/updates.js";
+import type { GatewayError } from "../domain/errors.js";
 import type { AnyAppTool, ServicesOf } from "../handlers/AppTool.js";
 import type { ApprovalHandler } from "../handlers/handlers.js";
-import type { OpenClaw, OpenClawService } from "../OpenClaw.js";
+import type { OpenClaw } from "../OpenClaw.js";
 import type { Client, Handlers } from "../promise/types.js";
-import { type Event, eventsOf, messagesOf, type Thread } from "./events.js";
+import { type Event, eventsOf, type Thread } from "./events.js";
+import { messagesOf } from "./messages.js";
+import { type Body, idsOnPage, readRequest, repliesIn, resultsIn, sendingIn } from "./request.js";
 
-export type { ChatParams };
+export type { ChatMetadata, ChatParams, MessagesOptions, StopOptions };
 
-const text = Schema.optional(Schema.String);
-const Resume = Schema.Struct({
-  interruptId: Schema.NonEmptyTrimmedString,
-  status: Schema.Literal("resolved", "cancelled"),
-  payload: Schema.optional(Schema.Unknown),
-});
-const Body = Schema.Struct({
-  threadId: Schema.String,
-  runId: Schema.String,
-  messages: Schema.Array(
-    Schema.Struct({ id: Schema.String, role: Schema.String, content: Schema.optional(Schema.Unknown) }),
-  ),
-  resume: Schema.optional(Schema.Array(Resume)),
-});
-const Part = Schema.Union(
-  Schema.Struct({ type: Schema.Literal("text"), text: Schema.String }),
-  Schema.Struct({
-    source: Schema.Struct({ type: Schema.Literal("data"), value: Schema.String, mimeType: Schema.String }),
-    metadata: Schema.optional(Schema.Struct({ filename: text })),
-  }),
-);
-const isContent = Schema.is(Schema.Union(Schema.String, Schema.Array(Part)));
-const isDecision = Schema.is(Schema.Struct({ approved: Schema.Boolean, reason: text }));
-const isAnswers = Schema.is(
-  Schema.Record({ key: Schema.String, value: Schema.Union(Schema.String, Schema.Array(Schema.String)) }),
-);
+const threadOf = ({ threadId, runId }: Body): Thread => ({ threadId, runId });
 
-const userMessage = (id: string, content: unknown): Effect.Effect<UserMessage, HttpRefusal> => {
-  if (!isContent(content)) return Effect.fail(malformed("A message takes text, and files as data."));
-  const parts = typeof content === "string" ? [{ type: "text", text: content } as const] : content;
-  return Effect.succeed({
-    id,
-    text: parts.flatMap((part) => ("source" in part ? [] : part.text)).join("\n\n"),
-    attachments: parts.flatMap((part) =>
-      "source" in part
-        ? [
-            {
-              fileName: part.metadata?.filename || "file",
-              mimeType: part.source.mimeType,
-              content: `data:${part.source.mimeType};base64,${part.source.value}`,
-            },
-          ]
-        : [],
-    ),
+/** As many exchanges as the page has, so that a snapshot does not take away those that it has paged back to. */
+const readAsMuch = (chat: Chat, { messages }: Body): Effect.Effect<Reading, GatewayError> =>
+  readChat(chat, {
+    limit: Math.min(200, Math.max(50, messages.filter(({ role }) => role === "user").length)),
   });
+
+/** The chat down to the message of the run that is about to be told, or all of it. */
+const snapshot = (chat: Chat, { entries, notes }: Reading, runId?: string): ReadonlyArray<Event> => {
+  const at = entries.findIndex((entry) => entry.runId === runId);
+  const messages = entries
+    .slice(0, at < 0 ? undefined : at + 1)
+    .flatMap((entry) =>
+      messagesOf(entry.runId === runId ? { ...entry, status: "running" } : entry, notes, chat.params.details),
+    );
+  // A client leaves the messages that it has where they are, and puts the others at the end. So it is emptied first.
+  return [
+    { type: "MESSAGES_SNAPSHOT", messages: [] },
+    { type: "MESSAGES_SNAPSHOT", messages },
+  ];
 };
 
-/** An interrupt's id does not say which kind it is. */
-const replyOf = (oc: OpenClawService, { interruptId: id, status, payload }: typeof Resume.Type) =>
-  Effect.flatMap(Effect.isSuccess(oc.questions.get(id)), (isQuestion): Effect.Effect<Reply, HttpRefusal> => {
-    if (status === "cancelled")
-      return Effect.succeed(isQuestion ? { id, answers: undefined } : { id, approved: false });
-    if (isQuestion && isAnswers(payload)) return Effect.succeed({ id, answers: payload });
-    if (isDecision(payload))
-      return Effect.succeed({ id, approved: payload.approved, reason: payload.reason });
-    return Effect.fail(
-      malformed(
-        "The answer to an approval is { approved: boolean }, and to a question an answer by each questionId.",
-      ),
-    );
-  });
-
-const streamOf = (
-  thread: Thread,
-  telling: Telling | undefined,
-  ...first: ReadonlyArray<Event>
-): Effect.Effect<Response> =>
-  eventStream(
-    Stream.concat(
-      Stream.fromIterable<Event>([{ type: "RUN_STARTED", ...thread }, ...first]),
-      telling
-        ? render(telling, eventsOf(thread, telling.runId))
-        : Stream.succeed<Event>({ type: "RUN_FINISHED", ...thread }),
-    ),
+/** Tells runs one after the other, up to the first that waits for the page. A page that is behind is put right. */
+const tell = (
+  chat: Chat,
+  body: Body,
+  tellings: ReadonlyArray<Telling>,
+  onPage: ReadonlySet<string>,
+): Stream.Stream<Event> =>
+  Stream.fromIterable(tellings).pipe(
+    Stream.flatMap((telling) => {
+      const { run, notes } = telling;
+      const isBehind = telling.outOfDate || telling.hasLostId === true;
+      const write = eventsOf(threadOf(body), run.id, isBehind ? new Set() : onPage);
+      const corrected = (upTo?: string): Effect.Effect<ReadonlyArray<Event>> =>
+        readAsMuch(chat, body).pipe(
+          Effect.map((reading) => snapshot(chat, reading, upTo)),
+          Effect.orElseSucceed(() => []),
+        );
+      const eventsFor = (update: Update): Effect.Effect<ReadonlyArray<Event>> => {
+        // Once a run has started, all the answers above it have ended.
+        if (update._tag === "started" && isBehind) return corrected(run.id);
+        if (update._tag !== "end") return Effect.succeed(write(update));
+        if (telling !== tellings.at(-1)) return Effect.succeed([]);
+        // A run that never started has stored nothing, and a later message may have followed one that the page had left.
+        return update.hasStarted && !(telling.decided && telling.outOfDate)
+          ? Effect.succeed(write(update))
+          : Effect.map(corrected(), (events) => [...events, ...write(update)]);
+      };
+      return Stream.mapEffect(
+        updatesOf(chat, telling, viewOf(notes, run.id, chat.params.details)),
+        (update) => Effect.map(eventsFor(update), (messages) => ({ messages, isLast: endsResponse(update) })),
+      );
+    }),
+    upToLast,
   );
+
+/** The stored chat, and then the answers that are going. Both come from one reading, so no answer falls between them. */
+const reload = Effect.fnUntraced(function* (chat: Chat, body: Body) {
+  const reading = yield* readAsMuch(chat, body);
+  const { entries, notes } = reading;
+  const runs = yield* Effect.forEach(
+    entries.filter((entry) => !hasEnded(entry)),
+    ({ runId }) => chat.attach(runId, notes),
+  );
+  const tellings = runs.map((run, at) => ({ run, notes, outOfDate: at > 0 }));
+  return Stream.concat(
+    Stream.fromIterable(snapshot(chat, reading, runs[0]?.id)),
+    runs.length > 0
+      ? tell(chat, body, tellings, new Set())
+      : Stream.succeed<Event>({ type: "RUN_FINISHED", ...threadOf(body) }),
+  );
+});
+
+const reply = Effect.fnUntraced(function* (chat: Chat, body: Body) {
+  const sending = yield* sendingIn(chat, body);
+  const posted = resultsIn(body);
+  const replies = yield* repliesIn(chat, body);
+  if (sending === undefined && replies.length === 0 && body.messages.at(-1)?.role !== "tool")
+    return yield* reload(chat, body);
+  const reading = yield* readChat(chat, { limit: 1 });
+  const results = awaitedResults(reading, posted);
+  const hasAnswered = replies.length + results.length > 0;
+  const own = hasAnswered && sending ? yield* findOwnRun(chat, reading, sending) : undefined;
+  // A question adds no message, so the request that answers it still ends in the user's. An edit cancels it instead.
+  const isOnlyAnswer =
+    sending === undefined ||
+    (own !== undefined &&
+      (body.resume?.some(({ status }) => status === "resolved") || isUnchanged(chat, reading, sending, own)));
+  if (isOnlyAnswer) {
+    if (!hasAnswered) return yield* reload(chat, body);
+    const named =
+      own ??
+      /^run-[0-9a-f]{32}/.exec(body.messages.findLast(({ id }) => id.startsWith("run-"))?.id ?? "")?.[0];
+    return tell(chat, body, [yield* answer(chat, reading, named, replies, results)], idsOnPage(body));
+  }
+  // A client must close its interrupts before it may send anything, even if they have long ended.
+  if (hasAnswered && reading.entries.some((entry) => !hasEnded(entry)))
+    yield* Effect.catchTag(
+      answer(chat, reading, undefined, replies, results),
+      "HttpRefusal",
+      () => Effect.void,
+    );
+  return tell(chat, body, [yield* send(chat, reading, { ...sending, hasAnswered })], new Set());
+});
 
 const respond = <T extends AnyAppTool = never>(
   request: Request,
@@ -102,44 +143,45 @@ const respond = <T extends AnyAppTool = never>(
 ): Effect.Effect<Response, never, OpenClaw | ApprovalHandler | ServicesOf<T>> =>
   Effect.gen(function* () {
     const chat = yield* openChat(params);
-    const query = new URL(request.url).searchParams;
-    const {
-      messages,
-      resume = [],
-      ...thread
-    }: typeof Body.Type = request.method === "GET"
-      ? { threadId: query.get("threadId") ?? "chat", runId: query.get("runId") ?? "resume", messages: [] }
-      : yield* readBody(request, Body);
-    if (resume.length > 0)
-      return yield* streamOf(
-        thread,
-        yield* chat.answer(yield* Effect.forEach(resume, (entry) => replyOf(chat.oc, entry))),
-      );
-    const last = messages.at(-1);
-    if (last?.role === "user")
-      return yield* streamOf(thread, yield* chat.send(yield* userMessage(last.id, last.content), false));
-    const telling = yield* chat.resume;
-    const stored = (yield* exchangesOf(chat.oc, chat.sessionKey)).flatMap((exchange) =>
-      messagesOf(
-        exchange.runId === telling?.runId ? { ...exchange, status: "running" } : exchange,
-        params.details,
+    const events = yield* whileStarting(
+      chat,
+      Effect.flatMap(readRequest(request), (body) =>
+        Effect.map(whileReachable(reply(chat, body)), (rest) =>
+          Stream.concat(Stream.succeed<Event>({ type: "RUN_STARTED", ...threadOf(body) }), rest),
+        ),
       ),
     );
-    return yield* streamOf(thread, telling, { type: "MESSAGES_SNAPSHOT", messages: stored });
+    return yield* eventStream(untilAborted(events, request));
   }).pipe(Effect.catchAll(refuse));
+
+const messages = (
+  sessionKey: string,
+  options: MessagesOptions = {},
+): Effect.Effect<Array<Message>, GatewayError, OpenClaw> =>
+  Effect.map(storedChat(sessionKey, options), ({ entries, notes }) =>
+    entries.flatMap((entry) => messagesOf(entry, notes, options.details)),
+  );
 
 /** The server's side of an AG-UI client, such as `HttpAgent` or CopilotKit. */
 export const AgUi = {
   /**
-   * Answers its POST. A GET, or a POST that ends in no user's message, gives the stored chat and the run that is going.
+   * Answers its POST. A GET, or a POST that brings nothing new, gives the stored chat and the run that is going.
    * Check who is asking first, and choose `sessionKey` by that.
    */
   respond,
+  /** A page of the stored chat, oldest first. */
+  messages,
+  /** Stops the answer that is going or starting. The response that tells it then ends by itself. */
+  stop: stopChat,
   /** The same for a client of the Promise API. */
   forClient: (client: Client) => ({
     respond: (
       request: Request,
       { onApproval, onQuestion, ...params }: ChatParams & Handlers,
     ): Promise<Response> => onClient(client, respond(request, params), { onApproval, onQuestion }),
+    messages: (sessionKey: string, options?: MessagesOptions): Promise<Array<Message>> =>
+      onClient(client, messages(sessionKey, options)),
+    stop: (sessionKey: string, options?: StopOptions): Promise<void> =>
+      onClient(client, stopChat(sessionKey, options)),
   }),
 };

@@ -1,85 +1,107 @@
 import type { UIMessageChunk } from "ai";
+import { aboutApproval, marksOf } from "../chat/shown.js";
 import { lostMessage, type Update } from "../chat/updates.js";
-import { present } from "../domain/values.js";
 
 export const questionPrefix = "question:";
 
+/** What a page has of the message that a response goes on with. */
+export interface OnPage {
+  /** The run's messages whose text it has. */
+  readonly texts: ReadonlySet<string>;
+  /** Its tool parts, by their ids. `approved` is what the user chose. */
+  readonly calls: ReadonlyMap<
+    string,
+    {
+      readonly isOpen: boolean;
+      readonly approvalId?: string | undefined;
+      readonly approved?: boolean | undefined;
+    }
+  >;
+}
+
+export const nothingOnPage: OnPage = { texts: new Set(), calls: new Map() };
+
+const step: UIMessageChunk = { type: "start-step" };
+
+const input = (toolCallId: string, toolName: string, input: unknown): UIMessageChunk => ({
+  type: "tool-input-available",
+  toolCallId,
+  toolName,
+  input,
+  dynamic: true,
+});
+
 /**
- * `useChat` sends an answer only once every tool part of the last step is complete. So a request that comes while
- * other calls are open gets a step and a part of its own.
+ * `useChat` sends an answer only once every tool part of the last step is complete, so each call has a step of its own.
+ * With `throws`, a run's failure is also the error of the request.
  */
-export const makeWriter = (): ((update: Update) => ReadonlyArray<UIMessageChunk>) => {
-  const inStep = new Map<string, string>();
-  const standalone = new Set<string>();
-  const input = (toolCallId: string, toolName: string, input: unknown): UIMessageChunk => ({
-    type: "tool-input-available",
-    toolCallId,
-    toolName,
-    input,
-    dynamic: true,
-  });
-  const newStep = (): UIMessageChunk => {
-    inStep.clear();
-    return { type: "start-step" };
+export const makeWriter = (
+  page: OnPage,
+  throws: boolean,
+): ((update: Update) => ReadonlyArray<UIMessageChunk>) => {
+  let lastCall: { readonly id: string; readonly name: string } | undefined;
+
+  /** A part that is denied must have an approval. Asking anew also wipes a choice that came too late to count. */
+  const close = (
+    toolCallId: string,
+    status: "completed" | "failed" | "denied",
+    output: string,
+  ): Array<UIMessageChunk> => {
+    const { isOpen = true, approvalId = toolCallId, approved } = page.calls.get(toolCallId) ?? {};
+    if (!isOpen) return [];
+    const askAnew = status === "denied" ? approved !== false : approved === false;
+    return [
+      ...(askAnew ? [{ type: "tool-approval-request", approvalId, toolCallId } as const] : []),
+      status === "denied"
+        ? { type: "tool-output-denied", toolCallId }
+        : status === "failed"
+          ? { type: "tool-output-error", toolCallId, errorText: output, dynamic: true }
+          : { type: "tool-output-available", toolCallId, output, dynamic: true },
+    ];
   };
-  let asked = false;
 
   return (update) => {
     switch (update._tag) {
-      case "open": {
-        // Or `useChat` would take an answered question for one to send again.
-        const step = asked ? [newStep()] : [];
-        asked = false;
-        return [...step, { type: update.thinking ? "reasoning-start" : "text-start", id: update.id }];
-      }
+      case "started":
+        return [];
+      case "open":
       case "text":
-        return [
-          { type: update.thinking ? "reasoning-delta" : "text-delta", id: update.id, delta: update.delta },
-        ];
-      case "close":
-        return [{ type: update.thinking ? "reasoning-end" : "text-end", id: update.id }];
-      case "call":
-        inStep.set(update.id, update.name);
-        return [input(update.id, update.name, update.args)];
-      case "result": {
-        const { id: toolCallId, output, status } = update;
-        if (status === "completed")
-          return [{ type: "tool-output-available", toolCallId, output, dynamic: true }];
-        return status === "denied" && !standalone.has(toolCallId)
-          ? [{ type: "tool-output-denied", toolCallId }]
-          : [{ type: "tool-output-error", toolCallId, errorText: output, dynamic: true }];
+      case "close": {
+        const { id, of, thinking } = update;
+        const kind = thinking ? "reasoning" : "text";
+        if (page.texts.has(of)) return [];
+        if (update._tag === "text") return [{ type: `${kind}-delta`, id, delta: update.delta }];
+        // The page sends this mark back, which is how a later response knows what the page has.
+        return update._tag === "open"
+          ? [{ type: `${kind}-start`, id, providerMetadata: { openclaw: { id: of } } }]
+          : [{ type: `${kind}-end`, id }];
       }
+      case "call":
+        if (page.calls.has(update.id)) return [];
+        lastCall = update;
+        return [step, input(update.id, update.name, update.about ?? update.args)];
+      case "result":
+        return close(update.id, update.status, update.output);
       case "approval": {
-        const {
-          request: { id, toolName = "request", summary, command, args, envKeys },
-          callId = "",
-          alone,
-        } = update;
-        const shown = present({ summary, command, args, envKeys });
-        const name = alone ? inStep.get(callId) : undefined;
-        if (name !== undefined)
-          return [
-            input(callId, name, shown),
-            { type: "tool-approval-request", approvalId: id, toolCallId: callId },
-          ];
-        standalone.add(id).add(callId);
+        const { request, callId } = update;
+        const { id: approvalId, toolName = "request" } = request;
+        // A request for a sub-agent's call, or for one in an earlier step, gets a part of its own.
+        const call = lastCall && lastCall.id === callId ? lastCall : undefined;
+        const toolCallId = call?.id ?? approvalId;
         return [
-          newStep(),
-          input(id, toolName, shown),
-          { type: "tool-approval-request", approvalId: id, toolCallId: id },
+          ...(call ? [] : [step]),
+          input(toolCallId, call?.name ?? toolName, aboutApproval(request)),
+          { type: "tool-approval-request", approvalId, toolCallId },
         ];
       }
       case "decided":
-        if (!standalone.has(update.id)) return [];
-        return [
-          update.granted
-            ? { type: "tool-output-available", toolCallId: update.id, output: "", dynamic: true }
-            : { type: "tool-output-denied", toolCallId: update.id },
-        ];
+        return page.calls.has(update.id)
+          ? close(update.id, update.status === "granted" ? "completed" : "denied", "")
+          : [];
       case "question":
-        asked = true;
+        lastCall = undefined;
         return [
-          newStep(),
+          step,
           input(questionPrefix + update.request.id, "ask_user", { questions: update.request.questions }),
         ];
       case "artifact":
@@ -87,18 +109,18 @@ export const makeWriter = (): ((update: Update) => ReadonlyArray<UIMessageChunk>
       case "lost":
         return [{ type: "error", errorText: lostMessage }];
       case "end": {
-        const { status, usage, error } = update.result;
+        const marks = marksOf(update.result);
+        // A run that never started has stored nothing, although the page shows its message.
+        const messageMetadata = update.hasStarted ? marks : { ...marks, outOfDate: true };
         // An empty last step keeps `useChat` from sending a message whose last part is a tool's.
-        const ending: Array<UIMessageChunk> = [
-          newStep(),
-          { type: "message-metadata", messageMetadata: present({ status, usage }) },
-        ];
-        if (status === "completed") return [...ending, { type: "finish", finishReason: "stop" }];
+        const ending: Array<UIMessageChunk> = [step, { type: "message-metadata", messageMetadata }];
+        if (marks.status === "cancelled") return [...ending, { type: "abort" }];
+        if (marks.status === "completed") return [...ending, { type: "finish", finishReason: "stop" }];
         return [
           ...ending,
-          status === "cancelled"
-            ? { type: "abort" }
-            : { type: "error", errorText: error?.message ?? "The run failed." },
+          throws
+            ? { type: "error", errorText: marks.error ?? "The run failed." }
+            : { type: "finish", finishReason: "error" },
         ];
       }
     }

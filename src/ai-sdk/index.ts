@@ -1,78 +1,87 @@
 import type { UIMessage, UIMessageChunk } from "ai";
 import * as Effect from "effect/Effect";
-import * as Schema from "effect/Schema";
 import * as Stream from "effect/Stream";
-import { type ChatParams, exchangesOf, hasEnded, openChat, type Reply, type Telling } from "../chat/Chat.js";
+import { answer } from "../chat/answer.js";
+import { type Chat, openChat } from "../chat/Chat.js";
+import { hasEnded, readChat, storedChat } from "../chat/conversation.js";
 import { onClient } from "../chat/forClient.js";
-import { eventStream, malformed, noContent, readBody, refuse } from "../chat/http.js";
-import { render, shownItems } from "../chat/updates.js";
-import type { Exchange } from "../domain/Conversation.js";
+import { eventStream, noContent, refuse } from "../chat/http.js";
+import type { ChatMetadata, ChatParams, MessagesOptions, StopOptions } from "../chat/params.js";
+import { whileReachable } from "../chat/reachable.js";
+import { send } from "../chat/send.js";
+import { viewOf } from "../chat/shown.js";
+import { stopChat, whileStarting } from "../chat/stop.js";
+import {
+  endsResponse,
+  type Telling,
+  untilAborted,
+  updatesOf,
+  upToLast,
+  type Written,
+} from "../chat/updates.js";
 import type { GatewayError } from "../domain/errors.js";
-import { present } from "../domain/values.js";
 import type { AnyAppTool, ServicesOf } from "../handlers/AppTool.js";
 import type { ApprovalHandler } from "../handlers/handlers.js";
-import { OpenClaw } from "../OpenClaw.js";
+import type { OpenClaw } from "../OpenClaw.js";
 import type { Client, Handlers } from "../promise/types.js";
-import { makeWriter, questionPrefix } from "./chunks.js";
+import { makeWriter, nothingOnPage, type OnPage } from "./chunks.js";
+import { messagesOf } from "./messages.js";
+import { readPost } from "./request.js";
 
-export type { ChatParams };
+export type { ChatMetadata, ChatParams, MessagesOptions, StopOptions };
 
-/** Which of a chat's messages to give. */
-export interface MessagesOptions {
-  /** How many of the latest exchanges. The default is 50, and the most is 200. */
-  readonly limit?: number | undefined;
-  readonly details?: boolean | undefined;
-}
-
-const text = Schema.optional(Schema.String);
-const Part = Schema.Struct({
-  type: Schema.String,
-  text,
-  url: text,
-  mediaType: text,
-  filename: text,
-  state: text,
-  toolCallId: text,
-  output: Schema.optional(Schema.Unknown),
-  approval: Schema.optional(
-    Schema.Struct({ id: Schema.String, approved: Schema.optional(Schema.Boolean), reason: text }),
-  ),
-});
-const Body = Schema.Struct({ messages: Schema.NonEmptyArray(Schema.Unknown), trigger: text });
-const decodeMessage = Schema.decodeUnknown(
-  Schema.Struct({
-    id: Schema.NonEmptyString,
-    role: Schema.Literal("user", "assistant"),
-    parts: Schema.Array(Part),
-  }),
-);
-const isAnswers = Schema.is(
-  Schema.Record({ key: Schema.String, value: Schema.Union(Schema.String, Schema.Array(Schema.String)) }),
-);
-
-/** Those of the last step, as earlier ones have been sent before. */
-const repliesIn = (parts: ReadonlyArray<typeof Part.Type>): ReadonlyArray<Reply> =>
-  parts
-    .slice(parts.findLastIndex(({ type }) => type === "step-start") + 1)
-    .flatMap(({ state, approval, toolCallId, output }): Array<Reply> => {
-      if (state === "approval-responded" && approval)
-        return [{ id: approval.id, approved: approval.approved === true, reason: approval.reason }];
-      const isAnswered = toolCallId?.startsWith(questionPrefix) && state?.startsWith("output-");
-      return toolCallId && isAnswered
-        ? [{ id: toolCallId.slice(questionPrefix.length), answers: isAnswers(output) ? output : undefined }]
-        : [];
-    });
-
-const streamOf = (telling: Telling): Effect.Effect<Response> => {
-  const start: UIMessageChunk = { type: "start", messageId: telling.runId };
-  return eventStream(
-    Stream.make(start).pipe(
-      Stream.concat(render(telling, makeWriter())),
-      Stream.concat(Stream.make("[DONE]")),
-    ),
-    { "x-vercel-ai-ui-message-stream": "v1" },
+/** Tells runs one after the other, up to the first that waits for the page. */
+const chunksOf = (
+  chat: Chat,
+  tellings: ReadonlyArray<Telling>,
+  page: OnPage = nothingOnPage,
+  isNews = true,
+): Stream.Stream<UIMessageChunk> =>
+  Stream.fromIterable(tellings).pipe(
+    Stream.flatMap((telling) => {
+      const { run, notes, outOfDate } = telling;
+      const write = makeWriter(page, isNews && telling === tellings.at(-1));
+      const start: UIMessageChunk = {
+        type: "start",
+        messageId: run.id,
+        ...(outOfDate && { messageMetadata: { outOfDate } }),
+      };
+      return Stream.concat(
+        Stream.succeed<Written<UIMessageChunk>>({ messages: [start] }),
+        Stream.map(updatesOf(chat, telling, viewOf(notes, run.id, chat.params.details)), (update) => ({
+          messages: write(update),
+          isLast: endsResponse(update),
+        })),
+      );
+    }),
+    upToLast,
   );
-};
+
+/**
+ * Tells the answers that are going, one after the other. Otherwise it tells the last one again, since that may have ended
+ * just after the page loaded its messages or lost its connection. `useChat` replaces a message that it has.
+ */
+const resume = Effect.fnUntraced(function* (chat: Chat) {
+  const { entries, notes } = yield* readChat(chat, { limit: 1 });
+  const going = entries.filter((entry) => !hasEnded(entry));
+  const told = going.length > 0 ? going : entries.filter(({ result }) => result !== undefined);
+  const runs = yield* Effect.forEach(told, ({ runId }) => chat.attach(runId, notes));
+  if (runs.length === 0) return undefined;
+  const tellings = runs.map((run) => ({ run, notes, outOfDate: false }));
+  return chunksOf(chat, tellings, nothingOnPage, going.length > 0);
+});
+
+const reply = Effect.fnUntraced(function* (chat: Chat, request: Request) {
+  const posted = yield* readPost(request);
+  return yield* whileReachable(
+    Effect.gen(function* () {
+      const reading = yield* readChat(chat, { limit: 1 });
+      return "sending" in posted
+        ? chunksOf(chat, [yield* send(chat, reading, posted.sending)])
+        : chunksOf(chat, [yield* answer(chat, reading, posted.runId, posted.replies)], posted.page);
+    }),
+  );
+});
 
 const respond = <T extends AnyAppTool = never>(
   request: Request,
@@ -80,91 +89,39 @@ const respond = <T extends AnyAppTool = never>(
 ): Effect.Effect<Response, never, OpenClaw | ApprovalHandler | ServicesOf<T>> =>
   Effect.gen(function* () {
     const chat = yield* openChat(params);
-    if (request.method === "GET") {
-      const telling = yield* chat.resume;
-      return telling ? yield* streamOf(telling) : noContent();
-    }
-    const { messages, trigger } = yield* readBody(request, Body);
-    const { id, role, parts } = yield* Effect.mapError(decodeMessage(messages.at(-1)), () =>
-      malformed("The last message is neither a user's nor an answer to a request."),
-    );
-    if (role === "assistant") {
-      const replies = repliesIn(parts);
-      return replies.length > 0
-        ? yield* streamOf(yield* chat.answer(replies))
-        : yield* malformed("The last message answers no request.");
-    }
-    const files = parts.filter(({ type }) => type === "file");
-    if (files.some(({ url }) => !url?.startsWith("data:")))
-      return yield* malformed("A file must be sent as a data: URL.");
-    const message = {
-      id,
-      text: parts.flatMap((part) => (part.type === "text" ? (part.text ?? "") : [])).join("\n\n"),
-      attachments: files.map(({ url = "", mediaType, filename }) => ({
-        content: url,
-        mimeType: mediaType || "application/octet-stream",
-        fileName: filename || "file",
-      })),
-    };
-    return yield* streamOf(yield* chat.send(message, trigger === "regenerate-message"));
+    const chunks =
+      request.method === "GET"
+        ? yield* whileReachable(resume(chat))
+        : yield* whileStarting(chat, reply(chat, request));
+    if (chunks === undefined) return noContent();
+    return yield* eventStream(untilAborted(Stream.concat(chunks, Stream.make("[DONE]")), request), {
+      "x-vercel-ai-ui-message-stream": "v1",
+    });
   }).pipe(Effect.catchAll(refuse));
-
-const messagesOf = (exchange: Exchange, details: boolean | undefined): ReadonlyArray<UIMessage> => {
-  const { runId, prompt, status, result, artifacts } = exchange;
-  const attached = prompt.attachments.map((data) => ({ type: "data-attachment", data }) as const);
-  const all: Array<UIMessage> = [
-    { id: `${runId}:user`, role: "user", parts: [{ type: "text", text: prompt.text }, ...attached] },
-  ];
-  // The resuming GET tells a run that is going, from its start.
-  if (!hasEnded(exchange)) return all;
-  const parts = shownItems(exchange, details).map((item): UIMessage["parts"][number] => {
-    if (item.kind === "user") return { type: "data-steer", data: { text: item.text } };
-    if (item.kind !== "tool")
-      return { type: item.kind === "message" ? "text" : "reasoning", text: item.text, state: "done" };
-    const call = {
-      type: "dynamic-tool",
-      toolCallId: item.id,
-      toolName: item.toolName,
-      input: item.args,
-    } as const;
-    return item.status === "failed"
-      ? { ...call, state: "output-error", errorText: item.output }
-      : { ...call, state: "output-available", output: item.output };
-  });
-  const made = artifacts.map((data) => ({ type: "data-artifact", id: data.id, data }) as const);
-  return [
-    ...all,
-    {
-      id: runId,
-      role: "assistant",
-      metadata: present({ status, usage: result?.usage }),
-      parts: [...parts, ...made, { type: "step-start" }],
-    },
-  ];
-};
 
 const messages = (
   sessionKey: string,
-  { limit, details }: MessagesOptions = {},
-): Effect.Effect<Array<UIMessage>, GatewayError, OpenClaw> =>
-  Effect.map(
-    Effect.flatMap(OpenClaw, (oc) => exchangesOf(oc, sessionKey, limit)),
-    (exchanges) => exchanges.flatMap((exchange) => messagesOf(exchange, details)),
-  );
+  options: MessagesOptions = {},
+): Effect.Effect<Array<UIMessage<ChatMetadata>>, GatewayError, OpenClaw> =>
+  Effect.map(storedChat(sessionKey, options), (reading) => messagesOf(reading, options.details));
 
 /** The server's side of the Vercel AI SDK's `useChat`. */
 export const AiSdk = {
   /** Answers its POST, and the GET with which it resumes. Check who is asking first, and choose `sessionKey` by that. */
   respond,
-  /** The stored chat, oldest first. */
+  /** A page of the stored chat, oldest first. */
   messages,
+  /** Stops the answer that is going or starting. The response that tells it then ends by itself. */
+  stop: stopChat,
   /** The same for a client of the Promise API. */
   forClient: (client: Client) => ({
     respond: (
       request: Request,
       { onApproval, onQuestion, ...params }: ChatParams & Handlers,
     ): Promise<Response> => onClient(client, respond(request, params), { onApproval, onQuestion }),
-    messages: (sessionKey: string, options?: MessagesOptions): Promise<Array<UIMessage>> =>
+    messages: (sessionKey: string, options?: MessagesOptions): Promise<Array<UIMessage<ChatMetadata>>> =>
       onClient(client, messages(sessionKey, options)),
+    stop: (sessionKey: string, options?: StopOptions): Promise<void> =>
+      onClient(client, stopChat(sessionKey, options)),
   }),
 };

@@ -1,63 +1,102 @@
-import { sha256 } from "@noble/hashes/sha2";
-import { bytesToHex } from "@noble/hashes/utils";
+// What every request to a chat route starts from: its session, and how that session's runs are started and followed.
 import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
-import * as Option from "effect/Option";
 import * as Stream from "effect/Stream";
-import type { Exchange } from "../domain/Conversation.js";
 import type { OpenClawEvent } from "../domain/Event.js";
-import { forBrowser } from "../domain/forBrowser.js";
-import { sessionKeyOf } from "../domain/ids.js";
+import type { GatewayError, InvalidInput, NotFound, StartError } from "../domain/errors.js";
 import { invalid } from "../domain/input.js";
 import { isTerminal } from "../domain/isTerminal.js";
-import type { Answers } from "../domain/Question.js";
-import type { AnyAppTool, AppTool } from "../handlers/AppTool.js";
-import { OpenClaw, type OpenClawService } from "../OpenClaw.js";
-import { checkSpelling } from "../resources/sessionKey.js";
-import type { Attachment } from "../runs/start/params.js";
+import type { AnyAppTool } from "../handlers/AppTool.js";
+import type { ApprovalHandler } from "../handlers/handlers.js";
+import type { OpenClaw } from "../OpenClaw.js";
 import type { Run } from "../services/handles.js";
 import type { RunParams } from "../services/RunParams.js";
+import { type ChatSession, openSession } from "./conversation.js";
 import { leftToPerson, notingHandlers } from "./handlers.js";
-import { HttpRefusal } from "./http.js";
+import type { ChatNotes } from "./notes.js";
+import { asAppTool, type PageTool } from "./pageTools.js";
+import type { ChatParams } from "./params.js";
 
-/** A run's parameters, but for what the request brings. The server alone chooses the session. */
-export interface ChatParams<T extends AnyAppTool = AppTool>
-  extends Omit<RunParams<unknown, T>, "input" | "attachments" | "idempotencyKey"> {
-  readonly sessionKey: string;
-  /** Also sends thinking, and tools' arguments and output, for a reader who may see them. */
-  readonly details?: boolean | undefined;
+export type ChatRun = Run<unknown>;
+type Settings = RunParams<unknown, AnyAppTool>;
+type Brought = Pick<Settings, "input" | "attachments" | "idempotencyKey">;
+
+export interface Chat extends ChatSession {
+  readonly params: ChatParams<AnyAppTool>;
+  /** All the parameters of the run for a message. */
+  settingsFor(message: Brought, pageTools: ReadonlyArray<PageTool>): Settings;
+  start(message: Brought, pageTools: ReadonlyArray<PageTool>): Effect.Effect<ChatRun, StartError>;
+  /** Takes up a run of this session, with the route's tools and handlers. */
+  attach(runId: string, notes: ChatNotes): Effect.Effect<ChatRun, GatewayError | NotFound>;
+  /** Whether the page may be asked about a call. */
+  mayAsk(toolName: string, args: unknown): boolean;
 }
 
-export interface UserMessage {
-  readonly id: string;
-  readonly text: string;
-  readonly attachments: ReadonlyArray<Attachment>;
-}
+const isNames = (value: unknown): value is ReadonlyArray<string> =>
+  Array.isArray(value) && value.every((name) => typeof name === "string");
 
-/** A person's answer to a request. Without `answers`, a question is cancelled. */
-export type Reply = { readonly id: string } & (
-  | { readonly approved: boolean; readonly reason?: string | undefined }
-  | { readonly answers: Answers | undefined }
-);
+export const openChat = Effect.fnUntraced(function* (
+  params: ChatParams<AnyAppTool>,
+): Effect.fn.Return<Chat, InvalidInput, OpenClaw | ApprovalHandler> {
+  const { details: _, pageApproves = [], builtInTools: optedIn, ...rest } = params;
+  if (!isNames(pageApproves))
+    return yield* invalid("pageApproves", 'expected names of tools, such as ["exec"]');
+  const session = yield* openSession(params.sessionKey, params.agentId);
+  const { oc, core, sessionKey } = session;
+  const context = yield* Effect.context<ApprovalHandler>();
+  const isApprovable = (name: string): boolean =>
+    pageApproves.some((one) => one.trim().toLowerCase() === name);
+  const appTool = (name: string): AnyAppTool | undefined => params.tools?.find((tool) => tool.name === name);
+  const builtInTools = optedIn === "all" ? undefined : (optedIn ?? (params.tools ? [] : ["ask_user"]));
+  // An app's tool can have the name of a built-in one, and an approval does not say which of the two it is for.
+  const isOwn = (name: string): boolean => appTool(name) !== undefined && !builtInTools?.includes(name);
 
-export interface Moment {
-  readonly event: OpenClawEvent;
-  /** An earlier response has told it. */
-  readonly past: boolean;
-  /** It is a request for the person, which ends a response. */
-  readonly asks: boolean;
-}
+  const toolsWith = (pageTools: ReadonlyArray<PageTool>): Settings["tools"] =>
+    pageTools.length === 0
+      ? params.tools
+      : [...(params.tools ?? []), ...pageTools.map((tool) => asAppTool(session, tool))];
+  /** The route's own signature has asked its caller for the tools' services, so they are at hand. */
+  const withHandlers = <A, E>(call: Effect.Effect<A, E, unknown>, pageTools: ReadonlyArray<PageTool>) =>
+    notingHandlers(oc.runs, {
+      approves: (name) => isOwn(name) || isApprovable(name),
+      runs: (name) => pageTools.some((tool) => tool.name === name),
+    }).pipe(
+      Effect.flatMap((handlers) => Effect.provide(call as Effect.Effect<A, E>, handlers)),
+      Effect.provide(context),
+    );
+  const settingsFor: Chat["settingsFor"] = (message, pageTools) => ({
+    ...rest,
+    ...message,
+    sessionKey,
+    builtInTools,
+    tools: toolsWith(pageTools),
+    ifBusy: params.ifBusy ?? "queue",
+  });
 
-/** A run from its start to its end, or to where it waits for the person. */
-export interface Telling {
-  readonly runId: string;
-  readonly moments: Stream.Stream<Moment, { readonly message: string }>;
-}
-
-const noSuchRequest = new HttpRefusal({ status: 404, message: "This chat has no such request." });
-
-const requestIn = ({ type, data }: OpenClawEvent): string | undefined =>
-  type === "approval.requested" || type === "question.requested" ? data.id : undefined;
+  return {
+    ...session,
+    params,
+    settingsFor,
+    start: (message, pageTools) => withHandlers(oc.runs.start(settingsFor(message, pageTools)), pageTools),
+    attach: (runId, notes) => {
+      const pageTools = (notes.message(runId)?.pageTools ?? []).map((name) => ({ name, description: "" }));
+      // A run that waits in this process has yet to describe its tools to the model, and a note has only their names.
+      if (pageTools.length > 0 && core.engine.registry.live(runId)?.active?.handlers.current?.tools)
+        return oc.runs.get({ runId, sessionKey });
+      const { output, outputRetries } = params;
+      const options = { tools: toolsWith(pageTools), output, outputRetries };
+      return withHandlers(oc.runs.attach({ runId, sessionKey }, options), pageTools);
+    },
+    mayAsk: (name, args) => {
+      try {
+        return isApprovable(name) || appTool(name)?.needsApproval(args) === true;
+      } catch {
+        // These arguments have not been checked against the tool's schema.
+        return true;
+      }
+    },
+  };
+});
 
 const closes =
   (id: string) =>
@@ -66,136 +105,28 @@ const closes =
     (event.type === "approval.resolved" && event.data.approvalId === id) ||
     (event.type === "question.answered" && event.data.id === id);
 
-/** The latest `limit` exchanges of a session, oldest first. One that does not exist yet has none. */
-export const exchangesOf = Effect.fnUntraced(function* (
-  oc: OpenClawService,
-  sessionKey: string,
-  limit: number = 50,
-) {
-  yield* checkSpelling(sessionKey);
-  const { exchanges } = yield* Effect.catchTag(oc.sessions.history(sessionKey, { limit }), "NotFound", () =>
-    Effect.succeed({ exchanges: [] as ReadonlyArray<Exchange> }),
+/** Waits until the app's handler has had a request, or the request has ended. Gives whether it was left to the page. */
+export const isLeftToPage = ({ oc }: ChatSession, run: ChatRun, id: string): Effect.Effect<boolean> =>
+  Effect.raceFirst(
+    Deferred.await(leftToPerson(oc.runs, id)),
+    run
+      .events({ onExpired: "restart" })
+      .pipe(Stream.takeUntil(closes(id)), Stream.runDrain, Effect.ignore, Effect.as(false)),
   );
-  return exchanges.toReversed();
-});
 
-export const hasEnded = ({ status }: Exchange): boolean =>
-  status !== "pending" && status !== "queued" && status !== "running";
-
-/** What both chat protocols do with one session. */
-export const openChat = Effect.fnUntraced(function* <T extends AnyAppTool>({
-  details,
-  ...params
-}: ChatParams<T>) {
-  const oc = yield* OpenClaw;
-  if (typeof params.sessionKey !== "string" || params.sessionKey.trim() === "")
-    return yield* invalid("sessionKey", "it is required");
-  yield* checkSpelling(params.sessionKey);
-  const name = params.sessionKey.trim();
-  const sessionKey =
-    params.agentId && !/^agent:/i.test(name) ? sessionKeyOf(params.agentId.trim().toLowerCase(), name) : name;
-  const withHandlers = Effect.provide(yield* notingHandlers(oc.runs));
-
-  const isLeftOpen = (run: Run<unknown>, id: string): Effect.Effect<boolean, { readonly message: string }> =>
-    Effect.raceFirst(
-      Deferred.await(leftToPerson(oc.runs, id)),
-      Effect.as(Stream.runDrain(Stream.takeUntil(run.events(), closes(id))), false),
-    );
-
-  const isPending = (event: OpenClawEvent, id: string) =>
-    Effect.map(
-      event.type === "approval.requested"
-        ? Effect.map(oc.approvals.get(id), ({ status }) => status)
-        : Effect.map(oc.questions.get(id), ({ status }) => status),
-      (status) => status === "pending",
-    ).pipe(Effect.catchTag("NotFound", () => Effect.succeed(false)));
-
-  const tell = (run: Run<unknown>, answered: ReadonlyArray<string> = []): Telling => ({
-    runId: run.id,
-    moments: Stream.suspend(() => {
-      const ahead = new Set(answered);
-      const momentOf = (event: OpenClawEvent): Effect.Effect<Moment, { readonly message: string }> => {
-        const [id, past] = [requestIn(event), ahead.size > 0 && !isTerminal(event)];
-        if (id === undefined) return Effect.succeed({ event, past, asks: false });
-        if (ahead.delete(id)) return Effect.succeed({ event, past, asks: true });
-        const asks = past
-          ? Effect.succeed(false)
-          : Effect.flatMap(isLeftOpen(run, id), (left) =>
-              left ? isPending(event, id) : Effect.succeed(false),
-            );
-        return Effect.map(asks, (asks) => ({ event, past, asks }));
-      };
-      return run.events({ onExpired: "restart" }).pipe(
-        Stream.filterMap((event) => Option.fromNullable(details ? event : forBrowser(event))),
-        Stream.mapEffect(momentOf),
-        Stream.takeUntil(({ asks, past }) => asks && !past),
-      );
-    }),
-  });
-
-  const attach = (runId: string) =>
-    withHandlers(
-      oc.runs.attach<unknown, T>(
-        { runId, sessionKey },
-        { tools: params.tools, output: params.output, outputRetries: params.outputRetries },
-      ),
-    );
-  const going = Effect.map(oc.runs.list({ sessionKey, active: true }), (runs) => runs.at(-1)?.id);
-  const latest = Effect.map(exchangesOf(oc, sessionKey, 1), (exchanges) => exchanges.at(-1)?.runId);
-
-  return {
-    oc,
-    sessionKey,
-    /** The run that is going, if there is one. */
-    resume: Effect.flatMap(going, (runId) =>
-      runId === undefined ? Effect.succeed(undefined) : Effect.map(attach(runId), (run) => tell(run)),
-    ),
-
-    /** The same message gives the same run. `anew` gives another, unless one is going. */
-    send: Effect.fnUntraced(function* ({ id, text, attachments }: UserMessage, anew: boolean) {
-      const active = anew ? yield* going : undefined;
-      if (active !== undefined) return tell(yield* attach(active));
-      // An edited message keeps its id.
-      const idempotencyKey = JSON.stringify([
-        "chat",
-        sessionKey,
-        id,
-        bytesToHex(sha256(text)),
-        anew ? yield* latest : null,
-      ]);
-      const input =
-        text.trim() === "" && attachments.length > 0
-          ? attachments.map(({ fileName }) => fileName).join(", ")
-          : text;
-      return tell(
-        yield* withHandlers(oc.runs.start<unknown, T>({ ...params, input, attachments, idempotencyKey })),
-      );
-    }),
-
-    /** Passes answers on, and goes on after the last request that they answer. */
-    answer: Effect.fnUntraced(function* (replies: ReadonlyArray<Reply>) {
-      const runId = (yield* going) ?? (yield* latest);
-      if (runId === undefined) return yield* noSuchRequest;
-      const run = yield* attach(runId);
-      for (const reply of replies) {
-        const request =
-          "approved" in reply ? yield* oc.approvals.get(reply.id) : yield* oc.questions.get(reply.id);
-        if (request.sessionKey !== run.sessionKey) return yield* noSuchRequest;
-        if (request.status !== "pending") continue;
-        if (!(yield* Effect.orElseSucceed(isLeftOpen(run, reply.id), () => false)))
-          return yield* noSuchRequest;
-        if ("approved" in reply)
-          yield* oc.approvals.respond(reply.id, {
-            decision: reply.approved ? "allow-once" : "deny",
-            reason: reply.reason,
-          });
-        else
-          yield* reply.answers ? oc.questions.answer(reply.id, reply.answers) : oc.questions.cancel(reply.id);
-      }
-      return tell(
-        run,
-        replies.map(({ id }) => id),
-      );
-    }),
-  };
+/** Whether an event is a request that now waits for the page. */
+export const waitsForPage = Effect.fnUntraced(function* (
+  session: ChatSession,
+  run: ChatRun,
+  { type, data }: OpenClawEvent,
+): Effect.fn.Return<boolean, GatewayError> {
+  if (type !== "approval.requested" && type !== "question.requested") return false;
+  if (!(yield* isLeftToPage(session, run, data.id))) return false;
+  const { approvals, questions } = session.oc;
+  const found: Effect.Effect<{ readonly status: string }, GatewayError | NotFound> =
+    type === "approval.requested" ? approvals.get(data.id) : questions.get(data.id);
+  return yield* found.pipe(
+    Effect.map(({ status }) => status === "pending"),
+    Effect.catchTag("NotFound", () => Effect.succeed(false)),
+  );
 });

@@ -1,4 +1,4 @@
-// A request goes to the browser only if the app's handler has left it to a person.
+// A request goes to the browser only if the app's handler has left it to a person, and the page may answer for its tool.
 import * as Context from "effect/Context";
 import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
@@ -6,7 +6,7 @@ import * as Exit from "effect/Exit";
 import * as FiberId from "effect/FiberId";
 import * as Option from "effect/Option";
 import type { QuestionRequest } from "../domain/Question.js";
-import { ApprovalHandler, QuestionHandler } from "../handlers/handlers.js";
+import { ApprovalHandler, type OnApproval, QuestionHandler } from "../handlers/handlers.js";
 import type { RunsService } from "../services/handles.js";
 
 const mostRemembered = 10_000;
@@ -21,9 +21,34 @@ export const leftToPerson = (runs: RunsService, id: string): Deferred.Deferred<b
   return verdict;
 };
 
+/** Which calls a page has a say in, by the name of their tool. */
+export interface PageRights {
+  readonly approves: (toolName: string) => boolean;
+  /** The tool runs in the page, so its calls go there without the app's handler being asked. */
+  readonly runs: (toolName: string) => boolean;
+}
+
+const withinRights =
+  (handle: OnApproval, rights: PageRights): OnApproval =>
+  (request) => {
+    const { toolName = request.kind } = request;
+    if (rights.runs(toolName)) return Effect.succeed(request.askUser());
+    return Effect.flatMap(handle(request), (answer) =>
+      answer?.decision !== "ask-user" || rights.approves(toolName)
+        ? Effect.succeed(answer)
+        : Effect.as(
+            Effect.logWarning(
+              `A call of "${toolName}" was denied, because a chat's page may approve only the app's own tools. Decide it in your handler, or name it in pageApproves.`,
+            ),
+            request.deny({ reason: "Nobody in this chat may approve it." }),
+          ),
+    );
+  };
+
 /** The caller's handlers, noting what they leave open. Without a question handler, the person is asked. */
 export const notingHandlers = (
   runs: RunsService,
+  rights: PageRights,
 ): Effect.Effect<Context.Context<ApprovalHandler | QuestionHandler>, never, ApprovalHandler> =>
   Effect.zipWith(ApprovalHandler, Effect.serviceOption(QuestionHandler), (approvals, questions) => {
     const noting =
@@ -45,7 +70,7 @@ export const notingHandlers = (
       ((request: QuestionRequest) => Effect.succeed(request.askUser()));
     return Context.make(ApprovalHandler, {
       ...approvals,
-      handle: noting(approvals.handle, ({ decision }) => decision === "ask-user"),
+      handle: noting(withinRights(approvals.handle, rights), ({ decision }) => decision === "ask-user"),
     }).pipe(
       Context.add(QuestionHandler, {
         isSet: () => Option.isSome(questions),

@@ -10,7 +10,14 @@ const plainReasons: Partial<Record<NonNullable<RunResult["error"]>["code"], stri
   cut_short: "The run ended without an answer.",
 };
 
-const publicResult = ({ warnings: _, tasks, environment, error, denials, ...rest }: RunResult): RunResult =>
+export const publicResult = ({
+  warnings: _,
+  tasks,
+  environment,
+  error,
+  denials,
+  ...rest
+}: RunResult): RunResult =>
   present({
     ...rest,
     tasks: tasks?.map(({ id, kind, status }) => present({ id, kind, status })),

@@ -19,9 +19,9 @@ export interface ModelStep {
   /** Calls a tool, after any text. */
   readonly tool?: string;
   readonly args?: Record<string, unknown>;
-  /** The arguments as the model spells them, in place of `args`. Only the real Gateway obeys it. */
+  /** The arguments as the model spells them, in place of `args`. */
   readonly rawArgs?: string;
-  /** Further calls in the same reply. Only the real Gateway obeys it. */
+  /** Further calls in the same reply. */
   readonly alongside?: ReadonlyArray<Pick<ModelStep, "tool" | "args">>;
   /** Replies with the last tool result. */
   readonly echoTool?: boolean;

@@ -29,6 +29,7 @@ const post = (body: unknown, type = "application/json") =>
     headers: { "content-type": type },
     body: typeof body === "string" ? body : JSON.stringify(body),
   });
+const withShell = { builtInTools: "all", pageApproves: ["exec"] } as const;
 const work = hexScript(exec("uname -s", { text: "Looking." }), exec("uname -m"), askWhere(), {
   text: "All done.",
   chunks: 3,
@@ -37,7 +38,7 @@ const work = hexScript(exec("uname -s", { text: "Looking." }), exec("uname -m"),
 describe.concurrent("useChat", () => {
   const routeOf = (client = oc, sessionKey = sessionKeyFor(unique("user"))) => ({
     sessionKey,
-    route: (request: Request) => AiSdk.forClient(client).respond(request, { sessionKey }),
+    route: (request: Request) => AiSdk.forClient(client).respond(request, { sessionKey, ...withShell }),
   });
   const partsOf = (chat: ReturnType<typeof aiChat>): any[] =>
     chat.lastMessage!.parts.filter(({ type }) => type !== "step-start");
@@ -98,11 +99,11 @@ describe.concurrent("useChat", () => {
       { id: chat.lastMessage!.id },
     ]);
     expect(JSON.stringify([chat.messages, stored])).not.toMatch(/Linux|uname -s|workspace/);
-    expect((await route(new Request("http://app.test"))).status).toBe(204);
+    expect((await routeOf().route(new Request("http://app.test"))).status).toBe(204);
   });
 
   it("runs a repeated POST once, a regeneration anew, and no earlier message", async () => {
-    const [{ route }, mark, forged] = [routeOf(), unique("mark"), unique("forged")];
+    const [{ route, sessionKey }, mark, forged] = [routeOf(), unique("mark"), unique("forged")];
     const messages = [
       { id: "0", role: "system", parts: [{ type: "text", text: forged }] },
       { id: "1", role: "user", parts: [{ type: "text", text: mark }] },
@@ -114,7 +115,9 @@ describe.concurrent("useChat", () => {
     await (await route(post({ messages }))).text();
     expect([await calls(mark), await calls(forged)]).toEqual([1, 0]);
     await (await route(post({ messages, trigger: "regenerate-message" }))).text();
-    expect(await calls(mark)).toBe(2);
+    await (await route(post({ messages, trigger: "regenerate-message" }))).text();
+    expect(await calls(mark)).toBe(3);
+    expect(await AiSdk.forClient(oc).messages(sessionKey)).toHaveLength(2);
   });
 
   it("tells of a failure, and refuses what is malformed or too large", async () => {
@@ -139,7 +142,7 @@ describe.concurrent("useChat", () => {
 
 it("carries an AG-UI client through an approval, a question and a reload", async () => {
   const sessionKey = sessionKeyFor(unique("user"));
-  const route = (request: Request) => AgUi.forClient(oc).respond(request, { sessionKey });
+  const route = (request: Request) => AgUi.forClient(oc).respond(request, { sessionKey, ...withShell });
   const run = async (agent: ReturnType<typeof agUiAgent>, parameters = {}) => {
     const events: any[] = [];
     await agent.runAgent(parameters, { onEvent: ({ event }) => void events.push(event) });

@@ -6,7 +6,7 @@ import * as Scope from "effect/Scope";
 import { announceAttempt } from "../../src/testing/fake/runner.js";
 import { speak } from "../../src/testing/fake/speech.js";
 import { FakeGateway, Step } from "../../src/testing/index.js";
-import { type ModelStep, nextStep, piecesOf, promptOf } from "../rig/scriptedModel.js";
+import { type ModelStep, nextStep, piecesOf, promptOf, saidIn } from "../rig/scriptedModel.js";
 import { afterFile } from "./afterFile.js";
 import { mediaAt, toolStep } from "./scriptedTools.js";
 import { tempDir } from "./tempDir.js";
@@ -53,14 +53,22 @@ const retry: Step = {
     }),
 };
 
+const callsOf = (step: ModelStep): Step => {
+  const calls = [step, ...(step.alongside ?? [])].map(({ tool, args = {} }) => toolStep(tool!, args));
+  const together = (run: Parameters<Step["play"]>[0]) =>
+    Effect.forEach(calls, ({ play }) => play(run), { concurrency: "unbounded", discard: true });
+  return step.alongside ? { name: step.tool!, play: together } : calls[0]!;
+};
+
 /** Makes a fake obey `script` prompts as the real Gateway does, adding to `prompts` at each model call. */
-export const obeyScripts = (prompts: string[] = []): FakeGateway.Respond =>
+export const obeyScripts = (prompts: string[] = [], said: string[][] = []): FakeGateway.Respond =>
   function* (_, context) {
     for (let retried = false; ; ) {
       const messages = context.messages();
       const step = nextStep(messages);
       const pieces = piecesOf(step, messages);
       prompts.push(promptOf(messages));
+      said.push(saidIn(messages));
       if (step.hangMs) yield Step.wait(step.hangMs);
       if (step.status)
         return yield Step.fail("LLM request failed: the provider refused it.", { status: step.status });
@@ -68,7 +76,7 @@ export const obeyScripts = (prompts: string[] = []): FakeGateway.Respond =>
       if (step.thinking) yield Step.think(step.thinking);
       if (pieces.length > 0) yield textStep(step, pieces);
       if (step.finish === "length") return yield Step.truncate();
-      if (step.tool) yield toolStep(step.tool, step.args ?? {});
+      if (step.tool) yield callsOf(step);
       else if (retried || !["", "NO_REPLY"].includes(pieces.join("").trim())) return;
       else {
         retried = true;
