@@ -14,6 +14,7 @@ const floors = [
   "sessions",
   "events",
   "handlers",
+  "attachments",
   "runs",
   "environments",
   "Core.ts",

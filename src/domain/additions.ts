@@ -1,4 +1,5 @@
 // What the SDK appends to a prompt. None of it is the user's words, or counts when prompts are compared.
+import { splitFiles } from "./attachedFiles.js";
 
 export const askForJson = "\n\nMake your last message one fenced ```json block that fits this JSON Schema:\n";
 
@@ -26,7 +27,10 @@ const jsonRequest =
 export const exactCopyDigest = (stored: string): string | undefined =>
   note.exec(withoutShellHint(stored).slice(-400))?.[1];
 
-export const withoutAdditions = (stored: string): string => {
+/** A stored prompt as the user's own words, and the files that came with them. */
+export const splitPrompt = (stored: string): ReturnType<typeof splitFiles> => {
   const text = withoutShellHint(stored);
-  return (text.slice(0, -400) + text.slice(-400).replace(note, "")).replace(jsonRequest, "");
+  return splitFiles((text.slice(0, -400) + text.slice(-400).replace(note, "")).replace(jsonRequest, ""));
 };
+
+export const withoutAdditions = (stored: string): string => splitPrompt(stored).text;

@@ -1,5 +1,6 @@
 import * as Predicate from "effect/Predicate";
-import { withoutAdditions, withoutShellHint } from "../domain/additions.js";
+import { splitPrompt, withoutAdditions, withoutShellHint } from "../domain/additions.js";
+import type { AttachedFile } from "../domain/attachedFiles.js";
 import { steerOf } from "../domain/ids.js";
 import { stripMarks } from "../domain/marks.js";
 import { countMasks } from "../domain/masks.js";
@@ -61,6 +62,10 @@ export const toMessage = (row: HistoryRow): Message | undefined => {
     ...(countMasks(text) > 0 && { masked: true }),
   };
 };
+
+/** The files that a user's row holds or names in its text. Pictures are not among them. */
+export const filesIn = (row: HistoryRow): ReadonlyArray<AttachedFile> =>
+  splitPrompt(stripMarks(textOf(row))).files;
 
 /** Sums the model calls. A row of zeros, such as a cancelled call's, means "unknown". */
 export const usageOf = (rows: Iterable<HistoryRow>): Usage | undefined => {

@@ -14,7 +14,7 @@ import { Transcript, type TranscriptMessage, withWaitingSteers } from "../domain
 import { present } from "../domain/values.js";
 import type { HistoryRow } from "../protocol/generated/types.js";
 import { type History, readHistory } from "../resources/history.js";
-import { runStartedBy, storedAt, textOf, toMessage } from "../resources/rows.js";
+import { filesIn, runStartedBy, storedAt, textOf, toMessage } from "../resources/rows.js";
 import { readKept, sessionReading, snapshotOf } from "../runs/reading.js";
 import { replayAlone } from "../runs/record/replay.js";
 import { runIdOf } from "../runs/record/turns.js";
@@ -45,10 +45,14 @@ const promptOf = (row: HistoryRow, events: ReadonlyArray<OpenClawEvent>): Prompt
   const exact = events[0]?.type === "run.created" ? events[0].data.input : undefined;
   const { text = "", masked } =
     exact === undefined ? (toMessage(row) ?? {}) : { text: exact, masked: undefined };
-  const attachments = (row.__openclaw?.media ?? []).flatMap(
+  const written = filesIn(row);
+  const uploaded = (row.__openclaw?.media ?? []).flatMap(
     ({ fileName = "file", contentType = "application/octet-stream" }) =>
-      /^exact-[0-9a-f]+/.test(fileName) ? [] : [{ fileName, mimeType: contentType }],
+      /^exact-[0-9a-f]+/.test(fileName) || written.some((file) => file.fileName === fileName)
+        ? []
+        : [{ fileName, mimeType: contentType }],
   );
+  const attachments = [...uploaded, ...written.map(({ fileName, mimeType }) => ({ fileName, mimeType }))];
   return present({ text, masked, attachments, sentAt: storedAt(row) || (events[0]?.ts ?? 0) });
 };
 

@@ -176,6 +176,11 @@ const prepareMessage = Effect.fnUntraced(function* (
   }
   yield* checkModel(site.connection, subject, plan);
   const { mode, note } = yield* confinement.prepare(sessionMode);
+  for (const warning of plan.files.warnings) run.warn(warning);
+  if (plan.files.needsSight && plan.sessionKey !== undefined && run.binding === undefined)
+    run.warn(
+      "Without the companion, the model sees an attached picture in this run and the next three only.",
+    );
   const { attachments, thinking, timeoutMs } = plan;
   const expectedLeafEntryId = existing?.info.activeLeafEntryId ?? null;
   const message = expectedLeafEntryId ? prompt : prompt + note;

@@ -1,9 +1,10 @@
 import type * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
-import * as Encoding from "effect/Encoding";
 import * as Option from "effect/Option";
 import * as Predicate from "effect/Predicate";
 import * as Schema from "effect/Schema";
+import { type PreparedFiles, prepareFiles } from "../../attachments/prepare.js";
+import type { Attachment } from "../../attachments/read.js";
 import { mostInstructionChars } from "../../companion/protocol.js";
 import { exactCopyNote } from "../../domain/additions.js";
 import type { InvalidInput } from "../../domain/errors.js";
@@ -17,14 +18,6 @@ import { Budget, type Ledger } from "../limits/Budget.js";
 import { outputInstructions } from "../output/repair.js";
 import { exactCopies, promptDigest } from "./exactCopy.js";
 
-/** A file that goes to the model with the prompt. */
-export interface Attachment {
-  readonly fileName: string;
-  readonly mimeType: string;
-  /** The file's bytes, its text, or a base64 `data:` URL. */
-  readonly content: Uint8Array | string;
-}
-
 /** Caps on a run. The SDK stops the run once it sees one passed, which can be one model call late. */
 export interface RunLimits {
   readonly tokens?: number | undefined;
@@ -34,6 +27,8 @@ export interface RunLimits {
 
 /** When to keep the session and environment that a run made. What is not kept is archived. */
 export type Retain = "always" | "on-failure" | "never";
+
+export type { Attachment };
 
 /** What to run, and how, wherever it runs. */
 export interface RunSettings<A = undefined> {
@@ -150,6 +145,8 @@ export interface Plan extends Omit<typeof Settings.Type, "attachments" | "timeou
   readonly ledger: Ledger | undefined;
   /** The `input`, with what the SDK adds to it. */
   readonly prompt: string;
+  /** What the caller's files ask of the model, and how much of the prompt is theirs. */
+  readonly files: Pick<PreparedFiles, "needsSight" | "warnings"> & { readonly chars: number };
   readonly attachments: Params<"chat.send">["attachments"];
   /** Those attachments that carry the prompt's exact text. The model sees an attachment for one turn only. */
   readonly copies: Params<"chat.send">["attachments"];
@@ -170,23 +167,6 @@ const toBase64 = (bytes: Uint8Array): string =>
 const tooLarge = (field: string, bytes: number, most: number): InvalidInput =>
   invalid(field, `${bytes} bytes is more than the ${most} that the Gateway takes`);
 
-const bytesOf = (
-  content: Attachment["content"],
-  mimeType: string,
-  field: string,
-): Effect.Effect<Uint8Array, InvalidInput> => {
-  if (typeof content !== "string") return Effect.succeed(content);
-  const header = /^text\//i.test(mimeType) ? undefined : /^\s*data:[^,]{0,200};base64,/i.exec(content)?.[0];
-  if (header !== undefined) {
-    const bytes = Encoding.decodeBase64(content.slice(header.length).trim());
-    return Effect.mapError(bytes, () => invalid(field, "the data: URL is not valid base64"));
-  }
-  // The Gateway would drop it without a word.
-  return /^image\/(?!svg)/i.test(mimeType)
-    ? Effect.fail(invalid(field, "give an image as bytes or as a base64 data: URL"))
-    : Effect.succeed(utf8.encode(content));
-};
-
 export const planRun = (
   params: unknown,
   policy: Result<"connect">["policy"],
@@ -201,7 +181,9 @@ export const planRun = (
     if (settings.ifFailed === "retry" && settings.idempotencyKey === undefined)
       return yield* invalid("ifFailed", "it needs an idempotencyKey, which names the job");
     if (input.length > policy.maxPayload) return yield* tooLarge("input", input.length, policy.maxPayload);
-    const request = settings.output ? input + (yield* outputInstructions(settings.output)) : input;
+    const hasShell = settings.builtInTools?.includes("exec") ?? settings.tools === undefined;
+    const { text, uploads, ...fileNeeds } = yield* prepareFiles(attachments, hasShell);
+    const request = input + text + (settings.output ? yield* outputInstructions(settings.output) : "");
     const digest = promptDigest(input);
     const copies = exactCopies(request, digest);
     const prompt = copies.length > 0 ? request + exactCopyNote(digest) : request;
@@ -209,20 +191,19 @@ export const planRun = (
     if (frameBytes > policy.maxPayload) return yield* tooLarge("input", frameBytes, policy.maxPayload);
 
     const files = [];
-    for (const [at, { fileName, mimeType, content }] of [...attachments, ...copies].entries()) {
-      const bytes = yield* bytesOf(content, mimeType, `attachments.${at}.content`);
-      const type = mimeType.toLowerCase().startsWith("image/") ? "image" : "file";
+    const copied = copies.map(({ content, ...copy }) => ({
+      ...copy,
+      bytes: utf8.encode(content),
+      field: "input",
+    }));
+    for (const { fileName, mimeType, bytes, field } of [...uploads, ...copied]) {
+      const type = mimeType.startsWith("image/") ? "image" : "file";
       const most = policy.attachments?.[type === "image" ? "maxImageBytes" : "maxBytes"] ?? policy.maxPayload;
-      if (bytes.length === 0) return yield* invalid(`attachments.${at}.content`, "the file is empty");
-      if (bytes.length > most) return yield* tooLarge(`attachments.${at}.content`, bytes.length, most);
+      if (bytes.length > most) return yield* tooLarge(field, bytes.length, most);
       frameBytes += Math.ceil(bytes.length / 3) * 4 + utf8.encode(fileName + mimeType).length + 64;
       if (frameBytes > policy.maxPayload)
-        return yield* tooLarge(
-          at < attachments.length ? "attachments" : "input",
-          frameBytes,
-          policy.maxPayload,
-        );
-      files.push({ type, fileName, mimeType: mimeType.toLowerCase(), content: toBase64(bytes) });
+        return yield* tooLarge(field === "input" ? field : "attachments", frameBytes, policy.maxPayload);
+      files.push({ type, fileName, mimeType, content: toBase64(bytes) });
     }
     return {
       ...settings,
@@ -230,7 +211,8 @@ export const planRun = (
       ledger: Option.getOrUndefined(yield* Effect.serviceOption(Budget))?.ledger,
       input,
       prompt,
-      copies: copies.length > 0 ? files.slice(attachments.length) : undefined,
+      files: { ...fileNeeds, chars: text.length },
+      copies: copies.length > 0 ? files.slice(uploads.length) : undefined,
       attachments: files.length > 0 ? files : undefined,
       timeoutMs: timeout ?? oneHourMs,
     };

@@ -1,0 +1,62 @@
+import * as Effect from "effect/Effect";
+import { frameFiles } from "../domain/attachedFiles.js";
+import type { InvalidInput } from "../domain/errors.js";
+import { invalid } from "../domain/input.js";
+import { type Attachment, mostFileChars, type ReadFile, readAttachment } from "./read.js";
+
+/** A file for the Gateway to store. */
+export interface Upload {
+  readonly fileName: string;
+  readonly mimeType: string;
+  readonly bytes: Uint8Array;
+  /** Where it is among the caller's params. */
+  readonly field: string;
+}
+
+/** How a message carries its files. */
+export interface PreparedFiles {
+  /** What to append to the prompt. */
+  readonly text: string;
+  readonly uploads: ReadonlyArray<Upload>;
+  /** The model has to see pictures. */
+  readonly needsSight: boolean;
+  readonly warnings: ReadonlyArray<string>;
+}
+
+const warningOf = ({ fileName, text, upload }: ReadFile): ReadonlyArray<string> =>
+  upload?.by === "transcription"
+    ? [`The model learns what ${fileName} holds only if the Gateway is set up to transcribe or describe it.`]
+    : upload && text !== undefined
+      ? [
+          `Some pages of ${fileName} are pictures. The model saw them in this run; later runs have only the text.`,
+        ]
+      : [];
+
+/** Refuses a file that could not reach the model whole. With a shell, the agent can open any file by itself. */
+export const prepareFiles = Effect.fnUntraced(function* (
+  attachments: ReadonlyArray<Attachment>,
+  hasShell: boolean,
+): Effect.fn.Return<PreparedFiles, InvalidInput> {
+  const files: Array<ReadFile> = [];
+  const uploads: Array<Upload> = [];
+  let room = mostFileChars;
+  for (const [at, attachment] of attachments.entries()) {
+    const field = `attachments.${at}.content`;
+    const refuse = (why: string): InvalidInput =>
+      invalid(field, `${JSON.stringify(attachment.fileName)} ${why}`);
+    const file = yield* Effect.mapError(readAttachment(attachment, room), refuse);
+    if (file.unreadable && !hasShell)
+      return yield* refuse(`${file.unreadable}, or give the run the exec tool to open it with`);
+    room -= file.text?.length ?? 0;
+    files.push(file);
+    if (file.upload)
+      uploads.push({ fileName: file.fileName, mimeType: file.mimeType, bytes: file.upload.bytes, field });
+  }
+  const framed = files.filter(({ text, unreadable }) => text !== undefined || unreadable);
+  return {
+    text: frameFiles(framed.map(({ fileName, mimeType, text }) => ({ fileName, mimeType, text }))),
+    uploads,
+    needsSight: files.some(({ upload }) => upload?.by === "sight"),
+    warnings: files.flatMap(warningOf),
+  };
+});
