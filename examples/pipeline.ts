@@ -1,6 +1,6 @@
-// A batch with retry, timeout, bounded concurrency, typed output and a budget.
+// A batch with retry, timeout, bounded concurrency, typed output and a budget. It needs the companion.
 // Run it again after Ctrl-C: finished tickets are not sent twice, and the rest go on.
-import { ApprovalHandler, Budget, isRetryable, Runs } from "@openclaw/sdk";
+import { Budget, isRetryable, Models } from "@openclaw/sdk";
 import { Step } from "@openclaw/sdk/testing";
 import { Console, Effect, Schedule, Schema } from "effect";
 import { gatewayOrFake } from "./support/gateway.js";
@@ -19,17 +19,16 @@ const tickets = [
 ];
 
 const program = Effect.gen(function* () {
-  const runs = yield* Runs;
+  const models = yield* Models;
   let done = 0;
 
   const triage = (ticket: string) =>
-    runs
-      .run({
+    models
+      .generate({
         input: `Triage this ticket: ${ticket}`,
         output: Triage,
         idempotencyKey: `triage: ${ticket}`,
-        ifFailed: "retry",
-        timeout: "2 minutes",
+        timeout: "1 minute",
       })
       .pipe(
         Effect.retry({
@@ -38,8 +37,8 @@ const program = Effect.gen(function* () {
           while: isRetryable,
         }),
         Effect.match({
-          onSuccess: ({ output: { value } }) => `${value.kind}, urgency ${value.urgency}`,
-          onFailure: ({ _tag }) => _tag,
+          onSuccess: ({ value }) => `${value.kind}, urgency ${value.urgency}`,
+          onFailure: ({ message }) => message,
         }),
         Effect.flatMap((outcome) => Console.log(`[${++done}/${tickets.length}] ${ticket}: ${outcome}`)),
       );
@@ -50,12 +49,12 @@ const program = Effect.gen(function* () {
 });
 
 let calls = 0;
-const agent = (prompt: string) => {
+const respond = (prompt: string) => {
   const kind = prompt.includes("Please") ? "feature" : prompt.includes("How") ? "question" : "bug";
-  const answer = Step.say(JSON.stringify({ kind, urgency: kind === "bug" ? 5 : 2 }));
+  const answer = Step.answer({ kind, urgency: kind === "bug" ? 5 : 2 });
   return [++calls === 2 ? Step.fail("The model is overloaded.", { status: 503 }) : answer];
 };
 program.pipe(
-  Effect.provide([ApprovalHandler.denyAll, Budget.layer({ tokens: 1_000_000 }), gatewayOrFake(agent)]),
+  Effect.provide([Budget.layer({ tokens: 1_000_000 }), gatewayOrFake({ respond, companion: true })]),
   main,
 );

@@ -61,6 +61,8 @@ export type { CursorOptions } from "./events/Feeds.js";
 export type { ConnectionStatus } from "./gateway/Connection.js";
 export { generateIdentity } from "./gateway/identity.js";
 export type { ConnectionOptions, ReconnectSchedule, Secret } from "./gateway/options.js";
+export type { GenerateError } from "./generation/failures.js";
+export type { GenerateParams, Generation } from "./generation/params.js";
 export {
   type AnyAppTool,
   type AppToolOptions,

@@ -16,6 +16,7 @@ const floors = [
   "handlers",
   "attachments",
   "runs",
+  "generation",
   "environments",
   "Core.ts",
   "services",
@@ -50,7 +51,7 @@ it("has imports that point down", () => {
 });
 
 it("touches Node, React, a database or a workflow engine only in entry points", () => {
-  const runsInGateway = /^companion\/(checkup\.|gatewayHost|realPath|records)/;
+  const runsInGateway = /^companion\/(answerFiles|checkup\.|gatewayHost|realPath|records)/;
   const special =
     /^(node:|(ws|react|react-dom|@effect\/(platform-node|sql[\w-]*|workflow|cluster|schema))($|\/))/;
   expect(

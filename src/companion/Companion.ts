@@ -1,6 +1,7 @@
 import { type Binding, Bindings } from "./Bindings.js";
 import { Calls, type Outcome } from "./Calls.js";
 import { checkParams } from "./checkParams.js";
+import { Generations } from "./Generations.js";
 import type { Host } from "./Host.js";
 import {
   type Call,
@@ -50,6 +51,7 @@ export class Companion {
   readonly bindings: Bindings;
   readonly #calls: Calls;
   readonly #workers: Workers;
+  readonly #generations: Generations;
   readonly #host: Host;
   /** The open poll of each worker. */
   readonly #polls = new Map<string, (force?: boolean) => void>();
@@ -57,6 +59,7 @@ export class Companion {
   constructor(host: Host) {
     const changed = (): void => this.#polls.forEach((look) => void look());
     this.#host = host;
+    this.#generations = new Generations(host);
     this.#workers = new Workers(host);
     this.#calls = new Calls(host, this.#workers, changed);
     this.bindings = new Bindings(host, this.#workers, (binding) => this.#calls.cancelAll(binding));
@@ -176,6 +179,7 @@ export class Companion {
 
   /** Ends every hold, as the plugin is about to go. */
   async stop(): Promise<void> {
+    this.#generations.stop();
     const dropped = this.bindings.dropAll();
     for (const look of this.#polls.values()) look(true);
     await dropped;
@@ -248,6 +252,15 @@ export class Companion {
       this.#workers.get(device, worker).known.delete(id);
       held?.settle({ status: "granted", content, error, needsApproval });
       return { applied: held !== undefined };
+    },
+    generate: (params) => this.#generations.generate(params),
+    stopGenerating: ({ caller }) => {
+      this.#generations.leave(caller);
+      return {};
+    },
+    discardAnswers: async ({ ids }) => {
+      await this.#generations.discard(ids);
+      return {};
     },
     approvals: ({ id }, device) => ({ approvals: this.#calls.approvals(device, id) }),
     decide: ({ id, allow, reason, inside = [] }, device) => {

@@ -1,3 +1,4 @@
+import type { ModelHost } from "./generation.js";
 import type { PlacedTool } from "./protocol.js";
 
 /** What the companion remembers of a session across restarts. */
@@ -19,6 +20,7 @@ export interface Host {
   /** Gives the function that cancels it. */
   readonly after: (ms: number, action: () => void) => () => void;
   readonly newId: () => string;
+  readonly models: ModelHost;
   /** The tool names in the manifest. */
   readonly declared: ReadonlyArray<string>;
   readonly problem: () => string | undefined;

@@ -28,6 +28,7 @@ const record =
 const name = text(512);
 const names = list(name, 50_000);
 const long = text(32_000_000);
+const digest: Check = (value) => typeof value === "string" && /^[0-9a-f]{64}$/.test(value);
 const run = { sessionKey: name, runId: name, worker: name };
 const schema: Check = (value) => isRecord(value) && JSON.stringify(value).length <= 100_000;
 const block: Check = (value) =>
@@ -66,6 +67,21 @@ const fieldsOf: Readonly<Record<MethodName, Record<string, Check>>> = {
     error: maybe(long),
     needsApproval: maybe(flag),
   },
+  generate: {
+    caller: name,
+    timeoutMs: number,
+    key: maybe(record({ id: digest, digest })),
+    agentId: name,
+    model: maybe(name),
+    instructions: maybe(text(mostInstructionChars)),
+    input: long,
+    repairs: list(record({ answer: long, reply: long }), 100),
+    temperature: maybe(number),
+    maxOutputTokens: maybe(number),
+    hasOtherRuntime: flag,
+  },
+  stopGenerating: { caller: name },
+  discardAnswers: { ids: list(digest, 101) },
   approvals: { id: maybe(name) },
   decide: { id: name, allow: flag, reason: maybe(text(10_000)), inside: maybe(list(text(4096), 1000)) },
 };

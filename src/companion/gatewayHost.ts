@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname } from "node:path";
+import { gatewayModels } from "./gatewayModels.js";
 import type { Host } from "./Host.js";
 import { platformProblem } from "./platforms.js";
 import type { PluginApi } from "./pluginApi.js";
@@ -84,6 +85,7 @@ export function gatewayHost(api: () => PluginApi): GatewayHost {
       return () => clearTimeout(timer);
     },
     newId: randomUUID,
+    models: gatewayModels(api),
     declared: manifest.contracts.tools,
     problem: () => platformProblem(process.platform) ?? sessions.problem ?? hooksProblem(),
     read: (sessionKey) => records.read(sessionKey),

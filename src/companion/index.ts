@@ -3,6 +3,7 @@
 import { checkUp } from "./checkup.js";
 import { checkupMethod } from "./checkupReport.js";
 import { manifest } from "./gatewayHost.js";
+import { answerFilesOf } from "./gatewayModels.js";
 import { Plugin } from "./Plugin.js";
 import type { PluginApi } from "./pluginApi.js";
 import { type MethodName, pluginId, scopeOf } from "./protocol.js";
@@ -39,8 +40,10 @@ function register(api: PluginApi): void {
 
   let sweeper: NodeJS.Timeout | undefined;
   let pruner: NodeJS.Timeout | undefined;
-  const prune = (): void =>
+  const prune = (): void => {
     void pruneRecords(plugin).catch(plugin.warn("remove the records of deleted sessions"));
+    void answerFilesOf(plugin.api).prune(host.now()).catch(plugin.warn("remove old answers"));
+  };
   api.registerService({
     id: pluginId,
     start: async () => {

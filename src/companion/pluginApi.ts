@@ -143,6 +143,26 @@ export interface InternalEvent {
   };
 }
 
+export interface Completion {
+  readonly text: string;
+  readonly provider: string;
+  readonly model: string;
+  /** Another runtime gives none. */
+  readonly stopReason?: string;
+  readonly usage?: {
+    readonly inputTokens?: number;
+    readonly outputTokens?: number;
+    readonly cacheReadTokens?: number;
+    readonly cacheWriteTokens?: number;
+    readonly costUsd?: number;
+  };
+}
+
+interface ModelRef {
+  readonly provider: string;
+  readonly model: string;
+}
+
 export interface PluginApi {
   readonly logger: { warn(message: string): void };
   readonly runtime: {
@@ -155,6 +175,11 @@ export interface PluginApi {
       resolveWorkspaceAuthority(params: SessionAddress & { readonly config: unknown }): {
         readonly sandboxed: boolean;
       };
+    };
+    readonly llm: { complete(params: object): Promise<Completion> };
+    readonly modelConfig: {
+      resolveDefaultModelForAgent(params: object): ModelRef;
+      resolveAllowedModelRef(params: object): { readonly ref: ModelRef } | { readonly error: string };
     };
     readonly config: { current(): GatewayConfig };
   };

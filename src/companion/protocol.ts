@@ -1,5 +1,7 @@
 // What the SDK and its companion say to each other. This folder runs inside a Gateway, and imports nothing but Node.
 
+import type { GenerateParams, GenerateReply } from "./generation.js";
+
 export const pluginId = "openclaw-sdk";
 export const protocolVersion = 2;
 
@@ -169,6 +171,11 @@ export interface Methods {
     readonly reason?: string | undefined;
     readonly inside?: ReadonlyArray<string> | undefined;
   }) => { readonly applied: boolean; readonly ending: Ending };
+  /** Calls a model once, and replies when it has answered. */
+  readonly generate: (params: GenerateParams) => GenerateReply;
+  readonly stopGenerating: (params: { readonly caller: string }) => object;
+  /** Removes the answers that are stored under these ids. */
+  readonly discardAnswers: (params: { readonly ids: ReadonlyArray<string> }) => object;
 }
 
 export type MethodName = keyof Methods;
@@ -181,6 +188,9 @@ export const scopeOf: Readonly<Record<MethodName, string>> = {
   release: "operator.write",
   take: "operator.write",
   answer: "operator.write",
+  generate: "operator.write",
+  stopGenerating: "operator.write",
+  discardAnswers: "operator.write",
   approvals: "operator.approvals",
   decide: "operator.approvals",
 };

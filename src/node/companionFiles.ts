@@ -68,6 +68,8 @@ export interface PluginSettings {
 export const companionEntry = {
   enabled: true,
   hooks: { allowConversationAccess: true, allowPromptInjection: true },
+  // `models.generate` names its agent and model. The companion keeps it to the models that the owner allows.
+  llm: { allowModelOverride: true, allowAgentIdOverride: true },
 };
 
 export const isCompanionFolder = (path: string): boolean =>

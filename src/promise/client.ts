@@ -59,7 +59,11 @@ const makeClient = (oc: OpenClawService, defaults: Handlers, scope: Scope.Closea
       cancel: coveredBy(tasks.cancel, coverCancellation),
       events: iterable(tasks.events),
     },
-    models: { list: promised(models.list), status: promised(models.status) },
+    models: {
+      list: promised(models.list),
+      status: promised(models.status),
+      generate: promised(models.generate),
+    },
     tools: { list: promised(tools.list), invoke: promised(tools.invoke) },
     artifacts: {
       list: listOf(artifacts.list, coverArtifact),

@@ -7,6 +7,7 @@ export { isTerminal } from "../domain/isTerminal.js";
 export type { QuestionReply, QuestionRequest } from "../domain/Question.js";
 export type { CompletedRun, RunRef, RunResult } from "../domain/RunResult.js";
 export { Transcript } from "../domain/Transcript.js";
+export type { GenerateParams, Generation } from "../generation/params.js";
 export { ToolFailure, ToolImage } from "../handlers/AppTool.js";
 export type { PartialOutput } from "../runs/output/partialOutput.js";
 export { type McpClient, McpFailed, type McpToolOptions } from "../tools/fromMcp.js";

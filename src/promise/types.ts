@@ -6,6 +6,7 @@ import type { QuestionReply, QuestionRequest } from "../domain/Question.js";
 import type { CompletedRun, RunRef, RunResult } from "../domain/RunResult.js";
 import { type BuiltInProviders, builtInProviders } from "../environments/builtIn.js";
 import type { CursorOptions } from "../events/Feeds.js";
+import type { GenerateParams, Generation } from "../generation/params.js";
 import type { OpenClawService } from "../OpenClaw.js";
 import type { Method, Params as MethodParams, Result } from "../protocol/methods.js";
 import type { Agent as EffectAgent } from "../services/Agents.js";
@@ -148,6 +149,10 @@ export interface GenericCalls {
     events(ref: string | RunRef, options?: EventsOptions & Abortable): AsyncIterable<OpenClawEvent>;
   };
   readonly sessions: { send<A = undefined>(key: string, input: RunInput<A>): Promise<Run<A>> };
+  readonly models: {
+    /** One answer of a model, with no tools and no session. `signal` stops the model. */
+    generate<A = undefined>(params: string | (GenerateParams<A> & Abortable)): Promise<Generation<A>>;
+  };
   readonly gateway: {
     call<M extends Method>(
       method: M,

@@ -16,6 +16,8 @@ import type { ConnectionService } from "../gateway/Connection.js";
 
 export const setupCommand = "npx openclaw-sdk setup";
 
+const replyMarginMs = 60_000;
+
 /** Every one of the companion's methods is safe to repeat. */
 export const callCompanion = <Name extends MethodName>(
   connection: ConnectionService,
@@ -28,7 +30,12 @@ export const callCompanion = <Name extends MethodName>(
     spec: { scope: scopeOf[name] },
     params: present(params),
     repeatable: true,
-    options: { scope: scope ?? anyScope(connection), longPoll: name === "next" },
+    options: {
+      scope: scope ?? anyScope(connection),
+      longPoll: name === "next" || name === "generate",
+      // The companion itself replies when a call's own time is up.
+      timeoutMs: "timeoutMs" in params ? params.timeoutMs + replyMarginMs : undefined,
+    },
   }) as Effect.Effect<ReturnType<Methods[Name]>, GatewayError>;
 
 /** Any scope that this client holds. Each of them is enough to read from the companion. */

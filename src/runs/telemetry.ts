@@ -7,7 +7,7 @@ import * as MetricBoundaries from "effect/MetricBoundaries";
 import * as Option from "effect/Option";
 import type * as Tracer from "effect/Tracer";
 import type { OpenClawEvent } from "../domain/Event.js";
-import type { RunResult } from "../domain/RunResult.js";
+import type { RunResult, Usage } from "../domain/RunResult.js";
 import { present } from "../domain/values.js";
 import type { ActiveRun } from "./ActiveRun.js";
 import type { Conclusion } from "./result.js";
@@ -18,27 +18,46 @@ const runs = Metric.counter("openclaw_runs", {
   incremental: true,
 });
 const tokens = Metric.counter("openclaw_tokens", {
-  description: "Tokens that those runs used, by type",
+  description: "Tokens that those runs and models.generate used, by type",
   incremental: true,
 });
-const cost = Metric.counter("openclaw_cost_usd", { description: "What those runs cost", incremental: true });
+const cost = Metric.counter("openclaw_cost_usd", {
+  description: "What those tokens cost",
+  incremental: true,
+});
 const duration = Metric.histogram(
   "openclaw_run_duration_seconds",
   MetricBoundaries.exponential({ start: 0.25, factor: 2, count: 16 }),
   "Time from the call to the result",
 );
 
-const count = ({ status, usage }: RunResult, seconds: number): Effect.Effect<void> =>
+export const countUsage = (usage: Usage | undefined): Effect.Effect<void> =>
   Effect.all(
     [
-      Metric.increment(Metric.tagged(runs, "status", status)),
-      Metric.update(Metric.tagged(duration, "status", status), seconds),
       Metric.incrementBy(Metric.tagged(tokens, "type", "input"), usage?.inputTokens ?? 0),
       Metric.incrementBy(Metric.tagged(tokens, "type", "output"), usage?.outputTokens ?? 0),
       Metric.incrementBy(cost, usage?.costUsd ?? 0),
     ],
     { discard: true },
   );
+
+const count = ({ status, usage }: RunResult, seconds: number): Effect.Effect<void> =>
+  Effect.all(
+    [
+      Metric.increment(Metric.tagged(runs, "status", status)),
+      Metric.update(Metric.tagged(duration, "status", status), seconds),
+      countUsage(usage),
+    ],
+    { discard: true },
+  );
+
+export const usageAttributes = (usage: Usage | undefined): Record<string, number | undefined> => ({
+  "gen_ai.usage.input_tokens": usage?.inputTokens,
+  "gen_ai.usage.output_tokens": usage?.outputTokens,
+  "gen_ai.usage.cache_read.input_tokens": usage?.cacheReadTokens,
+  "gen_ai.usage.cache_creation.input_tokens": usage?.cacheWriteTokens,
+  "openclaw.usage.cost_usd": usage?.costUsd,
+});
 
 const annotate = (span: Tracer.Span, attributes: Record<string, unknown>): void => {
   for (const [name, value] of Object.entries(present(attributes))) span.attribute(name, value);
@@ -122,11 +141,7 @@ export const traced = <E>(
       const { status, usage, error } = exit.value.result;
       annotate(span, {
         "openclaw.run.status": status,
-        "gen_ai.usage.input_tokens": usage?.inputTokens,
-        "gen_ai.usage.output_tokens": usage?.outputTokens,
-        "gen_ai.usage.cache_read.input_tokens": usage?.cacheReadTokens,
-        "gen_ai.usage.cache_creation.input_tokens": usage?.cacheWriteTokens,
-        "openclaw.usage.cost_usd": usage?.costUsd,
+        ...usageAttributes(usage),
         "error.type": error?.code,
       });
       span.end(clock.unsafeCurrentTimeNanos(), error ? Exit.fail(error.code) : Exit.void);

@@ -7,7 +7,9 @@ import type { GatewayError, NotFound } from "../domain/errors.js";
 import { decodeInput, Name } from "../domain/input.js";
 import type { ModelStatus, ModelSummary } from "../domain/Model.js";
 import { present } from "../domain/values.js";
-
+import type { GenerateError } from "../generation/failures.js";
+import { makeGenerate } from "../generation/generate.js";
+import type { GenerateParams, Generation } from "../generation/params.js";
 import { readAgent } from "../resources/agents.js";
 
 /** Each agent can have its own models and credentials. */
@@ -16,8 +18,13 @@ export interface ModelQuery {
   readonly agentId?: string | undefined;
 }
 
-/** The Gateway's models. Both calls need `agent.read`. */
+/** The Gateway's models. `list` and `status` need `agent.read`. */
 export interface ModelsService {
+  /**
+   * One answer of a model, with no tools and no session. A string stands for `{ input }`. It needs the companion and
+   * `agent.run`. Interrupting it stops the model.
+   */
+  generate<A = undefined>(params: string | GenerateParams<A>): Effect.Effect<Generation<A>, GenerateError>;
   list(query?: ModelQuery): Effect.Effect<ReadonlyArray<ModelSummary>, GatewayError | NotFound>;
   /** Whether the Gateway can sign in to each provider. */
   status(query?: ModelQuery): Effect.Effect<ModelStatus, GatewayError | NotFound>;
@@ -26,7 +33,7 @@ export interface ModelsService {
 const decodeQuery = decodeInput(Schema.Struct({ agentId: Schema.optional(Name) }), "query");
 
 const make = Effect.gen(function* () {
-  const { connection } = yield* OpenClawCore;
+  const { connection, engine } = yield* OpenClawCore;
 
   // A Gateway with several agents may refuse to choose one itself.
   const agentOf = (query: ModelQuery = {}) =>
@@ -36,6 +43,7 @@ const make = Effect.gen(function* () {
     );
 
   return Models.of({
+    generate: makeGenerate(engine.site),
     list: (query) =>
       Effect.gen(function* () {
         const { models } = yield* connection.call("models.list", yield* agentOf(query));

@@ -8,6 +8,7 @@ import { approvedTool, execTool, type PluginRequest, type Process } from "./fake
 import { askUserTool } from "./fake/questions.js";
 import { dropSockets, type RestartOptions, restart as restartGateway } from "./fake/restart.js";
 import { speak, split } from "./fake/speech.js";
+import type { Draft } from "./fake/state/models.js";
 import type { Step as Playable } from "./fake/state/options.js";
 import type { CallUsage } from "./fake/state/Reply.js";
 import type { Run } from "./fake/state/Run.js";
@@ -29,27 +30,61 @@ const afterText = (name: string, play: Step["play"]): Step => ({
     }),
 });
 
+/** Adds what a step does in an answer of `models.generate`: a change to the answer, and then a pause. */
+const alsoGenerating = (
+  step: Step,
+  change: (draft: Draft) => unknown,
+  pause: Effect.Effect<void> = Effect.void,
+): Step => ({
+  ...step,
+  generate: (draft) =>
+    Effect.zipRight(
+      Effect.sync(() => change(draft)),
+      pause,
+    ),
+});
+
+const nothing = (): void => {};
+
 /** Writes text, in `chunks` pieces with a `delay` after each. Steps in a row add to one message, which a tool call ends. */
 const say = (
   text: string,
   options: { readonly chunks?: number | undefined; readonly delay?: Duration.DurationInput | undefined } = {},
 ): Step => {
   const pieces = split(text, options.chunks ?? 1);
-  return { name: `say ${text}`, play: (run) => speak(run, pieces, pieces.length, options.delay) };
+  return alsoGenerating(
+    { name: `say ${text}`, play: (run) => speak(run, pieces, pieces.length, options.delay) },
+    (draft) => Object.assign(draft, { text: draft.text + text, tokens: draft.tokens + pieces.length }),
+    Effect.forEach(pieces, () => lasting(options.delay), { discard: true }),
+  );
 };
 
+/** Answers with a value as JSON, as `models.generate` or a run asks for with `output`. */
+const answer = (value: unknown): Step => say(`\`\`\`json\n${JSON.stringify(value)}\n\`\`\``);
+
 /** Sets what the current model call uses. A tool call, or the run's end, ends that call. */
-const usage = (used: CallUsage): Step => instant("usage", (run) => Object.assign(run.reply, { usage: used }));
+const usage = (used: CallUsage): Step =>
+  alsoGenerating(
+    instant("usage", (run) => Object.assign(run.reply, { usage: used })),
+    (draft) => Object.assign(draft, { usage: used }),
+  );
 
 /** Ends the answer as when the model reaches its token limit. */
 const truncate = (): Step =>
-  instant("truncate", (run) => {
-    run.reply.stopReason = "length";
-    complete(run);
-  });
+  alsoGenerating(
+    instant("truncate", (run) => {
+      run.reply.stopReason = "length";
+      complete(run);
+    }),
+    (draft) => Object.assign(draft, { ending: "truncated" }),
+  );
 
 /** Reasons aloud. */
-const think = (text: string): Step => instant(`think ${text}`, (run) => run.reply.think(text));
+const think = (text: string): Step =>
+  alsoGenerating(
+    instant(`think ${text}`, (run) => run.reply.think(text)),
+    nothing,
+  );
 
 export interface ToolOptions {
   readonly args?: object | undefined;
@@ -206,16 +241,33 @@ const fail = (
   message = "LLM request failed.",
   options: { readonly status?: number | undefined } = {},
 ): Step =>
-  afterText(`fail ${message}`, (run) => Effect.sync(() => failRun(run, message, options.status ?? 400)));
+  alsoGenerating(
+    afterText(`fail ${message}`, (run) => Effect.sync(() => failRun(run, message, options.status ?? 400))),
+    (draft) => Object.assign(draft, { ending: "failed" }),
+  );
 
 /** Keeps silent for a while. */
-const wait = (duration: Duration.DurationInput): Step => afterText("wait", () => Effect.sleep(duration));
+const wait = (duration: Duration.DurationInput): Step =>
+  alsoGenerating(
+    afterText("wait", () => Effect.sleep(duration)),
+    nothing,
+    Effect.sleep(duration),
+  );
 
 /** Keeps silent until the run is stopped or times out. */
-const hang = (): Step => afterText("hang", () => Effect.never);
+const hang = (): Step =>
+  alsoGenerating(
+    afterText("hang", () => Effect.never),
+    nothing,
+    Effect.never,
+  );
 
 /** Drops every client's socket. The run goes on at once: add a `wait` to let them reconnect first. */
-const dropSocket = (): Step => afterText("dropSocket", (run) => Effect.sync(() => dropSockets(run.world)));
+const dropSocket = (): Step =>
+  alsoGenerating(
+    afterText("dropSocket", (run) => Effect.sync(() => dropSockets(run.world))),
+    ({ world }) => dropSockets(world),
+  );
 
 /** Restarts the Gateway: once the active runs have ended, or at once with `crash`. */
 const restart = (options?: RestartOptions): Step =>
@@ -223,9 +275,13 @@ const restart = (options?: RestartOptions): Step =>
 
 export type Step = Playable;
 
-/** Builds the steps of a run on the fake Gateway. */
+/**
+ * Builds the steps of a run on the fake Gateway. `models.generate` plays `say`, `answer`, `think`, `usage`, `truncate`,
+ * `fail`, `wait`, `hang` and `dropSocket`.
+ */
 export const Step = {
   say,
+  answer,
   think,
   usage,
   truncate,

@@ -15,6 +15,7 @@ export function memoryHost() {
       return () => void timers.delete(timer);
     },
     newId: () => `id${++ids}`,
+    models: undefined as never,
     declared: ["app_1", "app_2"],
     problem: () => undefined,
     read: (key) => structuredClone(records.get(key)),

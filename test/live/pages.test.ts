@@ -12,7 +12,7 @@ import { sharedGateway } from "../support/target.js";
 
 it("knows every program of those pages", () => {
   const pages = ["README.md", "docs/pipelines.md", "docs/coding-jobs.md", "docs/chat.md"];
-  expect(pages.map((page) => blocksOf(page).length)).toEqual([2, 1, 1, 1]);
+  expect(pages.map((page) => blocksOf(page).length)).toEqual([2, 2, 1, 1]);
 });
 
 it("gives the agent the README's tool with the companion, and is refused without it", async () => {
@@ -42,29 +42,30 @@ it("gives the agent the README's tool with the companion, and is refused without
   );
 });
 
-it.each(["open", "companion"] as const)(
-  "runs the pipeline, and then resumes it for free: %s",
-  async (kind) => {
-    const gateway = await sharedGateway(kind);
-    const { modelBaseUrl } = gateway;
-    await teach(modelBaseUrl, "ticket: Saving loses my data", { text: '{"kind":"bug"}' });
-    await teach(
-      modelBaseUrl,
-      "ticket: Please add a dark theme",
-      { text: "A wish." },
-      { text: '{"kind":"feature"}' },
-    );
-    const { run } = projectWith({ "main.mts": blocksOf("docs/pipelines.md")[0]! });
-    for (const _ of ["first", "again"]) {
-      const { code, stdout } = await run(gateway);
-      expect([code, stdout.trim().split("\n").sort()]).toEqual([
-        0,
-        ["Please add a dark theme: feature", "Saving loses my data: bug"],
-      ]);
-      expect(await fetchCalls(modelBaseUrl, "Triage this ticket")).toHaveLength(3);
-    }
-  },
-);
+it.each([
+  ["Classify", "companion", 0],
+  ["Triage", "open", 1],
+  ["Triage", "companion", 1],
+] as const)("runs the pipeline, and then resumes it for free: %s, %s", async (verb, kind, block) => {
+  const gateway = await sharedGateway(kind);
+  const { modelBaseUrl } = gateway;
+  await teach(modelBaseUrl, "ticket: Saving loses my data", { text: '{"kind":"bug"}' });
+  await teach(
+    modelBaseUrl,
+    "ticket: Please add a dark theme",
+    { text: "A wish." },
+    { text: '{"kind":"feature"}' },
+  );
+  const { run } = projectWith({ "main.mts": blocksOf("docs/pipelines.md")[block]! });
+  for (const _ of ["first", "again"]) {
+    const { code, stdout } = await run(gateway);
+    expect([code, stdout.trim().split("\n").sort()]).toEqual([
+      0,
+      ["Please add a dark theme: feature", "Saving loses my data: bug"],
+    ]);
+    expect(await fetchCalls(modelBaseUrl, `${verb} this ticket`)).toHaveLength(3);
+  }
+});
 
 it("runs the coding job with the companion, and saves a patch that mends the repository", async () => {
   const gateway = await sharedGateway("companion");

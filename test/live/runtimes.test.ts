@@ -158,6 +158,18 @@ describe("with the companion", () => {
   describe.each(Object.entries(MODELS))("%s", (_, model) => {
     test("runs the allowed command and no other", firstProgram(model));
 
+    test("answers models.generate, with no tools", (oc) =>
+      Effect.gen(function* () {
+        const mark = unique("mark");
+        const input = `${mark} ${hexScript({ text: '{"count": 2}' })}`;
+        const { value } = yield* oc.models.generate({
+          input,
+          model,
+          output: Schema.Struct({ count: Schema.Int }),
+        });
+        expect([value.count, gateway.runtimeCalls(mark).map(({ tools }) => tools)]).toEqual([2, [[]]]);
+      }));
+
     test("gives typed output after commentary, follows instructions, and takes a follow-up", (oc) =>
       Effect.gen(function* () {
         const [mark, rule] = [unique("mark"), unique("rule")];
@@ -254,5 +266,27 @@ describe("with the companion", () => {
       expect(gateway.runtimeCalls(mark)).not.toEqual([]);
       expect(result.denials).toMatchObject([{ cause: "denied", command: `touch ${file}` }]);
       expect(existsSync(inWorkspace(file))).toBe(false);
+    }));
+
+  test("keeps models.generate to the models that the owner allows", ({ models }) =>
+    Effect.gen(function* () {
+      const outcomeOf = (model: string) =>
+        Effect.runPromise(
+          Effect.match(models.generate({ input: "Hello", model }), {
+            onSuccess: ({ text }) => text,
+            onFailure: ({ message }) => message,
+          }),
+        );
+      yield* Effect.promise(async () => {
+        expect(await outcomeOf("responses/script")).toBe("ok");
+        const wire = await openWire(gateway);
+        const raw = JSON.stringify({ agents: { defaults: { modelPolicy: { allow: ["scripted/*"] } } } });
+        await wire.ok("config.patch", { raw, baseHash: (await wire.ok("config.get")).hash });
+        wire.close();
+        await expect
+          .poll(() => outcomeOf("responses/script"), { timeout: 60_000 })
+          .toMatch(/^Invalid model.*not allowed/);
+        expect(await outcomeOf("scripted/plain")).toBe("ok");
+      });
     }));
 });

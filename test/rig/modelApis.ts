@@ -66,16 +66,18 @@ const completions: ModelApi = {
 };
 
 const anthropic: ModelApi = {
-  messages: ({ messages = [] }) =>
-    messages.flatMap(({ role, content }: any): ModelMessage[] => {
-      if (role !== "user" || typeof content === "string") return [{ role, content }];
-      const results = content.filter(({ type }: any) => type === "tool_result");
-      const rest = content.filter(({ type }: any) => type !== "tool_result");
-      return [
-        ...results.map(({ content }: any) => ({ role: "tool", content })),
-        ...(rest.length > 0 ? [{ role, content: rest }] : []),
-      ];
-    }),
+  messages: ({ system, messages = [] }) =>
+    [...(system ? [{ role: "system", content: system }] : []), ...messages].flatMap(
+      ({ role, content }: any): ModelMessage[] => {
+        if (role !== "user" || typeof content === "string") return [{ role, content }];
+        const results = content.filter(({ type }: any) => type === "tool_result");
+        const rest = content.filter(({ type }: any) => type !== "tool_result");
+        return [
+          ...results.map(({ content }: any) => ({ role: "tool", content })),
+          ...(rest.length > 0 ? [{ role, content: rest }] : []),
+        ];
+      },
+    ),
   open(write, id, { tokens }) {
     const send = typedEvents(write);
     let index = -1;

@@ -179,6 +179,10 @@ export async function startScriptedModel() {
         .flatMap((message: any) => message.tool_calls ?? [])
         .map((it) => it.function.arguments);
       calls.push({
+        maxTokens: body.max_tokens ?? body.max_completion_tokens ?? body.max_output_tokens,
+        get closed() {
+          return response.closed;
+        },
         args,
         prompt: promptOf(messages),
         system,
@@ -230,4 +234,7 @@ export interface ModelCall {
   readonly args: ReadonlyArray<string>;
   /** The user's and the model's own messages that it read, oldest first. */
   readonly said?: ReadonlyArray<string>;
+  readonly maxTokens?: number;
+  /** The reply has ended, or the Gateway has hung up. */
+  readonly closed?: boolean;
 }

@@ -22,6 +22,8 @@ const merged = (pieces: string[], size: number): string[] =>
 
 const textStep = ({ thinking, delayMs }: ModelStep, pieces: string[]): Step => ({
   name: "text",
+  generate: (draft) =>
+    Effect.sync(() => void Object.assign(draft, { text: pieces.join(""), tokens: pieces.length })),
   play: (run) => {
     const text = pieces.join("");
     const files = [...text.matchAll(MEDIA_LINE)].map(([, path]) => mediaAt(resolve(run.session.cwd, path!)));
@@ -77,7 +79,8 @@ export const obeyScripts = (prompts: string[] = [], said: string[][] = []): Fake
       if (pieces.length > 0) yield textStep(step, pieces);
       if (step.finish === "length") return yield Step.truncate();
       if (step.tool) yield callsOf(step);
-      else if (retried || !["", "NO_REPLY"].includes(pieces.join("").trim())) return;
+      else if (retried || context.sessionKey === "" || !["", "NO_REPLY"].includes(pieces.join("").trim()))
+        return;
       else {
         retried = true;
         yield retry;

@@ -1,5 +1,6 @@
 import type { Host, SessionRecord } from "../../../companion/Host.js";
 import { mostTools } from "../../../companion/protocol.js";
+import { fakeModels } from "./models.js";
 import type { World } from "./World.js";
 
 /** The fake has no files, and so no links. */
@@ -18,6 +19,7 @@ export function companionHost(world: World): Host {
     now: () => world.now(),
     after: (ms, action) => world.after(ms, action),
     newId: () => world.newId(),
+    models: fakeModels(world),
     declared: Array.from({ length: mostTools }, (_, at) => `app_${at + 1}`),
     problem: () => undefined,
     read: (key) => records.get(sessionOf(key)),

@@ -1,5 +1,6 @@
 import type * as Duration from "effect/Duration";
 import type * as Effect from "effect/Effect";
+import type { Draft } from "./models.js";
 import type { Run } from "./Run.js";
 
 /** One thing that a run on the fake Gateway does. A run that neither says nor calls anything fails, as a real one does. */
@@ -8,6 +9,8 @@ export interface Step {
   readonly name: string;
   /** @internal */
   readonly play: (run: Run) => Effect.Effect<void>;
+  /** @internal What the step does in an answer of `models.generate`, if it makes sense there. */
+  readonly generate?: ((draft: Draft) => Effect.Effect<void>) | undefined;
 }
 
 /** A message as the model sees it. */
@@ -16,7 +19,7 @@ export interface ModelMessage {
   readonly content: string;
 }
 
-/** The run that `respond` is asked about. */
+/** The run that `respond` is asked about. For `models.generate`, `sessionKey` and `cwd` are empty. */
 export interface RunContext {
   readonly runId: string;
   readonly sessionKey: string;
