@@ -1,12 +1,12 @@
-/** One line of the table. */
+import { options } from "./options.js";
+
+/** One line of the table. Each list has a sample for each round. */
 export interface Figure {
   readonly work: string;
-  /** The most that the median may be. */
-  readonly target: number;
-  /** One for each round. */
-  readonly ratios: ReadonlyArray<number>;
-  /** The two medians that the ratio is of, with their unit. */
-  readonly detail: string;
+  readonly unit: string;
+  readonly ours: ReadonlyArray<number>;
+  /** What it is compared with, if anything. */
+  readonly theirs: ReadonlyArray<number> | undefined;
 }
 
 export interface Rounds {
@@ -21,12 +21,15 @@ export function median(values: ReadonlyArray<number>): number {
 
 /** Gives each measurement's samples. They take turns, and each round starts with the next one, so drift hits all alike. */
 export async function interleave<Name extends string, Sample>(
-  { warmUps, rounds }: Rounds,
+  usual: Rounds,
   measurements: Record<Name, () => Promise<Sample>>,
 ): Promise<Record<Name, Sample[]>> {
+  const { warmUps, rounds } = options.quick
+    ? { warmUps: 0, rounds: 1 }
+    : { ...usual, rounds: options.rounds ?? usual.rounds };
   const names = Object.keys(measurements) as Name[];
   const samples = Object.fromEntries(names.map((name) => [name, [] as Sample[]]));
-  for (let round = 0; round < warmUps + Number(process.env.BENCH_ROUNDS ?? rounds); round++) {
+  for (let round = 0; round < warmUps + rounds; round++) {
     for (const at of names.keys()) {
       const name = names[(round + at) % names.length]!;
       const sample = await measurements[name]();
@@ -40,21 +43,17 @@ const short = (value: number): number => Number(value.toPrecision(3));
 
 export const figure = (
   work: string,
-  target: number,
   unit: string,
   ours: ReadonlyArray<number>,
-  theirs: ReadonlyArray<number>,
-): Figure => ({
-  work,
-  target,
-  ratios: ours.map((value, round) => value / theirs[round]!),
-  detail: `${short(median(ours))} / ${short(median(theirs))} ${unit}`,
-});
+  theirs?: ReadonlyArray<number>,
+): Figure => ({ work, unit, ours, theirs });
 
-export const tableHead = "| Work | Ratio | Range | Medians | Target |\n| --- | --- | --- | --- | --- |";
+export const tableHead = "| Work | Medians | Ratio | Range |\n| --- | --- | --- | --- |";
 
-export function tableRow({ work, target, ratios, detail }: Figure): string {
+export function tableRow({ work, unit, ours, theirs }: Figure): string {
+  if (theirs === undefined) return `| ${work} | ${short(median(ours))} ${unit} | | |`;
+  const ratios = ours.map((value, round) => value / theirs[round]!);
   const range = `${Math.min(...ratios).toFixed(2)}–${Math.max(...ratios).toFixed(2)}`;
-  const verdict = median(ratios) <= target ? "met" : "missed";
-  return `| ${work} | ${median(ratios).toFixed(2)} | ${range} | ${detail} | ${target}, ${verdict} |`;
+  const medians = `${short(median(ours))} / ${short(median(theirs))} ${unit}`;
+  return `| ${work} | ${medians} | ${median(ratios).toFixed(2)} | ${range} |`;
 }

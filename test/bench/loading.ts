@@ -37,29 +37,16 @@ export async function imports({ folder, node }: Stage): Promise<Figure[]> {
   const both = (cost: "cpuMs" | "rssMb") =>
     [ours.map((one) => one[cost]), effect.map((one) => one[cost])] as const;
   const work = "Importing `@openclaw/sdk/node`, against its Effect modules";
-  return [
-    figure(`${work}: CPU`, 1.25, "ms", ...both("cpuMs")),
-    figure(`${work}: memory`, 1.25, "MB", ...both("rssMb")),
-  ];
+  return [figure(`${work}: CPU`, "ms", ...both("cpuMs")), figure(`${work}: memory`, "MB", ...both("rssMb"))];
 }
 
 export async function bundle(): Promise<Figure[]> {
   const { bundleGzipBytes } = await import("./bundle.js");
   return [
-    figure(
-      "A browser bundle of `useRunEvents` alone, gzipped, against 15 KB",
-      1,
-      "KB",
-      [(await bundleGzipBytes("{ useRunEvents }")) / 1000],
-      [15],
-    ),
-    figure(
-      "A browser bundle of `/react` and the core, gzipped, against 130 KB",
-      1,
-      "KB",
-      [(await bundleGzipBytes("*")) / 1000],
-      [130],
-    ),
+    figure("A browser bundle of `useRunEvents` alone, gzipped", "KB", [
+      (await bundleGzipBytes("{ useRunEvents }")) / 1000,
+    ]),
+    figure("A browser bundle of `/react` and the core, gzipped", "KB", [(await bundleGzipBytes("*")) / 1000]),
   ];
 }
 
@@ -98,7 +85,5 @@ export async function types({ folder }: Stage): Promise<Figure[]> {
     { warmUps: 1, rounds: 5 },
     { ours: checking("ours.ts", withSdk), effect: checking("effect.ts", without) },
   );
-  return [
-    figure("Type-checking the README's program, against the same on Effect alone", 2, "s", ours, effect),
-  ];
+  return [figure("Type-checking the README's program, against the same on Effect alone", "s", ours, effect)];
 }

@@ -1,4 +1,4 @@
-// `npm run bench` prints the table of docs/performance.md. `npm run bench -- burst call` prints only those rows.
+// `npm run bench` measures every row, and `npm run bench -- generate runs` only those. docs/performance.md explains them.
 
 import { execFileSync } from "node:child_process";
 import { cpus } from "node:os";
@@ -6,13 +6,14 @@ import { findNode } from "../rig/install.js";
 import { type Figure, tableHead, tableRow } from "./compare.js";
 import { stopGateway } from "./gateways.js";
 import { bundle, imports, types } from "./loading.js";
-import { againstOfficial } from "./onGateway.js";
+import { firstText, floor, generate, ownCpu, runs, sharedCpu, stopClients } from "./onGateway.js";
 import { burst, call, interleaved, memory, scaling } from "./onReplay.js";
+import { options } from "./options.js";
 import { buildPackage, type Stage } from "./processes.js";
 import { sizes } from "./sizes.js";
 import { toolCalls } from "./toolCalls.js";
 
-const rows: Record<string, (stage: Stage) => Promise<Figure[]> | AsyncIterable<Figure>> = {
+const rows: Record<string, (stage: Stage) => Promise<Figure[]>> = {
   burst,
   interleaved,
   call,
@@ -23,12 +24,19 @@ const rows: Record<string, (stage: Stage) => Promise<Figure[]> | AsyncIterable<F
   bundle,
   types,
   // Last, so that no other row shares the machine with a Gateway.
-  open: againstOfficial("open"),
-  companion: againstOfficial("companion"),
+  runs,
+  "first-text": firstText,
+  cpu: ownCpu(2),
+  shared: sharedCpu(2),
+  "cpu-slow": ownCpu(5),
+  "shared-slow": sharedCpu(5),
+  floor,
+  // These two always have the companion.
+  generate,
   tools: toolCalls,
 };
 
-const asked = process.argv.slice(2).map((name) => name.trim().toLowerCase());
+const asked = options.rows;
 const unknown = asked.find((name) => !Object.hasOwn(rows, name));
 if (unknown !== undefined) {
   console.error(`There is no row "${unknown}". The rows are: ${Object.keys(rows).join(", ")}.`);
@@ -37,12 +45,16 @@ if (unknown !== undefined) {
 
 const stage = { node: await findNode(), folder: buildPackage() };
 const version = execFileSync(stage.node, ["--version"], { encoding: "utf8" }).trim();
+if (options.quick) console.log("With --quick, the figures mean nothing.");
 console.log(`Node ${version}, ${cpus().length} cores of ${cpus()[0]?.model}\n\n${tableHead}`);
 try {
   for (const [name, measure] of Object.entries(rows)) {
     if (asked.length > 0 && !asked.includes(name)) continue;
-    for await (const figure of await measure(stage)) console.log(tableRow(figure));
+    const began = performance.now();
+    for (const figure of await measure(stage)) console.log(tableRow(figure));
+    console.error(`(${name} took ${Math.round((performance.now() - began) / 1000)} s)`);
   }
 } finally {
+  stopClients();
   await stopGateway();
 }

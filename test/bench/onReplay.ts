@@ -1,6 +1,8 @@
 // The rows that read recorded frames from another process.
+
 import type { Work } from "./client/main.js";
 import { type Figure, figure, interleave } from "./compare.js";
+import { sized } from "./options.js";
 import { type ClientProcess, cpuMsOf, type Stage, startClient, startReplay } from "./processes.js";
 import type { Playing } from "./replay.js";
 
@@ -13,7 +15,6 @@ function workOf(wanted: Partial<Playing> & Pick<Playing, "words">): Work {
 async function againstFloor(
   stage: Stage,
   work: string,
-  targets: { readonly stream: number; readonly promise: number },
   microsecondsOf: (client: ClientProcess) => Promise<number>,
 ): Promise<Figure[]> {
   using replay = await startReplay(stage);
@@ -29,8 +30,8 @@ async function againstFloor(
     },
   );
   return [
-    figure(`${work}, Effect API`, targets.stream, "µs", samples.stream, samples.floor),
-    figure(`${work}, Promise API`, targets.promise, "µs", samples.promise, samples.floor),
+    figure(`${work}, Effect API`, "µs", samples.stream, samples.floor),
+    figure(`${work}, Promise API`, "µs", samples.promise, samples.floor),
   ];
 }
 
@@ -43,7 +44,6 @@ export const burst = (stage: Stage): Promise<Figure[]> =>
   againstFloor(
     stage,
     "CPU per event, one run in a burst",
-    { stream: 1.5, promise: 1.5 },
     perEvent(workOf({ words: 200, messages: 150 }), 1),
   );
 
@@ -51,17 +51,15 @@ export const interleaved = (stage: Stage): Promise<Figure[]> =>
   againstFloor(
     stage,
     "CPU per event, 1,000 runs interleaved",
-    { stream: 7, promise: 3 },
-    perEvent(workOf({ words: 40, together: 1000 }), 1000),
+    perEvent(workOf({ words: 40, together: sized(1000) }), sized(1000)),
   );
 
-const calls = 5000;
+const calls = sized(5000);
 
 export const call = (stage: Stage): Promise<Figure[]> =>
   againstFloor(
     stage,
     "CPU per low-level call",
-    { stream: 3, promise: 3 },
     async (client) => ((await cpuMsOf(client, () => client.ask("call", calls))) * 1000) / calls,
   );
 
@@ -69,9 +67,9 @@ type Weighing = (client: ClientProcess, scale: number) => Promise<{ cpuMs: numbe
 
 const growing: Record<string, Weighing> = {
   "runs (100 to 1,000)": (client, scale) =>
-    client.ask("weighRuns", workOf({ words: 10, together: 100 * scale }), 100 * scale),
+    client.ask("weighRuns", workOf({ words: 10, together: sized(100) * scale }), sized(100) * scale),
   "readers (100 to 1,000)": (client, scale) =>
-    client.ask("weighReaders", workOf({ words: 200 }), 100 * scale),
+    client.ask("weighReaders", workOf({ words: 200 }), sized(100) * scale),
   "replayed events (4,000 to 40,000)": (client, scale) =>
     client.ask("weighReplays", workOf({ words: 200, messages: 20 * scale }), 20),
 };
@@ -87,8 +85,8 @@ export async function scaling(stage: Stage): Promise<Figure[]> {
     const both = (read: (cost: (typeof large)[number]) => number) =>
       [large.map(read), small.map(read)] as const;
     figures.push(
-      figure(`Ten times the ${what}: CPU`, 12, "ms", ...both(({ cpuMs }) => cpuMs)),
-      figure(`Ten times the ${what}: memory`, 12, "MB", ...both(({ bytes }) => bytes / 1e6)),
+      figure(`Ten times the ${what}: CPU`, "ms", ...both(({ cpuMs }) => cpuMs)),
+      figure(`Ten times the ${what}: memory`, "MB", ...both(({ bytes }) => bytes / 1e6)),
     );
   }
   return figures;
@@ -106,9 +104,8 @@ export async function memory(stage: Stage): Promise<Figure[]> {
       { warmUps: 2, rounds: 5 },
       { held: async () => (await client.ask("weighReplays", work, 0)).bytes / 1000 },
     );
-    const allowed = held.map(() => (10 * work.text.length + 200 * events) / 1000);
     const name = `Memory held for a 20,000-word answer in ${events.toLocaleString("en")} events`;
-    figures.push(figure(`${name}, against 10 × its text + 200 bytes an event`, 1, "KB", held, allowed));
+    figures.push(figure(name, "KB", held));
   }
   return figures;
 }

@@ -1,5 +1,6 @@
 import { type ChildProcess, execFileSync, fork } from "node:child_process";
-import { cpSync, mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { cpSync, mkdtempSync, rmSync, symlinkSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Address } from "./client/Client.js";
@@ -15,9 +16,8 @@ export interface Stage {
 
 /** Builds the package into a folder of its own, which goes when this process does. */
 export function buildPackage(): string {
-  // Inside the repository, so that the dependencies resolve.
-  mkdirSync(join(root, ".cache"), { recursive: true });
-  const folder = mkdtempSync(join(root, ".cache", "bench-"));
+  const folder = mkdtempSync(join(tmpdir(), "openclaw-bench-"));
+  symlinkSync(join(root, "node_modules"), join(folder, "node_modules"));
   process.on("exit", () => rmSync(folder, { recursive: true, force: true }));
   const onlyJavaScript = ["--noCheck", "--declaration", "false", "--outDir", join(folder, "dist")];
   execFileSync("npx", ["tsc", "-p", "tsconfig.build.json", ...onlyJavaScript], {
@@ -39,7 +39,8 @@ const nextMessage = (child: ChildProcess): Promise<any> =>
     });
   });
 
-export type ClientName = "floor" | "official" | "sameCalls" | "stream" | "promise";
+export type ClientName =
+  "claudeAgent" | "floor" | "generate" | "official" | "sameCalls" | "stream" | "promise";
 
 export interface ClientProcess extends Disposable {
   ask<Name extends keyof Tasks>(
@@ -57,7 +58,7 @@ const profiling = (name: string): string[] => {
 export async function startClient(
   { folder, node }: Stage,
   name: ClientName,
-  { url, token }: Address,
+  { url, token, peerFolder }: Address & { readonly peerFolder?: string },
   ...nodeFlags: string[]
 ): Promise<ClientProcess> {
   const execArgv = ["--expose-gc", ...nodeFlags, ...profiling(name)];
@@ -67,7 +68,7 @@ export async function startClient(
     child.send(message);
     return (await nextMessage(child)).result;
   };
-  await ask("connect", { url, token });
+  await ask("connect", { url, token, ...(peerFolder && { peerFolder }) });
   return { ask, [Symbol.dispose]: () => void (child.connected && child.disconnect()) };
 }
 

@@ -8,7 +8,7 @@ const runId = "recorded-run";
 const key = `agent:main:${runId}`;
 const message = script({ text: "ANSWER", delayMs: 200 });
 
-const gateway = await startGateway();
+const gateway = await startGateway({ narrowed: true });
 try {
   const caps = ["approvals", "tool-events", "session-scoped-events"];
   const wire = await openWire({ url: gateway.url, token: gateway.token, device: newDevice(), caps });

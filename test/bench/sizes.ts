@@ -13,7 +13,7 @@ async function tenfold(
     { warmUps: 1, rounds: 5 },
     { large: () => cpuMs(size), small: () => cpuMs(size / 10) },
   );
-  return figure(`Ten times ${work}: CPU`, 12, "ms", large, small);
+  return figure(`Ten times ${work}: CPU`, "ms", large, small);
 }
 
 async function holding(count: number): Promise<number> {

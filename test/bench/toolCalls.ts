@@ -6,7 +6,6 @@ import { type Figure, figure, interleave, median } from "./compare.js";
 import { gatewayOf } from "./gateways.js";
 
 const callsInRun = 8;
-const allowanceMs = 20;
 
 const ping = AppTool.make({
   name: "ping",
@@ -49,7 +48,6 @@ export async function toolCalls(): Promise<Figure[]> {
       app: timing((n) => ({ tool: "app_1", args: { n } }), 0, { tools: [ping] }),
     },
   );
-  const allowance = held.map(() => allowanceMs);
 
   const promptKb = async (params: RunInput): Promise<number[]> => {
     await oc.runs.run(params);
@@ -57,17 +55,10 @@ export async function toolCalls(): Promise<Figure[]> {
   };
   const replaced = await promptKb({ input: "Hello", instructions: { replace: "Be brief." }, tools: [ping] });
   return [
-    figure(
-      `What holding a write for the handler adds, against ${allowanceMs} ms`,
-      1,
-      "ms",
-      held.map((ms, round) => ms - unheld[round]!),
-      allowance,
-    ),
-    figure(`A call of an app's tool from start to end, against ${allowanceMs} ms`, 1, "ms", app, allowance),
+    figure("A write that the handler approves, against one that nobody is asked about", "ms", held, unheld),
+    figure("A call of an app's tool from start to end", "ms", app),
     figure(
       "The model's request with `replace` and one tool, against the Gateway's own",
-      0.1,
       "KB",
       replaced,
       await promptKb("Hello"),
