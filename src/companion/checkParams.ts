@@ -78,7 +78,6 @@ const fieldsOf: Readonly<Record<MethodName, Record<string, Check>>> = {
     repairs: list(record({ answer: long, reply: long }), 100),
     temperature: maybe(number),
     maxOutputTokens: maybe(number),
-    hasOtherRuntime: flag,
   },
   stopGenerating: { caller: name },
   discardAnswers: { ids: list(digest, 101) },

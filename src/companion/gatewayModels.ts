@@ -3,10 +3,7 @@ import { type ModelHost, type ModelOutcome, type ModelRequest, messagesOf } from
 import type { Completion, PluginApi } from "./pluginApi.js";
 import { pluginId } from "./protocol.js";
 
-/** The caller's own deadline comes first. Without one here, the Gateway would allow another runtime 30 seconds. */
-const longestTimerMs = 2 ** 31 - 1;
-
-function outcomeOf({ text, stopReason = "stop", provider, model, usage = {} }: Completion): ModelOutcome {
+function outcomeOf({ text, stopReason, provider, model, usage = {} }: Completion): ModelOutcome {
   // A provider's error does not throw. It comes as a stop reason, with whatever text there was by then.
   const ending = stopReason === "length" ? "truncated" : stopReason === "stop" ? undefined : "failed";
   return {
@@ -22,10 +19,6 @@ function outcomeOf({ text, stopReason = "stop", provider, model, usage = {} }: C
     },
   };
 }
-
-/** Another runtime takes exactly one message, so earlier answers are quoted in it. */
-const asOneMessage = ({ input, repairs }: ModelRequest): string =>
-  [input, ...repairs.map(({ answer, reply }) => `You answered:\n${answer}\n\n${reply}`)].join("\n\n");
 
 async function complete(
   { runtime }: PluginApi,
@@ -49,29 +42,23 @@ async function complete(
     if ("error" in allowed) return { status: "unknown-model", reason: allowed.error };
     model = `${allowed.ref.provider}/${allowed.ref.model}`;
   }
-  const common = {
-    agentId,
-    model,
-    signal,
-    temperature,
-    systemPrompt: instructions,
-    maxTokens: maxOutputTokens,
-    purpose: `${pluginId}.generate`,
-  };
-  const route = request.hasOtherRuntime
-    ? {
-        messages: [{ role: "user", content: asOneMessage(request) }],
-        execution: { mode: "isolated-agent-runtime", timeoutMs: longestTimerMs },
-      }
-    : { messages: messagesOf(request) };
   try {
-    return outcomeOf(await runtime.llm.complete({ ...common, ...route }));
+    // The Gateway's other mode, through an agent's runtime, hands a cut-off answer over as if it were whole.
+    const completion = await runtime.llm.complete({
+      agentId,
+      model,
+      signal,
+      temperature,
+      systemPrompt: instructions,
+      messages: messagesOf(request),
+      maxTokens: maxOutputTokens,
+      purpose: `${pluginId}.generate`,
+    });
+    return outcomeOf(completion);
   } catch (error) {
     const { code, message } = error as Error & { readonly code?: string };
     const reason = message.replace(/^Plugin LLM completion failed: /, "");
     if (code === "LLM_COMPLETION_NOT_AUTHORIZED") return { status: "forbidden", reason };
-    if (code === "LLM_COMPLETION_FAILED" || code === "LLM_COMPLETION_OUTPUT_REJECTED")
-      return { status: "failed", text: "", model: model ?? "", usage: {} };
     return { status: reason.startsWith("Unknown model") ? "unknown-model" : "unavailable", reason };
   }
 }

@@ -13,8 +13,6 @@ export interface ModelRequest {
   readonly repairs: ReadonlyArray<{ readonly answer: string; readonly reply: string }>;
   readonly temperature?: number | undefined;
   readonly maxOutputTokens?: number | undefined;
-  /** The owner reaches this model through another runtime, such as Claude CLI, which may hold its only credential. */
-  readonly hasOtherRuntime: boolean;
 }
 
 export interface GenerateParams extends ModelRequest {

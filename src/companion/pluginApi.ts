@@ -147,7 +147,6 @@ export interface Completion {
   readonly text: string;
   readonly provider: string;
   readonly model: string;
-  /** Another runtime gives none. */
   readonly stopReason?: string;
   readonly usage?: {
     readonly inputTokens?: number;

@@ -1,4 +1,5 @@
 import type { ModelOutcome } from "../companion/generation.js";
+import type { Candidate } from "../confinement/models.js";
 import {
   type GatewayError,
   LimitExceeded,
@@ -45,6 +46,11 @@ const unsupported = (message: string): Unsupported =>
 export const needsCompanion = (fault: string | undefined): Unsupported =>
   unsupported(
     `models.generate needs the companion plugin, ${fault ? `which cannot be used: ${fault}` : "which this Gateway does not have"}. Run \`${setupCommand}\` on the Gateway's machine, or use runs.run.`,
+  );
+
+export const onlyInRuns = ({ model, runtime }: Candidate): Unsupported =>
+  unsupported(
+    `The Gateway reaches ${model} through ${runtime}, which does not say when an answer was cut off, so models.generate cannot use it. Name another \`model\`, or use runs.run.`,
   );
 
 export const timedOut = (progress: Progress): RunTimedOut =>

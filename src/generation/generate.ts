@@ -23,6 +23,7 @@ import {
   failureOf,
   type GenerateError,
   needsCompanion,
+  onlyInRuns,
   overBudget,
   type Progress,
   timedOut,
@@ -55,6 +56,8 @@ const prepare = Effect.fnUntraced(function* (
   const agentId = settings.agentId?.toLowerCase() ?? (yield* agents).defaultId;
   const [candidate] = yield* candidatesOf(gateway, agentId, { model }, scope);
   if (candidate === undefined) return yield* noAgent(agentId);
+  // The Gateway itself calls a model of Codex directly for a single answer. Other runtimes have a login of their own.
+  if (candidate.runtime !== "openclaw" && candidate.runtime !== "codex") return yield* onlyInRuns(candidate);
   return {
     agentId,
     model: model && candidate.model,
@@ -63,7 +66,6 @@ const prepare = Effect.fnUntraced(function* (
     repairs: [],
     temperature,
     maxOutputTokens,
-    hasOtherRuntime: candidate.runtime !== "openclaw",
   };
 });
 

@@ -158,18 +158,6 @@ describe("with the companion", () => {
   describe.each(Object.entries(MODELS))("%s", (_, model) => {
     test("runs the allowed command and no other", firstProgram(model));
 
-    test("answers models.generate, with no tools", (oc) =>
-      Effect.gen(function* () {
-        const mark = unique("mark");
-        const input = `${mark} ${hexScript({ text: '{"count": 2}' })}`;
-        const { value } = yield* oc.models.generate({
-          input,
-          model,
-          output: Schema.Struct({ count: Schema.Int }),
-        });
-        expect([value.count, gateway.runtimeCalls(mark).map(({ tools }) => tools)]).toEqual([2, [[]]]);
-      }));
-
     test("gives typed output after commentary, follows instructions, and takes a follow-up", (oc) =>
       Effect.gen(function* () {
         const [mark, rule] = [unique("mark"), unique("rule")];
@@ -266,6 +254,12 @@ describe("with the companion", () => {
       expect(gateway.runtimeCalls(mark)).not.toEqual([]);
       expect(result.denials).toMatchObject([{ cause: "denied", command: `touch ${file}` }]);
       expect(existsSync(inWorkspace(file))).toBe(false);
+    }));
+
+  test("refuses models.generate on Claude CLI, which would give the end of a cut-off answer", (oc) =>
+    Effect.gen(function* () {
+      const error = yield* Effect.flip(oc.models.generate({ input: "Hello", model: MODELS["claude-cli"] }));
+      expect(error).toMatchObject({ _tag: "Unsupported", message: expect.stringContaining("claude-cli") });
     }));
 
   test("keeps models.generate to the models that the owner allows", ({ models }) =>
