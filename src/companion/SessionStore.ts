@@ -76,10 +76,18 @@ export class SessionStore {
   }
 
   /** Changes an entry without counting as activity in its session. `change` may be called more than once. */
-  async patch(sessionKey: string, change: EntryChange): Promise<unknown> {
+  patch(sessionKey: string, change: EntryChange): Promise<unknown> {
+    return this.write(sessionKey, change, true);
+  }
+
+  markActive(sessionKey: string, now: number): Promise<unknown> {
+    return this.write(sessionKey, () => ({ updatedAt: now }), false);
+  }
+
+  private async write(sessionKey: string, change: EntryChange, preserveActivity: boolean): Promise<unknown> {
     const api = this.#api();
     if (this.problem) throw new Error(this.problem);
-    const params = { agentId: agentOf(sessionKey), sessionKey, preserveActivity: true };
+    const params = { agentId: agentOf(sessionKey), sessionKey, preserveActivity };
     if (!api.prepareSessionEntryPatch) return api.patchSessionEntry?.({ ...params, update: change });
     for (let attempt = 1; ; attempt++) {
       try {

@@ -45,6 +45,7 @@ const fieldsOf: Readonly<Record<MethodName, Record<string, Check>>> = {
     endUser: flag,
     keepsText: maybe(flag),
     askAbout: list(name, 1000),
+    otherTools: maybe((value) => value === "ask" || value === "block"),
     tools: maybe(
       list(record({ name, description: text(130_000), parameters: schema, readOnly: flag }), mostTools),
     ),

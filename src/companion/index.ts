@@ -4,6 +4,7 @@ import { checkUp } from "./checkup.js";
 import { checkupMethod } from "./checkupReport.js";
 import { manifest } from "./gatewayHost.js";
 import { answerFilesOf } from "./gatewayModels.js";
+import { keepRetained } from "./keepRetained.js";
 import { Plugin } from "./Plugin.js";
 import type { PluginApi } from "./pluginApi.js";
 import { type MethodName, pluginId, scopeOf } from "./protocol.js";
@@ -40,20 +41,21 @@ function register(api: PluginApi): void {
 
   let sweeper: NodeJS.Timeout | undefined;
   let pruner: NodeJS.Timeout | undefined;
-  const prune = (): void => {
-    void pruneRecords(plugin).catch(plugin.warn("remove the records of deleted sessions"));
-    void answerFilesOf(plugin.api).prune(host.now()).catch(plugin.warn("remove old answers"));
+  const dailyUpkeep = (): void => {
+    keepRetained(plugin).catch(plugin.warn("keep the retained worktrees"));
+    pruneRecords(plugin).catch(plugin.warn("remove the records of deleted sessions"));
+    answerFilesOf(plugin.api).prune(host.now()).catch(plugin.warn("remove old answers"));
   };
   api.registerService({
     id: pluginId,
     start: async () => {
       plugin.api = api;
       sweeper = setInterval(() => companion.sweep(), 15_000).unref();
-      pruner = setInterval(prune, pruneEveryMs).unref();
+      pruner = setInterval(dailyUpkeep, pruneEveryMs).unref();
       await host.recover();
       // There can be thousands, and the Gateway's start does not have to wait for them.
       void jobs.markAll().catch(plugin.warn("mark the apps' sessions as private"));
-      prune();
+      dailyUpkeep();
     },
     stop: () => {
       clearInterval(sweeper);

@@ -11,6 +11,9 @@ export interface SessionEntry {
   /** The list of skills, as the session's system prompt has it. */
   readonly skillsSnapshot?: { readonly prompt?: string } | undefined;
   readonly sessionStartedAt?: number | undefined;
+  readonly updatedAt?: number | undefined;
+  readonly archivedAt?: number | undefined;
+  readonly worktree?: { readonly id: string } | undefined;
   readonly lastInteractionAt?: number | undefined;
   readonly compactionCount?: number | undefined;
   readonly memoryFlush?: { readonly kind: string; readonly compactionCount?: number } | undefined;

@@ -51,6 +51,8 @@ export interface BindParams {
   readonly keepsText?: boolean | undefined;
   /** Tools to ask about although they change nothing. */
   readonly askAbout: ReadonlyArray<string>;
+  /** For a session that keeps its mode: what to do with a tool that may act, and that the mode does not govern. */
+  readonly otherTools?: "ask" | "block" | undefined;
   readonly tools?: ReadonlyArray<ToolSpec> | undefined;
   readonly builtInTools?: ReadonlyArray<string> | undefined;
   readonly instructions?: string | undefined;

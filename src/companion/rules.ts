@@ -8,7 +8,7 @@ export type Ruling = { readonly block: string } | { readonly ask: boolean; reado
 
 type Rules = Pick<
   Binding,
-  "sessionKey" | "folder" | "workspace" | "gate" | "confine" | "endUser" | "askAbout"
+  "sessionKey" | "folder" | "workspace" | "gate" | "confine" | "endUser" | "askAbout" | "otherTools"
 >;
 
 const words = (list: string): ReadonlySet<string> => new Set(list.split(/\s+/));
@@ -18,6 +18,11 @@ const harmless =
   words(`read ls view_image pdf tool_search tool_describe ask_user agents_list agents_wait sessions_spawn
   sessions_yield subagents sessions_history session_status memory_get memory_search get_goal create_goal update_goal
   progress_card heartbeat_respond`);
+
+/** A session's mode governs the first five of these, and the rest only read the web or call other tools. */
+const leftToTheMode = words(
+  "exec process write edit apply_patch web_fetch web_search x_search tool_call wait",
+);
 
 /** Newer Gateways add to these families, as with `sessions_create`, so a member that is not known here is blocked. */
 const aboutSessions = /^(sessions?|conversations?|transcripts?)(_|$)/;
@@ -72,7 +77,10 @@ export function rule(
   const { folder, workspace, gate, confine, askAbout } = rules;
   const breach = confine ? breachOf(rules, isOwnSession, tool, args) : undefined;
   if (breach) return { block: breach };
-  const asItIs = { ask: askAbout.includes(tool), where: { folder, workspace } };
+  const otherTool = harmless.has(tool) || leftToTheMode.has(tool) ? undefined : rules.otherTools;
+  if (otherTool === "block")
+    return { block: "this tool may change things, and the app lacks the scope to approve it" };
+  const asItIs = { ask: askAbout.includes(tool) || otherTool === "ask", where: { folder, workspace } };
   if (!gate && !confine) return asItIs;
 
   const origin = originOf(host, rules, caller);

@@ -64,7 +64,8 @@ export function registerToolHooks(api: PluginApi, plugin: Plugin): void {
         return { block: true, blockReason: `${wording.blocked}: the run is no longer bound.` };
       const blockReason = await check(plugin, binding, event, context);
       if (blockReason) return { block: true, blockReason };
-      const isGoverned = binding.gate || binding.confine || binding.askAbout.includes(event.toolName);
+      const isGoverned =
+        binding.gate || binding.confine || binding.otherTools || binding.askAbout.includes(event.toolName);
       return isGoverned ? { params: allowedArgs(binding, event.toolName, event.params) } : undefined;
     },
     // Each plugin sees the call as the model made it, and the last to return `params` wins. So this hook goes last and

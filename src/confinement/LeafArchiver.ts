@@ -1,6 +1,7 @@
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as FiberMap from "effect/FiberMap";
+import * as Schedule from "effect/Schedule";
 import type * as Scope from "effect/Scope";
 import type { GatewayError } from "../domain/errors.js";
 import { isLeafKey } from "../domain/ids.js";
@@ -13,6 +14,9 @@ import type { GatewayKnowledge } from "./capabilities.js";
 const idleMs = 60_000;
 /** A leaf that has been idle this long was left by a process that died. */
 const strayMs = 3_600_000;
+/** Archiving removes a leaf's worktree, so that waits until the Gateway would remove an idle one anyway. */
+const idleWorktreeMs = 7 * 86_400_000;
+const sweepEveryMs = 86_400_000;
 const archivingColor = "cyan";
 
 const unitMs: Readonly<Record<string, number>> = { ms: 1, s: 1e3, m: 6e4, h: 36e5, d: 864e5 };
@@ -48,10 +52,14 @@ export const makeLeafArchiver = Effect.fnUntraced(function* ({
     Effect.map(connection.call("sessions.patch", params, { scope }), ({ entry = {} }) => entry);
 
   /** Gives false if the leaf is still at work. */
-  const archive = Effect.fnUntraced(function* (key: string): Effect.fn.Return<boolean, GatewayError> {
+  const archive = Effect.fnUntraced(function* (
+    key: string,
+    isStray: boolean = false,
+  ): Effect.fn.Return<boolean, GatewayError> {
     if (yield* hasOpenTask(connection, key, scope)) return false;
     const state = yield* readState(connection, key, scope);
-    if (state.sessionId === undefined || state.info.archived || state.info.worktree) return true;
+    if (state.sessionId === undefined || state.info.archived) return true;
+    if (state.info.worktree && !isStray) return true;
     if (isBusy(state)) return false;
     const leaf = { key, expectedSessionId: state.sessionId };
     const { markedUnreadAt: mark, updatedAt } = yield* patch({ ...leaf, color: archivingColor });
@@ -61,8 +69,8 @@ export const makeLeafArchiver = Effect.fnUntraced(function* ({
     yield* patch({ ...leaf, color: null, ...(!isWanted && { archived: true, unread: false }) });
     return true;
   });
-  const archiveAll = (keys: Iterable<string>): Effect.Effect<void> =>
-    Effect.forEach(keys, (key) => Effect.ignore(archive(key)), { concurrency: 16, discard: true });
+  const archiveAll = (keys: Iterable<string>, areStrays = false): Effect.Effect<void> =>
+    Effect.forEach(keys, (key) => Effect.ignore(archive(key, areStrays)), { concurrency: 16, discard: true });
 
   const archiveStrays = Effect.gen(function* () {
     const { sessions } = yield* connection.call(
@@ -70,11 +78,15 @@ export const makeLeafArchiver = Effect.fnUntraced(function* ({
       { search: ":subagent:", limit: 500 },
       { scope },
     );
-    const before = (yield* Clock.currentTimeMillis) - strayMs;
+    const now = yield* Clock.currentTimeMillis;
     const strays = sessions.filter(
-      (row) => isLeafKey(row.key) && !row.worktree && (row.updatedAt ?? 0) < before,
+      ({ key, worktree, updatedAt }) =>
+        isLeafKey(key) && now - (updatedAt ?? 0) > (worktree ? idleWorktreeMs : strayMs),
     );
-    yield* archiveAll(strays.map(({ key }) => key));
+    yield* archiveAll(
+      strays.map(({ key }) => key),
+      true,
+    );
   });
 
   yield* Effect.addFinalizer(() =>
@@ -100,7 +112,7 @@ export const makeLeafArchiver = Effect.fnUntraced(function* ({
         if (!isLeafKey(key)) return;
         due.add(key);
         start(key, Effect.ignore(whenIdle(key)));
-        if (!swept) start("", Effect.ignore(archiveStrays));
+        if (!swept) start("", Effect.repeat(Effect.ignore(archiveStrays), Schedule.spaced(sweepEveryMs)));
         swept = true;
       }),
     wake: Effect.fnUntraced(function* (key) {

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as Fiber from "effect/Fiber";
 import * as Scope from "effect/Scope";
-import type { GatewayError, StartError } from "../domain/errors.js";
+import type { StartError } from "../domain/errors.js";
 import type { RunResult } from "../domain/RunResult.js";
 import { present } from "../domain/values.js";
 import type { Result } from "../protocol/methods.js";
@@ -16,6 +16,7 @@ import { type Changes, type Diff, readDiff } from "./changes.js";
 import type { EnvironmentLease } from "./EnvironmentProvider.js";
 import { GitWatch } from "./GitWatch.js";
 import { archive, moveToNode } from "./location.js";
+import { expiryWarning, restoreIfRemoved } from "./retention.js";
 import { noteBase, readBase } from "./revisit.js";
 
 /** A release that takes longer goes on by itself, and the result says that it was not seen to end. */
@@ -74,9 +75,12 @@ export class RunEnvironment {
     });
 
   /** For a session whose worktree an earlier run made. The patch is of all the work in it. */
-  adopted(worktree: NonNullable<History["info"]["worktree"]>): Effect.Effect<void, GatewayError> {
+  adopted(worktree: NonNullable<History["info"]["worktree"]>): Effect.Effect<void, StartError> {
     this.worktree = worktree;
-    return Effect.flatMap(readBase(this.run), (start) => this.watchGit(start));
+    return restoreIfRemoved(this.run, worktree.id).pipe(
+      Effect.andThen(readBase(this.run)),
+      Effect.flatMap((start) => this.watchGit(start)),
+    );
   }
 
   /** Collects, then releases. What fails in either is a warning, and never hides the result. */
@@ -94,6 +98,8 @@ export class RunEnvironment {
         this.collect(result),
       );
       const { retained, snapshotRef } = yield* this.release(wanted || !collected ? "retain" : "destroy");
+      const expiry = retained && this.worktree && expiryWarning(run);
+      if (expiry) warnings.push(expiry);
 
       const { path = lease.session?.cwd, branch } = this.worktree ?? {};
       const environment =

@@ -21,6 +21,8 @@ import type { Story, Subject } from "./story/Story.js";
 export interface Binding {
   /** The companion holds the run's calls, in place of the session's mode. */
   readonly gated: boolean;
+  /** The companion keeps the session apart from the others, and out of the Gateway's clean-up of worktrees. */
+  readonly confined: boolean;
   /** Binds it again. Gives false if the run is stopped while it waits for its session. */
   readonly renew: Effect.Effect<boolean, GatewayError | SessionBusy>;
 }

@@ -189,7 +189,10 @@ export const conclude = Effect.fnUntraced(function* (
   let { result, note, isPlain, answer } = replay(run, snapshot, ending, usage, { recovered });
 
   const leftRows = turns.length > 0 || run.story.started !== undefined;
-  const rowsSayAll = isPlain && notes.rules === undefined && !run.meter.countsToolRuns;
+  // A compaction can take a run out of a long conversation, and then only the companion's note shows that its key was used.
+  const mayLoseKey =
+    own?.idempotencyKey !== undefined && own.sessionKey !== undefined && run.binding !== undefined;
+  const rowsSayAll = isPlain && notes.rules === undefined && !run.meter.countsToolRuns && !mayLoseKey;
   // An attempt that left no row needs a note even from a later caller, or its key would run again after a restart.
   const mustNote = run.isInCharge && !notes.ending && (wasLive ? !rowsSayAll : !leftRows);
   const kept = mustNote ? yield* keepNotes(run, { ending: note }) : notes;

@@ -146,12 +146,13 @@ export const readSnapshot = Effect.fnUntraced(function* (
 ): Effect.fn.Return<Snapshot, GatewayError> {
   // A reply's rows can be older than the session's state in it. An earlier report, or reading, vouches for the last row.
   let isVouchedFor = heard.wait !== undefined && isOutcome(heard.wait);
+  const { uptimeMs } = connection.hello().snapshot;
   for (let count = workKnown; ; isVouchedFor = true) {
     // In this order: a task stays open until the turn that it causes has begun.
     const tasks = count > 0 ? yield* tasksOf(connection, ref.sessionKey, scope) : [];
     const lastWakeAt = yield* lastWakeOf(connection, tasks, scope);
     const reading = yield* sessionReading(yield* readSince(connection, ref, scope), kept, tasks);
-    const snapshot = { ...snapshotOf(reading, ref.runId, heard), lastWakeAt };
+    const snapshot = { ...snapshotOf(reading, ref.runId, { ...heard, uptimeMs }), lastWakeAt };
     const { verdict, work, sent, notes } = snapshot;
     const isGoing = verdict === "running" || verdict === "queued" || verdict === "crashed";
     if (notes.ending || (work.length <= count && (isGoing || isVouchedFor || sent.next))) return snapshot;

@@ -139,3 +139,14 @@ it("finds the file that the kernel creates, through any links", () => {
   });
   expect(created).toBeGreaterThan(100);
 });
+
+it.each(["ask", "block"])(
+  "can %s where a session's mode does not govern a tool that may act",
+  (otherTools) => {
+    const rules = { gate: false, confine: false, otherTools };
+    const others = ["notes__erase", "some_plugin_tool", "message", "browser"];
+    expect(others.map((tool) => verdict(tool, {}, rules))).toEqual(others.map(() => otherTools));
+    const governedOrHarmless = ["exec", "write", "read", "web_fetch", "tool_search", "tool_call"];
+    expect(governedOrHarmless.filter((tool) => verdict(tool, {}, rules) !== "pass")).toEqual([]);
+  },
+);

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { SqlClient } from "@effect/sql";
 import { SqliteClient } from "@effect/sql-sqlite-node";
 import { describe, expect, it } from "@effect/vitest";
-import { ApprovalHandler, QuestionHandler, sessionKeyFor } from "@openclaw/sdk";
+import { ApprovalHandler, Environment, QuestionHandler, sessionKeyFor } from "@openclaw/sdk";
 import { Effect, Schedule } from "effect";
 import { narrowedConfig } from "../rig/config.js";
 import { hexScript, script } from "../rig/scriptedModel.js";
@@ -18,6 +18,15 @@ const { onGateway, asOwner, configure } = ownGateway({
 });
 const tool = (id: string, args: object) => ({ tool: "tool_call", args: { id, args } });
 const write = (path: string, content: string) => ({ tool: "write", args: { path, content } });
+/** Makes a removed worktree's snapshot look old, and has the Gateway clean up. */
+const expireSnapshot = (home: string, id: string) =>
+  Effect.flatMap(
+    SqlClient.SqlClient,
+    (sql) => sql`UPDATE worktrees SET removed_at = 1 WHERE id = ${id}`,
+  ).pipe(
+    Effect.provide(SqliteClient.layer({ filename: join(home, ".openclaw/state/openclaw.sqlite") })),
+    Effect.andThen(asOwner("worktrees.gc")),
+  );
 const eventually = <A, E, R>(check: Effect.Effect<A, E, R>) =>
   Effect.retry(Effect.sandbox(check), { schedule: Schedule.spaced(500), times: 60 });
 const stored = (key: string) => Effect.map(asOwner("sessions.describe", { key }), ({ session }) => session);
@@ -241,6 +250,29 @@ describe("on a narrowed Gateway", () => {
   );
 
   it.scopedLive(
+    "says that a retained worktree will expire, restores it for a follow-up, and refuses once it is gone",
+    onGateway((oc, { home }) =>
+      Effect.gen(function* () {
+        const input = script(write("notes.txt", "mine"));
+        const { sessionKey, warnings } = yield* oc.runs.run({ input, environment: Environment.scratch() });
+        expect(warnings).toEqual([expect.stringContaining("after 7 idle days")]);
+        const { worktree } = yield* stored(sessionKey);
+        yield* asOwner("worktrees.remove", { id: worktree.id });
+        const look = script({ tool: "read", args: { path: "notes.txt" } }, { echoTool: true });
+        expect((yield* oc.runs.run({ input: look, sessionKey })).output.text).toBe("mine");
+
+        yield* asOwner("worktrees.remove", { id: worktree.id });
+        yield* expireSnapshot(home, worktree.id);
+        const late = yield* Effect.flip(oc.runs.run({ input: "Late", sessionKey }));
+        expect(late).toMatchObject({
+          _tag: "EnvironmentFailed",
+          message: expect.stringContaining("deleted"),
+        });
+      }),
+    ),
+  );
+
+  it.scopedLive(
     "restores an end user's folder, and says when it has expired",
     onGateway((oc, { home }) =>
       Effect.gen(function* () {
@@ -252,14 +284,7 @@ describe("on a narrowed Gateway", () => {
         expect(readFileSync(join(sessionRoot, "notes.txt"), "utf8")).toBe("mine");
 
         yield* asOwner("worktrees.remove", { id: worktree.id });
-        yield* Effect.provide(
-          Effect.flatMap(
-            SqlClient.SqlClient,
-            (sql) => sql`UPDATE worktrees SET removed_at = 1 WHERE id = ${worktree.id}`,
-          ),
-          SqliteClient.layer({ filename: join(home, ".openclaw/state/openclaw.sqlite") }),
-        );
-        yield* asOwner("worktrees.gc");
+        yield* expireSnapshot(home, worktree.id);
         expect((yield* oc.runs.run({ input: "Late", sessionKey })).warnings).toEqual([
           expect.stringContaining("expired"),
         ]);

@@ -209,6 +209,19 @@ it.scopedLive(
 );
 
 it.scopedLive(
+  "asks before another plugin's tool runs in a read-only session",
+  onGateway((oc, gateway) =>
+    Effect.gen(function* () {
+      const erase = (why: string) => tool("tool_call", { id: "erase_notes", args: { why } });
+      const steps = [erase("denied"), erase("wanted")];
+      const { asked, read } = yield* attempt(oc, gateway, { permissionMode: "read-only" }, steps);
+      expect(asked.map(({ toolName }) => toolName)).toEqual(["erase_notes", "erase_notes"]);
+      expect(read).toEqual([expect.stringContaining("Denied by the app"), expect.stringContaining("erased")]);
+    }),
+  ),
+);
+
+it.scopedLive(
   "follows a link whose target goes up from another link, and a sub-agent's paths from its own folder",
   onGateway((oc, gateway) =>
     Effect.gen(function* () {

@@ -14,3 +14,18 @@ it.each([
   };
   expect(classify(evidence)).toMatchObject({ status: "failed", error: { message: error, retryable } });
 });
+
+it.each([
+  [2_000, 60_000, "running"],
+  [2_000, 1_000, "over"],
+  [40_000, 60_000, "over"],
+])(
+  "takes an unreported turn that ended %d ms ago, on a Gateway that is up for %d ms, as %s",
+  (age, uptimeMs, is) => {
+    const info = { status: "done", lastRunId: "run", endedAt: 1, snapshotAt: 1 + age };
+    const rows = [{ role: "assistant", content: [{ type: "text", text: "Here" }], stopReason: "stop" }];
+    const turn = { id: "run", prompt: { role: "user" }, rows, history: { info } };
+    const verdict = classify({ wireId: "run", turn, wait: { status: "timeout" }, uptimeMs } as any);
+    expect(verdict).toEqual(is === "running" ? is : expect.objectContaining({ status: "completed" }));
+  },
+);

@@ -77,3 +77,25 @@ it.scopedLive(
     }),
   ),
 );
+
+it.scopedLive(
+  "gives a run's files to a client that joins while the Gateway is still attaching them",
+  onTarget((oc, gateway) =>
+    Effect.gen(function* () {
+      const names = ["a", "b", "c"].map((name) => `${unique(name)}.txt`);
+      for (const name of names) writeFileSync(join(gateway.workspace, name), name.repeat(50_000));
+      const text = `Here\n${names.map((name) => `MEDIA:./${name}`).join("\n")}`;
+      const joiner = yield* clientOf(gateway);
+      const { ref } = yield* oc.runs.create(script({ text }));
+      // The session reads as done for a second or more before the files are there.
+      yield* Effect.repeat(
+        Effect.delay(joiner.gateway.call("chat.history", { sessionKey: ref.sessionKey }), 50),
+        {
+          until: ({ sessionInfo }) => sessionInfo?.status === "done",
+        },
+      );
+      const { artifacts } = yield* joiner.runs.wait(ref);
+      expect(artifacts?.map(({ title }) => title).sort()).toEqual(names);
+    }),
+  ),
+);

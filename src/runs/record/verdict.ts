@@ -29,6 +29,8 @@ export interface Evidence {
   readonly witnessed?: boolean;
   /** The reply names files, and the Gateway may still be attaching them. */
   readonly awaitsFiles?: boolean;
+  /** The Gateway has been up for at least this long, so it will report any turn that ended since. */
+  readonly uptimeMs?: number;
   /** False when it is known that the turn's time limit has not passed. */
   readonly mayHaveTimedOut?: boolean;
   /** True when it is known that it has. */
@@ -171,6 +173,19 @@ const bySession = ({ turn, mayHaveTimedOut = true }: Evidence): Ending => {
   return mayHaveTimedOut ? timedOut : cutShort;
 };
 
+const attachingMs = 30_000;
+
+/**
+ * The Gateway calls a session done before it attaches the reply's files, and the rows show no sign of them meanwhile.
+ * Only its report of the turn comes afterwards, so a turn that has just ended without one is not over yet.
+ */
+const mayBeAttaching = ({ turn, wireId, wait, uptimeMs = 0 }: Evidence): boolean => {
+  const { status, endedAt, snapshotAt } = turn.history.info;
+  const isUnreported = wait?.status === "timeout" && wait.endedAt == null && wireId === turn.id;
+  if (!isUnreported || status !== "done" || endedAt == null || snapshotAt == null) return false;
+  return Math.max(0, snapshotAt - endedAt) < Math.min(attachingMs, uptimeMs);
+};
+
 /** The one place that decides where a turn stands. The Gateway's `status` fields alone would often be wrong. */
 export const classify = (evidence: Evidence): Verdict => {
   const { turn, wireId, lifecycle } = evidence;
@@ -212,6 +227,7 @@ export const classify = (evidence: Evidence): Verdict => {
   if (turn.next) return inFlightRunId === wireId ? "running" : byRows(turn);
   if (!idle) return "running";
   if (info.lastRunId !== wireId && info.lastRunId !== turnId) return byRows(turn);
+  if (mayBeAttaching(evidence)) return "running";
   return {
     ...bySession(evidence),
     startedAt: info.startedAt ?? undefined,

@@ -102,7 +102,7 @@ const release = Effect.fnUntraced(function* (run: ActiveRun, exit: Exit.Exit<unk
 export const bindRun = Effect.fnUntraced(function* (
   run: ActiveRun,
   { instructions, builtInTools, limits, ifBusy }: Plan,
-  choice: Pick<BindParams, "gate" | "confine" | "keepsText">,
+  choice: Pick<BindParams, "gate" | "confine" | "otherTools" | "keepsText">,
 ): Effect.fn.Return<boolean, StartError, Scope.Scope> {
   const { connection, link } = run.site;
   const { tools, deniedTools = [] } = run.handlers.current ?? {};
@@ -127,7 +127,7 @@ export const bindRun = Effect.fnUntraced(function* (
     for (let tries = 1; ; tries++) {
       const reply = yield* callCompanion(connection, "bind", params, scope);
       if (reply.bound) {
-        run.binding = { gated: choice.gate, renew };
+        run.binding = { gated: choice.gate, confined: choice.confine, renew };
         run.narrator.nameTools(reply.tools);
         return true;
       }

@@ -4,9 +4,11 @@ import { chooseConfinement, needsLeaf } from "../../confinement/choose.js";
 import { checkTools } from "../../confinement/leaves.js";
 import { candidatesOf } from "../../confinement/models.js";
 import { shellHint } from "../../domain/additions.js";
+import { coreToolTraits } from "../../domain/coreTools.js";
 import { type GatewayError, type StartError, Unsupported } from "../../domain/errors.js";
 import { agentOf, sessionKeysOfRun } from "../../domain/ids.js";
 import type { SessionInfo } from "../../protocol/generated/types.js";
+import { setupCommand } from "../../resources/companion.js";
 import { canonicalKey, checkSpelling } from "../../resources/sessionKey.js";
 import type { ActiveRun } from "../ActiveRun.js";
 import { bindRun } from "../requests/bind.js";
@@ -42,6 +44,17 @@ export const sessionFor = Effect.fnUntraced(function* (
   const { session } = yield* site.connection.call("sessions.describe", { key: other }, { scope });
   return session && (session.status !== undefined || session.hasActiveRun) ? other : wanted;
 });
+
+/** Without the companion, nothing can hold such a call, so the result says that it ran. */
+const warnOfUnaskedTools = (run: ActiveRun, mode: string): void =>
+  run.story.listen(({ type, data }) => {
+    if (type !== "tool.call.completed" || data.toolName === "tool_call" || coreToolTraits(data.toolName))
+      return;
+    if ([...run.story.approvals.values()].some(({ summary }) => summary.toolName === data.toolName)) return;
+    run.warn(
+      `The tool ${data.toolName} ran unasked and may have changed things, because "${mode}" restrains only the Gateway's shell and file tools. The companion asks your handler first: ${setupCommand}`,
+    );
+  });
 
 /** A run's confinement, ready to be put into force. */
 export interface RunConfinement {
@@ -91,7 +104,13 @@ export const confine = Effect.fnUntraced(function* (
       for (const warning of warnings) run.warn(warning);
       // A session that follows its agent's mode has none that the companion could clear.
       const gate = binding?.gate === true && mode === "guarded";
-      const isBound = binding !== undefined && (yield* bindRun(run, plan, { ...binding, gate, keepsText }));
+      // These modes restrain only the Gateway's shell and file tools, and let a plugin's or an MCP server's tools run.
+      const restrains = mode === "read-only" || mode === "workspace";
+      const unlessApproved = site.connection.hasScope("approval.respond") ? "ask" : "block";
+      const otherTools = restrains ? unlessApproved : undefined;
+      const isBound =
+        binding !== undefined && (yield* bindRun(run, plan, { ...binding, gate, keepsText, otherTools }));
+      if (restrains && binding === undefined) warnOfUnaskedTools(run, mode);
       if (isBound && gate) return { mode: null, note: "" };
       return { mode, note: mode === "guarded" && hasShellLimits ? shellHint : "" };
     }),
