@@ -1,7 +1,9 @@
 // Ends answers: when the user presses Stop, and when they write on while one is going.
+
 import * as Clock from "effect/Clock";
 import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
+import * as Option from "effect/Option";
 import * as Stream from "effect/Stream";
 import type { Core } from "../Core.js";
 import type { EventsError, GatewayError, OutcomeUnknown } from "../domain/errors.js";
@@ -13,7 +15,7 @@ import type { StopOptions } from "./params.js";
 import { whileReachable } from "./reachable.js";
 
 /** How long a stop waits for a message that is known to be on its way, and for one that may be. */
-const [startingMs, unheardOfMs] = [20_000, 2_000];
+const [startingMs, unheardOfMs] = [20_000, 5_000];
 
 const starting = new WeakMap<
   Core,
@@ -111,10 +113,12 @@ export const stopChat = (
       // Without the companion, a run is not known by the page's id for its message.
       const at = going.findLastIndex((entry) => !companion || entry.runId === runId);
       if (at >= 0) return yield* stopEntries(session, going.slice(0, at + 1));
-      const isStored =
-        runId !== undefined &&
-        (yield* Effect.isSuccess(session.oc.runs.get({ runId, sessionKey: session.sessionKey })));
-      const isOnItsWay = companion && !isStored;
+      const found =
+        runId === undefined
+          ? Option.none()
+          : yield* Effect.option(session.core.engine.find({ runId, sessionKey: session.sessionKey }));
+      // A message that has been answered may be on its way again, as an edit that no server has noted yet.
+      const isOnItsWay = companion && (Option.isNone(found) || !(yield* found.value.resultIfEnded));
       // It waits on another server, which sends it only once the answers before it have ended.
       if (isOnItsWay && runId !== undefined && !hasMadeWay) {
         hasMadeWay = true;

@@ -1,7 +1,7 @@
 // Plays what people do in a chat, and checks after each step that the page, a reload and the model agree.
 // CHAT_SEED and CHAT_COUNT choose the seeds.
 import { sessionKeyFor } from "@openclaw/sdk/promise";
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, vi } from "vitest";
 import { hexScript, type ModelStep } from "../rig/scriptedModel.js";
 import { type Page, pages, soon, startShop } from "../support/chatPages.js";
 import { unique } from "../support/namespaces.js";
@@ -35,7 +35,7 @@ const stepsFor = (kind: Kind, tag: string): ModelStep[] =>
   ({
     plain: [{ text: `${tag}a` }],
     brief: [{ text: `${tag}a ${"and so on ".repeat(4)}end`, chunks: 5, delayMs: 80 }],
-    endless: [{ text: `${tag}a ${"on ".repeat(400)}end`, chunks: 100, delayMs: 150 }],
+    endless: [{ text: `${tag}a ${"on ".repeat(400)}end`, chunks: 100, delayMs: 1000 }],
     refund: [{ text: `${tag}a`, tool: "app_1", args: { order: tag } }, { text: "Settled." }],
     failing: [{ status: 400 }],
   })[kind];
@@ -73,7 +73,7 @@ async function play(protocol: keyof typeof pages, seed: number, log: string[]) {
   };
 
   /** Sees a message through to the end of its answer, in one of the ways that people do. */
-  async function follow(message: Expected, response: Promise<void>): Promise<void> {
+  async function follow(message: Expected, response: Promise<void>, isNew = false): Promise<void> {
     const { kind, tag } = message;
     chat.push(message);
     message.calls = [];
@@ -106,8 +106,9 @@ async function play(protocol: keyof typeof pages, seed: number, log: string[]) {
       await (await loaded()).decide(yes);
       return page.decide(!yes);
     }
-    if (kind === "endless" && note(pick("stop at once", "read", "read", "read")) === "stop at once") {
+    if (kind === "endless" && isNew && note(pick("stop at once", "read")) === "stop at once") {
       message.answer = "(?!.*end$).*";
+      await vi.waitUntil(() => page.seen().at(-1)?.user === message.text, { interval: 1 });
       await Promise.all([page.stop(), response]);
       return;
     }
@@ -190,7 +191,7 @@ async function play(protocol: keyof typeof pages, seed: number, log: string[]) {
       await follow(message, page.regenerate(at));
     } else {
       const message = anyMessage();
-      await follow(message, page.send(message.text));
+      await follow(message, page.send(message.text), true);
       if (action === "send from a stale tab" && stale) {
         page = stale;
         await sendPlain(page);
