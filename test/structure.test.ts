@@ -51,7 +51,8 @@ it("has imports that point down", () => {
 });
 
 it("touches Node, React, a database or a workflow engine only in entry points", () => {
-  const runsInGateway = /^companion\/(answerFiles|checkup\.|gatewayHost|realPath|records)/;
+  const runsInGateway =
+    /^companion\/(answerFiles|earlierPictures|erase|gitPatch|PatchFolders|checkup\.|gatewayHost|realPath|records)/;
   const special =
     /^(node:|(ws|react|react-dom|@effect\/(platform-node|sql[\w-]*|workflow|cluster|schema))($|\/))/;
   expect(

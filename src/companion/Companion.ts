@@ -253,6 +253,11 @@ export class Companion {
       held?.settle({ status: "granted", content, error, needsApproval });
       return { applied: held !== undefined };
     },
+    startPatch: (params) => this.#host.patches.startPatch(params),
+    patch: (params) => this.#host.patches.patch(params),
+    finishPatch: (params) => this.#host.patches.finishPatch(params),
+    readPatch: (params) => this.#host.patches.readPatch(params),
+    erase: async ({ sessionKey }) => ({ subAgents: await this.#host.erase(sessionKey) }),
     generate: (params) => this.#generations.generate(params),
     stopGenerating: ({ caller }) => {
       this.#generations.leave(caller);

@@ -1,4 +1,5 @@
 import type { ModelHost } from "./generation.js";
+import type { Patches } from "./patchProtocol.js";
 import type { PlacedTool } from "./protocol.js";
 
 /** What the companion remembers of a session across restarts. */
@@ -26,6 +27,9 @@ export interface Host {
   readonly problem: () => string | undefined;
   readonly read: (sessionKey: string) => SessionRecord | undefined;
   readonly write: (record: SessionRecord) => void;
+  readonly patches: Patches;
+  /** Removes what is left of a deleted session. First it gives the sub-agents' sessions that still have to be deleted. */
+  readonly erase: (sessionKey: string) => Promise<ReadonlyArray<string>>;
   readonly isCleared: (sessionKey: string) => boolean;
   /** Takes a guarded session's mode away, or puts it back. */
   readonly setCleared: (sessionKey: string, cleared: boolean) => Promise<void>;

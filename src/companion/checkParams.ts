@@ -68,6 +68,11 @@ const fieldsOf: Readonly<Record<MethodName, Record<string, Check>>> = {
     error: maybe(long),
     needsApproval: maybe(flag),
   },
+  startPatch: { sessionKey: name, runId: name, isNewWorktree: flag },
+  patch: { sessionKey: name, runId: name },
+  finishPatch: { sessionKey: name, runId: name },
+  readPatch: { sessionKey: name, digest: name, offset: number },
+  erase: { sessionKey: name },
   generate: {
     caller: name,
     timeoutMs: number,

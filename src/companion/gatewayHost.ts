@@ -1,9 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { homedir } from "node:os";
-import { dirname } from "node:path";
+import { dirname, join } from "node:path";
+import { eraseSession } from "./erase.js";
 import { gatewayModels } from "./gatewayModels.js";
 import type { Host } from "./Host.js";
+import { PatchFolders } from "./PatchFolders.js";
 import { platformProblem } from "./platforms.js";
 import type { PluginApi } from "./pluginApi.js";
 import { pluginId } from "./protocol.js";
@@ -19,6 +21,7 @@ export const manifest: {
 
 export interface GatewayHost extends Host {
   readonly sessions: SessionStore;
+  readonly patches: PatchFolders;
   /** Where a session of this agent works if it has no folder of its own. */
   readonly placeOfAgent: (agentId: string) => ReturnType<Host["placeOf"]>;
   /** Puts back the modes that a crash left cleared. */
@@ -69,6 +72,31 @@ export function gatewayHost(api: () => PluginApi): GatewayHost {
     };
   }
 
+  const patches = new PatchFolders(join(stateDir, pluginId, "patches"), (sessionKey) => {
+    const folder = sessions.factsOf(sessionKey)?.spawnedCwd;
+    if (folder === undefined) throw new Error(`the session ${sessionKey} has no worktree`);
+    return folder;
+  });
+
+  function forget(sessionKey: string): void {
+    for (const kind of [records, cleared]) kind.remove(sessionKey);
+    patches.forget(sessionKey);
+  }
+
+  /** `seen` are the sessions that led here, as a transcript can name any session. */
+  async function erase(sessionKey: string, seen: ReadonlyArray<string> = []): Promise<ReadonlyArray<string>> {
+    const agentId = agentOf(sessionKey);
+    if (agentId === undefined || seen.includes(sessionKey)) return [];
+    const entry = await sessions.read(sessionKey);
+    if (entry && seen.length === 0)
+      throw new Error(`the session ${sessionKey} exists, so it cannot be erased`);
+    if (entry) return entry.spawnedBy === seen.at(-1) ? [sessionKey] : [];
+    forget(sessionKey);
+    const agentDir = api().runtime.agent.resolveAgentDir(api().runtime.config.current(), agentId);
+    const places = { agentId, stateDir, agentDir, workspace: placeOf(agentId, {}).folder };
+    return eraseSession(sessionKey, places, (child) => erase(child, [...seen, sessionKey]));
+  }
+
   function hooksProblem(): string | undefined {
     const hooks = api().runtime.config.current().plugins?.entries?.[pluginId]?.hooks;
     // Without these the Gateway drops the hooks around a run, the one that fails closed too.
@@ -114,6 +142,8 @@ export function gatewayHost(api: () => PluginApi): GatewayHost {
     realPath: (from, path) => realPath(from, path),
     withHome,
     recover: () => Promise.allSettled(cleared.all.map(({ sessionKey }) => setCleared(sessionKey, false))),
-    forget: (sessionKey) => [records, cleared].forEach((kind) => void kind.remove(sessionKey)),
+    patches,
+    forget,
+    erase: (sessionKey) => erase(sessionKey),
   };
 }

@@ -2,6 +2,7 @@
 
 import { checkUp } from "./checkup.js";
 import { checkupMethod } from "./checkupReport.js";
+import { registerEarlierPictures } from "./earlierPictures.js";
 import { manifest } from "./gatewayHost.js";
 import { answerFilesOf } from "./gatewayModels.js";
 import { keepRetained } from "./keepRetained.js";
@@ -72,6 +73,7 @@ function register(api: PluginApi): void {
   registerRunHooks(api, plugin);
   registerToolHooks(api, plugin);
   registerTextHooks(api, plugin);
+  registerEarlierPictures(api, plugin);
 
   const serve = (
     name: string,

@@ -101,7 +101,15 @@ export interface ToolCallEvent {
 export interface RunEvent {
   readonly prompt?: string;
   readonly messages?: ReadonlyArray<
-    { readonly idempotencyKey?: string; readonly __openclaw?: { readonly runId?: string } } | undefined
+    | {
+        readonly role?: string;
+        readonly idempotencyKey?: string;
+        readonly __openclaw?: {
+          readonly runId?: string;
+          readonly media?: ReadonlyArray<{ readonly kind?: string; readonly url?: string }>;
+        };
+      }
+    | undefined
   >;
 }
 
@@ -170,6 +178,7 @@ export interface PluginApi {
   readonly runtime: {
     readonly state: { resolveStateDir(env: NodeJS.ProcessEnv): string };
     readonly agent: {
+      resolveAgentDir(config: unknown, agentId: string): string;
       resolveAgentWorkspaceDir(config: unknown, agentId: string | undefined): string;
       readonly session?: SessionApi;
     };

@@ -1,6 +1,7 @@
 // What the SDK and its companion say to each other. This folder runs inside a Gateway, and imports nothing but Node.
 
 import type { GenerateParams, GenerateReply } from "./generation.js";
+import type { PatchMethods } from "./patchProtocol.js";
 
 export const pluginId = "openclaw-sdk";
 export const protocolVersion = 2;
@@ -120,7 +121,7 @@ export interface RunRef {
 }
 
 /** Each method's params and reply. */
-export interface Methods {
+export interface Methods extends PatchMethods {
   readonly status: (params: { readonly sessionKey?: string | undefined }) => {
     readonly protocol: number;
     /** Why it cannot govern runs. */
@@ -176,6 +177,8 @@ export interface Methods {
   /** Calls a model once, and replies when it has answered. */
   readonly generate: (params: GenerateParams) => GenerateReply;
   readonly stopGenerating: (params: { readonly caller: string }) => object;
+  /** Removes what is left of a deleted session, unless it gives sub-agents' sessions, which must be deleted first. */
+  readonly erase: (params: { readonly sessionKey: string }) => { readonly subAgents: ReadonlyArray<string> };
   /** Removes the answers that are stored under these ids. */
   readonly discardAnswers: (params: { readonly ids: ReadonlyArray<string> }) => object;
 }
@@ -190,6 +193,11 @@ export const scopeOf: Readonly<Record<MethodName, string>> = {
   release: "operator.write",
   take: "operator.write",
   answer: "operator.write",
+  startPatch: "operator.write",
+  patch: "operator.read",
+  finishPatch: "operator.write",
+  readPatch: "operator.read",
+  erase: "operator.write",
   generate: "operator.write",
   stopGenerating: "operator.write",
   discardAnswers: "operator.write",

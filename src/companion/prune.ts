@@ -7,6 +7,7 @@ export const pruneEveryMs = 86_400_000;
 /** Removes the records of sessions that are gone. The Gateway's own maintenance deletes sessions without calling a hook. */
 export async function pruneRecords(plugin: Plugin): Promise<void> {
   const { api, host, jobs } = plugin;
+  await host.patches.prune();
   for (const { sessionKey } of sessionRecords(api.runtime.state.resolveStateDir(process.env)).all) {
     // An agent that was taken out of the configuration can come back with its sessions.
     if (!jobs.agentIds.includes(agentOf(sessionKey) ?? "")) continue;

@@ -48,7 +48,7 @@ export class MemoryArtifactStore {
     }
   }
 
-  private drop(runId: string): void {
+  drop(runId: string): void {
     this.bytes -= weigh(this.runs.get(runId)?.artifacts);
     this.runs.delete(runId);
   }

@@ -19,6 +19,12 @@ export const jsonArtifact = (
   content: JSON.stringify(value, null, 2),
 });
 
+/** It is the same in every process. */
+export const collectedId = (
+  runId: string,
+  { type, title }: Pick<CollectedArtifact, "type" | "title">,
+): string => `${type}_${bytesToHex(sha256(`${runId}/${title}`)).slice(0, 16)}`;
+
 /** It outlasts the run, so it holds nothing else of it. */
 const redactor =
   ({ secrets, site: { connection } }: ActiveRun) =>
@@ -34,6 +40,10 @@ export class Collection {
     private readonly store: MemoryArtifactStore,
   ) {}
 
+  get maxBytes(): number {
+    return this.store.maxBytes;
+  }
+
   get summaries(): ReadonlyArray<ArtifactSummary> {
     return [...this.told.values()].map(({ summary }) => summary);
   }
@@ -41,7 +51,7 @@ export class Collection {
   add({ type, title, mimeType, content, omittedFiles }: CollectedArtifact): Effect.Effect<void, Error> {
     return Effect.gen(this, function* () {
       const { runId, sessionId } = this.run.subject;
-      const id = `${type}_${bytesToHex(sha256(`${runId}/${title}`)).slice(0, 16)}`;
+      const id = collectedId(runId, { type, title });
       const bytes = typeof content === "string" ? utf8ToBytes(content) : content;
       const digest = `${bytesToHex(sha256(bytes))}${omittedFiles ?? ""}`;
       const earlier = this.told.get(id);

@@ -6,47 +6,53 @@ import type { EventData } from "../domain/Event.js";
 import { present } from "../domain/values.js";
 import type { ActiveRun } from "../runs/ActiveRun.js";
 import { type Collection, jsonArtifact } from "./Collection.js";
-import { type Changes, type Diff, readChanges } from "./changes.js";
+import type { ChangeSource, Changes, Diff } from "./changes.js";
+import type { CollectedArtifact } from "./EnvironmentProvider.js";
 import { readPullRequests } from "./pullRequests.js";
 
 /** Tells a run's git events and artifacts, of which the Gateway sends none. */
 export class GitWatch {
   private toldBranch: string | undefined;
-  private toldChanges = "[]";
+  private toldChanges = "";
   private follower: Fiber.Fiber<unknown> | undefined;
+  private readonly stale = Effect.unsafeMakeLatch();
+  private ended = false;
 
   constructor(
     private readonly run: ActiveRun,
     private readonly collection: Collection,
     /** The checkout before the run. */
-    private readonly start: Diff,
+    private readonly start: Pick<Diff, "branch" | "baseRef">,
+    private readonly read: ChangeSource,
   ) {}
 
   /** Looks again after each tool that can write. A look that fails is made up for by the last one. */
   get follow(): Effect.Effect<void, never, Scope.Scope> {
-    const stale = Effect.unsafeMakeLatch();
-    const loop = stale.await.pipe(
-      Effect.andThen(stale.close),
-      Effect.andThen(Effect.ignore(this.look)),
-      Effect.forever,
-    );
+    const loop = Effect.gen(this, function* () {
+      for (yield* this.stale.await; !this.ended; yield* this.stale.await) {
+        yield* this.stale.close;
+        yield* Effect.ignore(this.look(false));
+      }
+    });
     return Effect.map(Effect.forkScoped(Effect.interruptible(loop)), (fiber) => {
       this.follower = fiber;
       this.run.story.listen(({ type, data }) => {
         if (type === "run.started") this.tellBranch(this.start);
-        else if (type === "tool.call.completed" && !isReadOnlyTool(data.toolName)) stale.unsafeOpen();
+        else if (type === "tool.call.completed" && !isReadOnlyTool(data.toolName)) this.stale.unsafeOpen();
       });
     });
   }
 
-  /** The last look, after the run. */
+  /**
+   * The last look, after the run. It waits for a look that is under way, because the Gateway would answer with that
+   * same reading, which may be older than the run's last change.
+   */
   get conclude(): Effect.Effect<Changes, Error> {
-    return Fiber.interrupt(this.follower ?? Fiber.void).pipe(
-      // The Gateway answers with a reading that is already under way, which may be older than the run's last change.
-      // This one waits for any such reading, so that the next is new.
-      Effect.andThen(readChanges(this.run, this.start)),
-      Effect.andThen(this.look),
-    );
+    return Effect.suspend(() => {
+      this.ended = true;
+      this.stale.unsafeOpen();
+      return Effect.andThen(Fiber.await(this.follower ?? Fiber.void), this.look(true));
+    });
   }
 
   get tellPullRequests(): Effect.Effect<void, Error> {
@@ -60,21 +66,18 @@ export class GitWatch {
     );
   }
 
-  private tellBranch({ branch, baseRef }: Diff): void {
+  private tellBranch({ branch, baseRef }: Pick<Diff, "branch" | "baseRef">): void {
     if (branch === undefined || branch === this.toldBranch) return;
     this.toldBranch = branch;
     this.run.story.tell("git.branch", present({ branch, baseRef }));
   }
 
-  private get look(): Effect.Effect<Changes, Error> {
+  private look(isLast: boolean): Effect.Effect<Changes, Error> {
     return Effect.gen(this, function* () {
-      const changes = yield* readChanges(this.run, this.start);
-      const { diff, patch, omittedFiles } = changes;
-      if (diff.unavailableReason && !this.start.unavailableReason)
-        return yield* Effect.fail(new Error(`The Gateway gives no diff (${diff.unavailableReason}).`));
-      this.tellBranch(diff);
-      const all = JSON.stringify(changes.files) + patch;
-      if (all === this.toldChanges) return changes;
+      const changes = yield* this.read(isLast);
+      const { branch, baseRef = this.start.baseRef, patch, omittedFiles, fingerprint } = changes;
+      this.tellBranch({ branch, baseRef });
+      if (fingerprint === this.toldChanges) return changes;
       const files = changes.files.map(({ path, status, additions, deletions }) => ({
         path,
         status,
@@ -82,16 +85,19 @@ export class GitWatch {
         deletions,
       }));
       this.run.story.tell("git.diff", { files });
-      yield* this.collection.add(jsonArtifact("diff", "changes.json", changes.files));
+      yield* this.collection.add(diffArtifact(changes.files));
       yield* this.collection.add({
         ...patchArtifact,
         content: patch,
         omittedFiles: omittedFiles.length > 0 ? omittedFiles : undefined,
       });
-      this.toldChanges = all;
+      this.toldChanges = fingerprint;
       return changes;
     });
   }
 }
 
 export const patchArtifact = { type: "patch", title: "changes.patch", mimeType: "text/x-diff" } as const;
+
+export const diffArtifact = (files: Diff["files"]): CollectedArtifact =>
+  jsonArtifact("diff", "changes.json", files);

@@ -12,8 +12,9 @@ import type { ActiveRun } from "../runs/ActiveRun.js";
 import { stopBackgroundWork } from "../runs/live/Stop.js";
 import type { Retain } from "../runs/start/params.js";
 import { type Collection, jsonArtifact } from "./Collection.js";
-import { type Changes, type Diff, readDiff } from "./changes.js";
+import { type Changes, changesByGateway, type Diff, readDiff, warningsOf } from "./changes.js";
 import type { EnvironmentLease } from "./EnvironmentProvider.js";
+import { changesByCompanion, startFullPatch } from "./fullPatch.js";
 import { GitWatch } from "./GitWatch.js";
 import { archive, moveToNode } from "./location.js";
 import { expiryWarning, restoreIfRemoved } from "./retention.js";
@@ -47,6 +48,7 @@ export class RunEnvironment {
   private created: Result<"sessions.create"> | undefined;
   private worktree: { readonly branch?: string | undefined; readonly path?: string } | undefined;
   private git: GitWatch | undefined;
+  private changes: Pick<Changes, "omittedFiles" | "maskedFiles"> | undefined;
   private onNode = false;
   private released = false;
   private readonly warnings: Array<string> = [];
@@ -67,8 +69,10 @@ export class RunEnvironment {
       this.worktree = created.worktree;
       const start = yield* readDiff(this.run);
       if (created.worktree) yield* noteBase(this.run, start);
-      yield* this.watchGit(start);
       const nodeId = this.lease.session?.nodeId;
+      // The Gateway's host does not have the files of a run on a node.
+      const isFull = created.worktree !== undefined && !nodeId && (yield* startFullPatch(this.run, true));
+      yield* this.watchGit(start, isFull);
       if (nodeId === undefined) return;
       yield* moveToNode(this.run, nodeId);
       this.onNode = true;
@@ -77,10 +81,11 @@ export class RunEnvironment {
   /** For a session whose worktree an earlier run made. The patch is of all the work in it. */
   adopted(worktree: NonNullable<History["info"]["worktree"]>): Effect.Effect<void, StartError> {
     this.worktree = worktree;
-    return restoreIfRemoved(this.run, worktree.id).pipe(
-      Effect.andThen(readBase(this.run)),
-      Effect.flatMap((start) => this.watchGit(start)),
-    );
+    return Effect.gen(this, function* () {
+      yield* restoreIfRemoved(this.run, worktree.id);
+      const isFull = yield* startFullPatch(this.run, false);
+      yield* this.watchGit(yield* readBase(this.run), isFull);
+    });
   }
 
   /** Collects, then releases. What fails in either is a warning, and never hides the result. */
@@ -106,11 +111,7 @@ export class RunEnvironment {
         provider === undefined ? undefined : present({ provider, retained, path, branch, snapshotRef });
       if (this.worktree)
         yield* Effect.ignore(collection.add(jsonArtifact("workspace", "workspace.json", environment)));
-      const lacking = collection.summaries.flatMap(({ omittedFiles = [] }) => omittedFiles);
-      if (lacking.length > 0)
-        warnings.push(
-          `The patch lacks these binary, large or linked files: ${lacking.join(", ")}. They are in ${snapshotRef ?? path}.`,
-        );
+      if (this.changes) warnings.push(...warningsOf(this.changes, snapshotRef ?? path));
       const artifacts = [...(result.artifacts ?? []), ...collection.summaries];
       const allWarnings = [...(result.warnings ?? []), ...warnings];
       return present({
@@ -133,8 +134,10 @@ export class RunEnvironment {
     });
   }
 
-  private watchGit(start: Diff): Effect.Effect<void> {
-    this.git = new GitWatch(this.run, this.collection, start);
+  private watchGit(start: Diff, isFull: boolean): Effect.Effect<void> {
+    const { run, collection } = this;
+    const source = isFull ? changesByCompanion(run, collection.maxBytes) : changesByGateway(run, start);
+    this.git = new GitWatch(run, collection, start, source);
     return Scope.extend(this.git.follow, this.scope);
   }
 
@@ -152,21 +155,26 @@ export class RunEnvironment {
     return Effect.gen(this, function* () {
       const { git, lease, collection } = this;
       const changes = git && (yield* git.conclude);
-      if (git && changes?.diff.branch)
+      if (git && changes?.branch)
         yield* this.attempt("Pull requests could not be read.", git.tellPullRequests);
       if (lease.gateway) yield* Effect.forEach(result.artifacts ?? [], (one) => collection.rescue(one));
       const own = lease.collect ? yield* lease.collect(result) : [];
       yield* Effect.forEach(own, (artifact) => collection.add(artifact));
-      if (changes && !own.some(({ type }) => type === "patch")) this.warnOfUnnamedGaps(changes);
+      const patch = own.find(({ type }) => type === "patch");
+      if (changes && !patch) this.warnOfUnnamedGaps(changes);
+      // A provider's own patch has replaced the Gateway's.
+      this.changes = patch
+        ? { maskedFiles: changes?.maskedFiles ?? [], omittedFiles: patch.omittedFiles ?? [] }
+        : changes;
     });
   }
 
-  private warnOfUnnamedGaps({ overflows, diff }: Changes): void {
+  private warnOfUnnamedGaps({ overflows, baseRef }: Changes): void {
     const where = "The checkout, or its snapshotRef, has all of the work.";
     if (overflows)
       this.warnings.push(`The patch lacks changes: there are more than the Gateway lists. ${where}`);
     const ranCommands = [...this.run.story.tools.values()].some(({ started }) => started.toolName === "exec");
-    if (diff.baseRef === "HEAD" && this.worktree && ranCommands)
+    if (baseRef === "HEAD" && this.worktree && ranCommands)
       this.warnings.push(
         `The patch lacks anything that was committed: the repository has no main branch to compare with. ${where}`,
       );

@@ -4,9 +4,11 @@ import { ConnectionFailed, type GatewayError, RequestRefused } from "../domain/e
 import type { RunResult } from "../domain/RunResult.js";
 import { present } from "../domain/values.js";
 import { setArchived } from "../resources/archive.js";
+import { callCompanion } from "../resources/companion.js";
 import type { ActiveRun } from "../runs/ActiveRun.js";
 import type { Collection } from "./Collection.js";
-import { type Diff, readDiff } from "./changes.js";
+import { changesByGateway, type Diff, readDiff, warningsOf } from "./changes.js";
+import { changesByCompanion, startFullPatch } from "./fullPatch.js";
 import { GitWatch } from "./GitWatch.js";
 
 const asRunner = { scope: "agent.run", timeoutMs: 600_000 } as const;
@@ -27,7 +29,7 @@ export const noteBase = (
       )
     : Effect.void;
 
-/** The worktree as `readChanges` needs to know it from before its first run. */
+/** The worktree as `changesByGateway` needs to know it from before its first run. */
 export const readBase = (run: ActiveRun): Effect.Effect<Diff, GatewayError> =>
   Effect.zipWith(
     run.site.connection.call("sessions.describe", { key: run.subject.sessionKey }, asRunner),
@@ -42,7 +44,7 @@ export const readBase = (run: ActiveRun): Effect.Effect<Diff, GatewayError> =>
     },
   );
 
-/** Gives a run that another process started its patch. A worktree that is gone is brought back from its snapshot for that. */
+/** Gives a run that another process started its patch. Unless the companion has kept that, a worktree that is gone is brought back from its snapshot. */
 export const revisitWorktree = (
   run: ActiveRun,
   provider: string,
@@ -57,32 +59,35 @@ export const revisitWorktree = (
       asRunner,
     );
     if (!session?.worktree) return result;
+    const { companion } = yield* run.site.capabilities("agent.run");
+    const kept = companion
+      ? (yield* callCompanion(connection, "patch", run.ref, "agent.run")).patch
+      : undefined;
+    const byCompanion = new GitWatch(run, collection, {}, changesByCompanion(run, collection.maxBytes))
+      .conclude;
     const collect = Effect.gen(function* () {
+      if (yield* startFullPatch(run, false)) return yield* byCompanion;
       const start = yield* readBase(run);
       if (start.unavailableReason)
         return yield* Effect.fail(new Error(`The Gateway gives no diff (${start.unavailableReason}).`));
-      yield* new GitWatch(run, collection, start).conclude;
+      return yield* new GitWatch(run, collection, start, changesByGateway(run, start)).conclude;
     });
-    yield* session.archived
-      ? Effect.acquireUseRelease(
-          setArchived(connection, session, false, asRunner),
-          () => collect,
-          () => Effect.ignoreLogged(setArchived(connection, session, true, asRunner)),
-        )
-      : collect;
+    const changes = yield* kept
+      ? byCompanion
+      : session.archived
+        ? Effect.acquireUseRelease(
+            setArchived(connection, session, false, asRunner),
+            () => collect,
+            () => Effect.ignoreLogged(setArchived(connection, session, true, asRunner)),
+          )
+        : collect;
     const artifacts = [...(result.artifacts ?? []), ...collection.summaries];
-    const lacking = artifacts.flatMap(({ omittedFiles = [] }) => omittedFiles);
+    const warnings = [...(result.warnings ?? []), ...warningsOf(changes)];
     return present({
       ...result,
       environment: { provider, retained: !session.archived, branch: session.worktree.branch },
       artifacts: artifacts.length > 0 ? artifacts : undefined,
-      warnings:
-        lacking.length > 0
-          ? [
-              ...(result.warnings ?? []),
-              `The patch lacks these binary, large or linked files: ${lacking.join(", ")}.`,
-            ]
-          : result.warnings,
+      warnings: warnings.length > 0 ? warnings : undefined,
     });
   }).pipe(
     // Its starter may be archiving it at this moment.

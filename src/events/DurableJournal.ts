@@ -24,6 +24,8 @@ export interface DurableJournalService {
     readonly append: (event: OpenClawEvent) => void;
     readonly close: () => void;
   };
+  /** Removes all of a session's runs, which have ended. */
+  readonly erase: (sessionKey: string) => Effect.Effect<void, JournalUnavailable>;
   readonly locate: (runId: string) => Effect.Effect<RunRef | undefined, JournalUnavailable>;
   /** The result of a run whose terminal event is stored. */
   readonly recall: (runId: string) => Effect.Effect<RunResult | undefined, JournalUnavailable>;

@@ -17,6 +17,12 @@ import type { ConnectionService } from "../gateway/Connection.js";
 export const setupCommand = "npx openclaw-sdk setup";
 
 const replyMarginMs = 60_000;
+/** The time limits of the methods that run git, or may wait for the Gateway's database. */
+const slowMethods: Partial<Record<MethodName, number>> = {
+  patch: 600_000,
+  finishPatch: 600_000,
+  erase: 120_000,
+};
 
 /** Every one of the companion's methods is safe to repeat. */
 export const callCompanion = <Name extends MethodName>(
@@ -34,7 +40,7 @@ export const callCompanion = <Name extends MethodName>(
       scope: scope ?? anyScope(connection),
       longPoll: name === "next" || name === "generate",
       // The companion itself replies when a call's own time is up.
-      timeoutMs: "timeoutMs" in params ? params.timeoutMs + replyMarginMs : undefined,
+      timeoutMs: "timeoutMs" in params ? params.timeoutMs + replyMarginMs : slowMethods[name],
     },
   }) as Effect.Effect<ReturnType<Methods[Name]>, GatewayError>;
 

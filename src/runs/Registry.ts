@@ -64,6 +64,13 @@ export class Registry {
     return Effect.forEach(going, (record) => record.cancel, { concurrency: "unbounded", discard: true });
   }
 
+  /** Drops the runs of a session that has been deleted, and gives their ids. */
+  forgetSession(sessionKey: string): ReadonlyArray<string> {
+    const records = [...this.#records.values()].filter(({ ref }) => ref.sessionKey === sessionKey);
+    for (const record of records) this.forget(record);
+    return records.map(({ ref }) => ref.runId);
+  }
+
   live(runId: string): RunRecord | undefined {
     const record = this.#records.get(runId);
     return record?.state === "lost" ? undefined : record;

@@ -6,6 +6,7 @@ import { type GatewayError, type NotFound, Unsupported } from "../domain/errors.
 import { decodeInput, Name } from "../domain/input.js";
 import type { RunRef } from "../domain/RunResult.js";
 import type { MemoryArtifactStore, StoredArtifact } from "../environments/ArtifactStore.js";
+import { keptArtifacts } from "../environments/keptArtifacts.js";
 import type { ConnectionService } from "../gateway/Connection.js";
 import { notFound } from "../gateway/notFound.js";
 import {
@@ -71,25 +72,40 @@ const onGateway = (connection: ConnectionService, ref: RunRef, artifact: Artifac
   url: () => artifactUrl(connection, ref, artifact.id),
 });
 
-const collected = ({ summary, bytes, redact }: StoredArtifact): Artifact => {
-  const copy = Effect.sync(() => bytes.slice());
-  const message = "This client holds the artifact itself, so it has no link. Download it instead.";
+const withoutLink = (
+  summary: ArtifactSummary,
+  read: Effect.Effect<Uint8Array, GatewayError>,
+  redact: (text: string) => string,
+): Artifact => {
+  const message = "The SDK collected this artifact, so it has no link. Download it instead.";
   return {
     ...summary,
-    download: downloader(summary, copy, redact),
-    stream: () => Stream.fromEffect(copy),
+    download: downloader(summary, read, redact),
+    stream: () => Stream.fromEffect(read),
     url: () => Effect.fail(new Unsupported({ feature: "artifacts.url", message })),
   };
 };
+
+const collected = ({ summary, bytes, redact }: StoredArtifact): Artifact =>
+  withoutLink(
+    summary,
+    Effect.sync(() => bytes.slice()),
+    redact,
+  );
 
 /** What the run's Gateway lists, and what its environment collected. */
 export const runArtifacts = (engine: Engine, store: MemoryArtifactStore, ref: RunRef): RunArtifacts => {
   const site = engine.registry.siteOf(ref.runId);
   const { connection } = site;
   const gatewayIsGone = (): boolean => site !== engine.site && connection.status().state === "failed";
-  const stored = Effect.map(connection.requireScope("artifacts.read"), () =>
-    store.list(ref.runId).map(collected),
-  );
+  const stored = Effect.gen(function* () {
+    yield* connection.requireScope("artifacts.read");
+    const own = store.list(ref.runId);
+    if (own.length > 0 || gatewayIsGone() || !(yield* site.capabilities("artifacts.read")).companion)
+      return own.map(collected);
+    const kept = yield* keptArtifacts(connection, ref);
+    return kept.map(({ summary, read }) => withoutLink(summary, read, connection.redactContent));
+  });
   return {
     list: () =>
       Effect.gen(function* () {

@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect";
+import * as Either from "effect/Either";
 import * as Schema from "effect/Schema";
 import type { Core } from "../Core.js";
 import type { AppScope } from "../domain/AppScope.js";
@@ -10,8 +11,10 @@ import type { HistoryRow } from "../protocol/generated/types.js";
 import { setArchived } from "../resources/archive.js";
 import { readHistory } from "../resources/history.js";
 import { isPartialAnswer, runStartedBy, toMessage } from "../resources/rows.js";
+import { canonicalKey } from "../resources/sessionKey.js";
 import { describeSession, findSession } from "../resources/sessions.js";
 import { orBusy } from "../sessions/create.js";
+import { eraseRemains, removeSession } from "../sessions/erase.js";
 import { forkSession } from "../sessions/fork.js";
 import { readConversation } from "./conversation.js";
 import type { RunsService, Session, SessionCalls } from "./handles.js";
@@ -42,9 +45,7 @@ export const sessionCalls = (core: Core, runs: RunsService, sessionKey: string):
   const archive = Effect.gen(function* () {
     const { key, sessionId, archived } = yield* find(scope);
     yield* engine.registry.stopSession(key);
-    const target = present({ key, expectedSessionId: sessionId });
     if (!archived) yield* setArchived(connection, { key, sessionId }, true, { scope });
-    return target;
   });
 
   return {
@@ -95,7 +96,7 @@ export const sessionCalls = (core: Core, runs: RunsService, sessionKey: string):
         );
         return { aborted: active || status === "aborted" };
       }),
-    archive: () => Effect.asVoid(archive),
+    archive: () => archive,
 
     restore: () =>
       Effect.flatMap(find(scope), (row) =>
@@ -103,14 +104,19 @@ export const sessionCalls = (core: Core, runs: RunsService, sessionKey: string):
           ? Effect.andThen(setArchived(connection, row, false, { scope }), archiver.later(row.key))
           : Effect.void,
       ),
-    // Without admin, the Gateway deletes only what is archived.
     delete: () =>
-      archive.pipe(
-        Effect.flatMap((target) =>
-          connection.call("sessions.delete", { ...target, archivedOnly: true }, { scope }),
-        ),
-        Effect.asVoid,
-      ),
+      Effect.gen(function* () {
+        const found = yield* Effect.either(find(scope));
+        if (Either.isLeft(found) && found.left._tag !== "NotFound") return yield* found.left;
+        const key = yield* canonicalKey(connection, sessionKey);
+        yield* engine.registry.stopSession(key);
+        yield* removeSession(connection, key);
+        for (const runId of engine.registry.forgetSession(key)) core.store.drop(runId);
+        // This is done for a session that is already gone too, so that a call which failed halfway can be repeated.
+        yield* Effect.flatMap(engine.durable, (journal) => journal?.erase(key) ?? Effect.void);
+        const erased = yield* eraseRemains(connection, key);
+        return yield* Either.map(found, () => ({ erased }));
+      }),
   };
 };
 

@@ -5,7 +5,14 @@ import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
 import { OpenClawCore } from "../Core.js";
 import type { HistoryOptions, HistoryPage } from "../domain/Conversation.js";
-import type { GatewayError, NotFound, SessionBusy, StartError, Unsupported } from "../domain/errors.js";
+import type {
+  GatewayError,
+  JournalUnavailable,
+  NotFound,
+  SessionBusy,
+  StartError,
+  Unsupported,
+} from "../domain/errors.js";
 import { sessionKeyOf } from "../domain/ids.js";
 import { decodeInput, invalid, Name } from "../domain/input.js";
 import type { Message } from "../domain/RunResult.js";
@@ -73,8 +80,11 @@ export interface SessionsService {
   archive(key: string): Effect.Effect<void, StopError>;
   /** Brings it back from the archive, with its worktree if it had one. */
   restore(key: string): Effect.Effect<void, GatewayError | NotFound>;
-  /** Stops its runs and removes it, after which they cannot be looked up. */
-  delete(key: string): Effect.Effect<void, StopError>;
+  /**
+   * Stops its runs and removes it, with its runs in the durable journal. `erased` says that the companion has also removed
+   * the archives and uploads that the Gateway would keep.
+   */
+  delete(key: string): Effect.Effect<{ readonly erased: boolean }, StopError | JournalUnavailable>;
 }
 
 const name = Schema.optional(Name);

@@ -9,6 +9,7 @@ import type { OpenClawEvent } from "../domain/Event.js";
 import type {
   EventsError,
   GatewayError,
+  JournalUnavailable,
   NotFound,
   OutcomeUnknown,
   RunEnded,
@@ -105,8 +106,11 @@ export interface SessionCalls {
   archive(): Effect.Effect<void, StopError>;
   /** Brings it back from the archive, with its worktree if it had one. Needs `session.write`. */
   restore(): Effect.Effect<void, GatewayError | NotFound>;
-  /** Stops its runs and removes it, after which they cannot be looked up. Needs `session.write`. */
-  delete(): Effect.Effect<void, StopError>;
+  /**
+   * Stops its runs and removes it, with its runs in the durable journal. `erased` says that the companion has also removed
+   * the archives and uploads that the Gateway would keep. Needs `session.write`.
+   */
+  delete(): Effect.Effect<{ readonly erased: boolean }, StopError | JournalUnavailable>;
 }
 
 /** A conversation with an agent. Its fields are as they stood when it was read. */

@@ -1,4 +1,5 @@
 // Cuts a conversation short, in a copy or in its own session.
+
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import { runtimeOf } from "../confinement/models.js";
@@ -16,10 +17,9 @@ import { notFound, refusedAs } from "../gateway/notFound.js";
 import { phrases } from "../gateway/phrases.js";
 import type { SessionInfo } from "../protocol/generated/types.js";
 import type { Params, Result } from "../protocol/methods.js";
-import { setArchived } from "../resources/archive.js";
 import { privateFolder, usesPrivateFolder } from "../resources/privateFolder.js";
-import { findSession } from "../resources/sessions.js";
 import { orBusy } from "./create.js";
+import { eraseRemains, removeSession } from "./erase.js";
 
 const scope = "session.write";
 
@@ -44,11 +44,7 @@ export const copyBefore = (
       refusedAs(phrases.notUserMessage, () => invalid("before", "expected the id of a user's message")),
     ),
     ({ sessionKey: key }) =>
-      findSession(connection, key, scope).pipe(
-        Effect.flatMap((copy) => setArchived(connection, copy, true, { scope })),
-        Effect.andThen(connection.call("sessions.delete", { key, archivedOnly: true }, { scope })),
-        Effect.ignoreLogged,
-      ),
+      Effect.ignoreLogged(Effect.andThen(removeSession(connection, key), eraseRemains(connection, key))),
   );
 
 const needsAdmin = (sessionKey: string, why: string): Unsupported =>

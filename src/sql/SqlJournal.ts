@@ -82,6 +82,7 @@ const make = (options: SqlJournalOptions) =>
 
     return DurableJournal.of({
       ...makeReading({ db, writer, tail, fork }),
+      erase: (sessionKey) => writer.erase(sessionKey),
       record: (ref) => {
         const claim = writer.claim(ref, "own");
         return { append: (event) => writer.append(claim, event), close: () => writer.close(claim) };
@@ -95,4 +96,12 @@ export const SqlJournal: {
   readonly layer: (
     options?: SqlJournalOptions,
   ) => Layer.Layer<DurableJournal, JournalUnavailable | InvalidInput, SqlClient>;
-} = { layer: (options = {}) => Layer.scoped(DurableJournal, make(options)) };
+  /** The same on a database, such as `SqliteClient.layer({ filename })`. It is the Promise client's `journal`. */
+  readonly on: <E>(
+    database: Layer.Layer<SqlClient, E>,
+    options?: SqlJournalOptions,
+  ) => Layer.Layer<DurableJournal, JournalUnavailable | InvalidInput | E>;
+} = {
+  layer: (options = {}) => Layer.scoped(DurableJournal, make(options)),
+  on: (database, options) => Layer.provide(SqlJournal.layer(options), database),
+};

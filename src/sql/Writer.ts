@@ -39,6 +39,7 @@ export class Writer {
   readonly claims = new Map<string, Claim>();
   readonly dirty = Effect.unsafeMakeLatch();
   private readonly id = bytesToHex(randomBytes(12));
+  private readonly writing = Effect.unsafeMakeSemaphore(1);
   private waitingChars = 0;
   private renewedAt = 0;
   private retryAt = 0;
@@ -128,7 +129,25 @@ export class Writer {
       if (!stored && failed.length > 1 && (yield* Effect.isSuccess(this.db.query(this.db.sql`SELECT 1`))))
         yield* Effect.forEach(failed, (claim) => this.write([claim]));
       this.retryAt = this.now() + retryMs;
-    });
+    }).pipe(this.writing.withPermits(1));
+  }
+
+  /** Removes a session's runs, stored or waiting. It waits for a write that is under way, which would bring them back. */
+  erase(sessionKey: string): Effect.Effect<void, JournalUnavailable> {
+    const { sql } = this.db;
+    return Effect.suspend(() => {
+      for (const claim of this.claims.values()) if (claim.ref.sessionKey === sessionKey) this.drop(claim);
+      return sql<Head>`SELECT journal FROM openclaw_runs WHERE session_key = ${sessionKey}`.pipe(
+        Effect.flatMap((heads) =>
+          deleteRuns(
+            sql,
+            heads.map(({ journal }) => journal),
+          ),
+        ),
+        (statements) => this.db.transaction(statements),
+        Effect.asVoid,
+      );
+    }).pipe(this.writing.withPermits(1));
   }
 
   private get isFailing(): boolean {

@@ -30,7 +30,12 @@ const expired = (cursor: Cursor): CursorExpired =>
     message: "The cursor is from another journal, or its run has been pruned. Read from the start instead.",
   });
 
-export const makeReading = ({ db, writer, tail, fork }: Parts): Omit<DurableJournalService, "record"> => {
+export const makeReading = ({
+  db,
+  writer,
+  tail,
+  fork,
+}: Parts): Omit<DurableJournalService, "record" | "erase"> => {
   const { sql, patienceMs } = db;
   /** The runs that this process is rebuilding from the Gateway. */
   const narrations = new Map<string, Fiber.Fiber<void, EventsError>>();

@@ -1,6 +1,7 @@
 import type { Host, SessionRecord } from "../../../companion/Host.js";
 import { mostTools } from "../../../companion/protocol.js";
 import { fakeModels } from "./models.js";
+import { fakePatches } from "./patches.js";
 import type { World } from "./World.js";
 
 /** The fake has no files, and so no links. */
@@ -24,6 +25,9 @@ export function companionHost(world: World): Host {
     problem: () => undefined,
     read: (key) => records.get(sessionOf(key)),
     write: (record) => void records.set(sessionOf(record.sessionKey), record),
+    patches: fakePatches(world),
+    // The fake keeps nothing of a deleted session.
+    erase: async () => [],
     isCleared: (key) => cleared.has(key),
     setCleared: async (key, clear) => {
       const session = world.sessions.get(key);
