@@ -54,6 +54,7 @@ const transcript: Fields = {
       details: unknown,
       timestamp: number,
       provenance: partial(each("kind sourceSessionKey sourceTool", string)),
+      openclawDelivery: unknown,
       openclawAbort: partial({ aborted: boolean, ...each("origin runId", string) }),
       openclawStreamFallback: partial(each("replacementText source itemId", string)),
       __openclaw: partial({

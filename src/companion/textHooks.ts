@@ -1,8 +1,7 @@
 // The hooks that keep the text of an app's runs exact, and keep strangers' text out of an app's sessions.
-import { markContent } from "./markMessage.js";
+import { markContent, sourceOfResult, strangerNotice } from "./markMessage.js";
 import type { Plugin } from "./Plugin.js";
 import type { PluginApi, StoredMessage } from "./pluginApi.js";
-import { pluginId, wording } from "./protocol.js";
 import { placedTextMarks } from "./textMarks.js";
 
 /** The id under which a client sent this message. The Gateway's own messages have no `transport`. */
@@ -24,11 +23,11 @@ export function registerTextHooks(api: PluginApi, plugin: Plugin): void {
       const id = sentAs(message);
       // The Gateway stores a message before any hook can block its run, and later turns would read it.
       if (id !== undefined && companion.isStranger(sessionKey, id)) {
-        const content = `Your message could not be sent: ${wording.unbound} (blocked by ${pluginId})`;
-        return { message: { ...message, content, excludeFromContext: true } };
+        return { message: { ...message, content: strangerNotice, excludeFromContext: true } };
       }
+      const isAppTool = (name: string): boolean => sourceOfResult(companion, sessionKey, name) === "wrote";
       return companion.keepsText(sessionKey, message.idempotencyKey)
-        ? { message: { ...message, content: markContent(message.content, "wrote") } }
+        ? { message: { ...message, content: markContent(message.content, "wrote", isAppTool) } }
         : undefined;
     },
     // The owner's own plugins, which may look for secrets, see the message first and without marks.
@@ -38,9 +37,8 @@ export function registerTextHooks(api: PluginApi, plugin: Plugin): void {
   // A tool's result is masked before that hook sees it. Only this middleware comes earlier.
   api.registerAgentToolResultMiddleware(
     ({ toolName, result }, { sessionKey }) => {
-      if (sessionKey === undefined || !companion.keepsText(sessionKey)) return undefined;
-      const isApps = plugin.bindingOfSession(sessionKey)?.tools?.some(({ shownAs }) => shownAs === toolName);
-      return { result: { ...result, content: markContent(result.content, isApps ? "wrote" : "found") } };
+      const source = sessionKey && sourceOfResult(companion, sessionKey, toolName);
+      return source ? { result: { ...result, content: markContent(result.content, source) } } : undefined;
     },
     { runtimes: ["openclaw"] },
   );

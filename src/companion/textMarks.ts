@@ -31,7 +31,6 @@ export type TextSource = "wrote" | "found";
 
 /** How the names end that the Gateway takes for those of secrets. */
 const names = String.raw`token|key|secret|pass(?:word|wd|phrase)?|credential|auth(?:orization)?|cookie|jwt|session|code|sig(?:nature)?|cv[cv]|card[-_]?number|secret[-_](?:value|input)|key[-_]?material|jwt-assertion|token[-_][a-f\d]{16,64}`;
-const secretName = new RegExp(`(?:${names})$`, "i");
 const quote = String.raw`\\{0,64}["'\x60]`;
 
 /** Each match ends where a mark goes, and the value that would be masked follows. */
@@ -71,7 +70,7 @@ const unmarkedParameter = new RegExp(
 
 const linkPassword = /(?<=[a-z])(?=:\/\/[^\s/:@]{0,200}:([^\s@]{1,500})@)/gi;
 const isPlaceholder = (password: string): boolean =>
-  /^(?:\$[{(A-Z_]|[{<[]|%s$|["'`]|\d*[/"'`,]|(?:my|your)?[-_]?(?:pass(?:word|wd)?|pwd|secret)$)/i.test(
+  /^(?:\$[{(A-Z_]|[{<[]|%s$|["'`]|\d*[/"'`,]|(?:my|your|some)?[-_]?(?:pass(?:word|wd)?|pwd|secret)$)/i.test(
     password,
   );
 
@@ -100,8 +99,11 @@ export function withTextMarks(given: string, source: TextSource): string {
     .replace(unmarkedParameter, `$&${maskEnd}`);
 }
 
-/** Whether the Gateway masks a field of this name as a whole, in the arguments of a tool call. */
-export const isSecretName = (name: string): boolean => secretName.test(name);
+const secretField =
+  /^(?:(?:api|bearer|private|access|refresh|id|auth|client|app|raw|set|payment)[-_]?)?(?:key|token|secret|passw(?:or)?d|credential|authorization|jwt|session|signature|cookie|cv[cv]|card[-_]?(?:number|cv[cv])|security[-_]?code)$|[-_](?:key|token|secret|passw(?:or)?d)$/i;
+
+/** In the arguments of a tool call, the Gateway masks the whole text of a field with a name such as `key`. */
+export const markFieldName = (name: string): string => (secretField.test(name) ? name + textMark : name);
 
 const vendorPrefixes =
   "hf|r8|fc|gh[oprsu]|gsk|npm|fal|exa|syt|hsk|brv|pplx|pypi|tvly|xapp|xox.|mem0|.._live|sk_test|do._v1|github_pat|retaindb";
@@ -114,7 +116,7 @@ const keyShapes: ReadonlyArray<RegExp> = [
   /(?:ya29\.|1\/\/0|SG\.|AKID|LTAI)[\w./+=-]{10}|(?:AIza|AKIA|ASIA|gAAAA|eyJ|ATATT|ATBB|ATCTT|GR1348941)[\w.-]{16}/,
   /\bgl[a-z]{2,6}-[\w.=-]{20}|\d{6}:[\w-]{20}|hooks\.slack\.com\/|\/api\/webhooks\/\d|pat-(?:eu|na)1-/,
   // Many more vendors put a short prefix before a long random part.
-  /(?:[A-Za-z\d][-_.]|dapi)(?=[A-Za-z]{0,40}\d)[A-Za-z\d]{20}/,
+  /(?:[A-Za-z\d][-_.]|dapi)(?=[A-Za-z]{0,40}\d{1,40}[A-Za-z]{1,40}\d)[A-Za-z\d]{20}/,
   /(?<![A-Za-z\d/+=])(?=[a-z\d/+=]{0,39}[A-Z])(?=[A-Za-z]{0,39}[\d/+=])[A-Za-z\d/+=]{40}(?![A-Za-z\d/+=])/,
 ];
 

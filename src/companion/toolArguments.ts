@@ -1,4 +1,5 @@
 // Reads a model's arguments for an app's tool by the tool's JSON Schema.
+import { withoutTextMarks } from "./textMarks.js";
 
 type Shape = Readonly<Record<string, unknown>>;
 
@@ -76,12 +77,21 @@ function read(root: object, schemas: ReadonlyArray<unknown>, value: unknown): un
   return Object.fromEntries(fields);
 }
 
+/** The model may copy a mark from the name of an argument in one of its earlier calls. */
+function withPlainNames(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(withPlainNames);
+  if (!isRecord(value)) return value;
+  return Object.fromEntries(
+    Object.entries(value).map(([name, field]) => [withoutTextMarks(name), withPlainNames(field)]),
+  );
+}
+
 /**
  * The arguments as the model meant them. Models write `null` for an optional field that they have nothing to say
  * about, so such a field is left out, unless its schema allows `null`. No value is converted to fit.
  */
 export const asMeant = (parameters: object, args: unknown): Shape =>
-  read(parameters, [parameters], args ?? {}) as Shape;
+  read(parameters, [parameters], withPlainNames(args ?? {})) as Shape;
 
 /**
  * The place of a whole number above 2^53, such as a long id. On some providers' APIs the Gateway has rounded it before

@@ -37,8 +37,11 @@ export interface RunFacts extends SessionFacts {
 export interface Confinement {
   /** How the companion holds the run, if the Gateway has one. */
   readonly binding: Pick<BindParams, "gate" | "confine"> | undefined;
-  /** The companion keeps the run's text from being masked, in this turn and in later ones. */
-  readonly keepsText: boolean;
+  /**
+   * What later turns read of the run's messages. The companion keeps `marked` text exact. A stored message is `unread`
+   * on a runtime that keeps a conversation of its own.
+   */
+  readonly storedText: "marked" | "masked" | "unread";
   /** The Gateway's own gate asks about commands, and refuses some forms of them outright. */
   readonly hasShellLimits: boolean;
   /** The confinement holds only if no tool of the session can start another session. */
@@ -146,6 +149,12 @@ const refuseUngoverned = (gateway: Capabilities, run: RunFacts): Unsupported | u
   );
 };
 
+/** Only the Gateway's own runtime takes the marks out before each model call, so every fallback must run on it. */
+const storedTextOf = ({ candidates }: RunFacts, governed: boolean): Confinement["storedText"] => {
+  const isOwn = candidates.map(({ runtime }) => runtime === "openclaw");
+  return isOwn[0] === false ? "unread" : governed && !isOwn.includes(false) ? "marked" : "masked";
+};
+
 /** Chooses a run's confinement, or refuses a run that would be less safe than its caller takes it to be. */
 export const chooseConfinement = (gateway: Capabilities, run: RunFacts): Confinement | Unsupported => {
   if (gateway.companionFault && run.mode !== "inherit" && run.mode !== "full")
@@ -165,7 +174,7 @@ export const chooseConfinement = (gateway: Capabilities, run: RunFacts): Confine
     : `The owner allows them with \`${narrowingCommand}\`.`;
   return {
     binding: gateway.companion ? { gate, confine } : undefined,
-    keepsText: governed && run.candidates.every(({ runtime }) => runtime === "openclaw"),
+    storedText: storedTextOf(run, governed),
     hasShellLimits: !unchecked(run, inLeaf) && !on(run, "claude-cli"),
     needsToolCheck: confine && !governed,
     forbidsCells: confine && !hasSafeExecutor(gateway.config, run.agentId),

@@ -6,6 +6,7 @@ import type { GatewayError, SessionBusy } from "../domain/errors.js";
 import { stripMarks } from "../domain/marks.js";
 import type { RunRef } from "../domain/RunResult.js";
 import type { AgentEventData } from "../protocol/generated/types.js";
+import type { Outgoing } from "./exact/Outgoing.js";
 import { Meter } from "./limits/Meter.js";
 import { Children, type FindChild } from "./live/Children.js";
 import { Steering } from "./live/Steering.js";
@@ -55,6 +56,8 @@ export class ActiveRun {
   readonly warnings: ReadonlySet<string> = this.#warnings;
   /** Set once this client has bound the run to the companion. */
   binding: Binding | undefined;
+  /** Set once this client has prepared the run's first message. */
+  outgoing: Outgoing | undefined;
   #site: Site;
 
   constructor(

@@ -7,6 +7,7 @@ import type { GatewayError, OutcomeUnknown } from "../domain/errors.js";
 import type { ConnectionService } from "../gateway/Connection.js";
 import { makeRouter, type Router } from "../gateway/Router.js";
 import type { SessionHost } from "../sessions/create.js";
+import { ExactTexts } from "./exact/ExactTexts.js";
 import { FairSemaphore, type Ticket } from "./FairSemaphore.js";
 import { WorkingRuns } from "./limits/WorkingRuns.js";
 import { makeStops, type Stops } from "./live/Stop.js";
@@ -20,6 +21,7 @@ export interface Site extends SessionHost {
   readonly router: Router;
   readonly link: Link;
   readonly stops: Stops;
+  readonly exactTexts: ExactTexts;
   readonly starts: FairSemaphore;
   readonly working: WorkingRuns;
   /** This client's runs take a session one after another. */
@@ -58,6 +60,7 @@ export const makeSite = (
       stops: yield* makeStops(connection),
       link: yield* makeLink(connection),
       router: yield* makeRouter(connection),
+      exactTexts: new ExactTexts(),
       starts: new FairSemaphore(startsAtOnce),
       working: new WorkingRuns(maxWorkingRuns),
       joinSession: (sessionKey) => {

@@ -1,4 +1,5 @@
 // How a run comes to its result, whether it was followed to its end or found ended.
+
 import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import { unsafeCodeMode } from "../confinement/codeMode.js";
@@ -13,6 +14,7 @@ import { hasProcesses } from "../resources/processes.js";
 import { deliversFiles, textOf } from "../resources/rows.js";
 import { hasTasks } from "../resources/tasks.js";
 import type { ActiveRun } from "./ActiveRun.js";
+import { rememberText } from "./exact/copies.js";
 import { isUnpriced, passedLimit } from "./limits/enforce.js";
 import type { LoopEnd } from "./live/loop.js";
 import { readAnswer } from "./output/repair.js";
@@ -131,10 +133,8 @@ const warnOfLosses = (
 ): void => {
   const { connection } = run.site;
   const prompt = turns[0]?.prompt;
-  if (own && prompt && !own.copies && countMasks(textOf(prompt)) > countMasks(own.prompt))
-    run.warn(
-      "The Gateway masked part of the prompt before the model saw it. Send that text as an attachment.",
-    );
+  if (own && prompt && !(run.outgoing ?? own).copies && countMasks(textOf(prompt)) > countMasks(own.prompt))
+    run.warn("The Gateway took part of the prompt for a secret, and masked it before the model saw it.");
   if (status === "completed" && run.steering.wasAnyDropped)
     run.warn("The Gateway dropped a steer before the agent had read it.");
   if (!hasTasks(connection) && !hasProcesses(connection) && work.some(({ kind }) => kind === "exec"))
@@ -203,6 +203,7 @@ export const conclude = Effect.fnUntraced(function* (
   const decoded = schema && answer && readAnswer(schema, { ...answer, text: stripMarks(answer.text) });
   const value = decoded && (yield* Effect.orElseSucceed(decoded, () => undefined))?.json;
   const artifacts = yield* artifactsOf(run, snapshot);
+  rememberText(run, snapshot);
   warnOfLosses(run, own, snapshot, result.status);
   const output =
     result.output && (result.status === "completed" ? present({ ...result.output, value }) : result.output);

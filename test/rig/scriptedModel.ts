@@ -65,6 +65,8 @@ export function nextStep(messages: ReadonlyArray<ModelMessage>): ModelStep {
   const scriptIn = (message: ModelMessage | undefined) =>
     [
       ...textOf(message)
+        // The SDK may attach earlier messages, whose scripts have been played.
+        .replace(/Parts of earlier messages in this conversation.*?\(End of part \d+\)/gs, "")
         .replace(/&lt;|\\u003c/g, "<")
         .replace(/&gt;|\\u003e/g, ">")
         .matchAll(/SCRIPT<((?:(?!SCRIPT<).)*?)>SCRIPT/gs),

@@ -54,7 +54,7 @@ it.scopedLive(
       )).exchanges.toReversed();
       expect(elsewhere.map(({ status }) => status)).toEqual(["completed", "completed", "failed", "running"]);
       expect(elsewhere.slice(0, 2).map(({ prompt }) => prompt.masked ?? prompt.text)).toEqual([
-        true,
+        gateway.kind === "companion" ? inputs[0] : true,
         inputs[1],
       ]);
     }),

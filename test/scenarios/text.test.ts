@@ -22,11 +22,14 @@ it.scopedLive(
       expect((yield* printed(run)).join("").match(/getToken/g)).toHaveLength(2);
 
       const later = yield* (yield* clientOf(gateway)).runs.wait(run.ref);
+      const isKept = gateway.kind === "companion";
       expect(later.output?.messages).toMatchObject([
-        { text: expect.stringContaining("***"), masked: true },
+        isKept
+          ? { text: expect.stringContaining(code.trim()) }
+          : { text: expect.stringContaining("***"), masked: true },
         { text: code },
       ]);
-      expect(later.warnings).toEqual([expect.stringContaining("masked")]);
+      expect(later.warnings).toEqual(isKept ? undefined : [expect.stringContaining("masked")]);
     }),
   ),
 );
@@ -38,11 +41,13 @@ it.scopedLive(
       const input = hexScript({ text: '```json\n{"token":"USDC"}\n```' });
       const { runId, output } = yield* oc.runs.run({ input, output: Coin });
       expect(output.value).toEqual({ token: "USDC" });
+      // The Gateway masks this even with the companion.
+      const secret = "sk-aaaabbbbccccddddeeeeffff";
       const long = yield* oc.runs.run({
-        input: hexScript({ text: `{"pad":"${"x ".repeat(2100)}","token":"USDC"}` }),
+        input: hexScript({ text: `{"pad":"${"x ".repeat(2100)}","token":"${secret}"}` }),
         output: Coin,
       });
-      expect(long.output.value).toEqual({ token: "USDC" });
+      expect(long.output.value).toEqual({ token: secret });
 
       const other = yield* clientOf(gateway);
       expect((yield* (yield* other.runs.attach(runId, { output: Coin })).result()).output.value).toEqual({
@@ -76,7 +81,11 @@ it.scopedLive(
       const joined = yield* Effect.flip(other.runs.run(params));
       expect(joined).toMatchObject({ _tag: "OutputInvalid", message: error.message });
       const [first] = yield* other.sessions.messages(joined.result.sessionKey);
-      expect(first).toMatchObject({ text: params.input.replace("await", "***"), masked: true });
+      expect(first).toMatchObject(
+        gateway.kind === "companion"
+          ? { text: params.input }
+          : { text: params.input.replace("await", "***"), masked: true },
+      );
     }),
   ),
 );

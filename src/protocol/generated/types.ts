@@ -4005,6 +4005,7 @@ export type HistoryRow = {
     readonly sourceSessionKey?: string | undefined;
     readonly sourceTool?: string | undefined;
   } | undefined;
+  readonly openclawDelivery?: unknown;
   readonly openclawAbort?: {
     readonly aborted?: boolean | undefined;
     readonly origin?: string | undefined;

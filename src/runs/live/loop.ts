@@ -235,7 +235,11 @@ export const followRun = Effect.fnUntraced(function* (
     if (decision.action === "repair") {
       const leftMs = timeoutMs && timeoutMs - (now - began);
       if (leftMs !== undefined && leftMs <= 0) return end(timedOut);
-      const settings = { attachments: plan?.copies, thinking: plan?.thinking, timeoutMs: leftMs };
+      const settings = {
+        attachments: (run.outgoing ?? plan)?.copies,
+        thinking: plan?.thinking,
+        timeoutMs: leftMs,
+      };
       if (!(yield* sendRepair(watch, decision, snapshot, settings))) return end(cancelled);
       last = { ...last, verdict: "running" };
     }

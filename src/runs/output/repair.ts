@@ -1,7 +1,10 @@
 import * as Effect from "effect/Effect";
+import * as Either from "effect/Either";
+import * as Option from "effect/Option";
 import { askForJson } from "../../domain/additions.js";
 import type { InvalidInput } from "../../domain/errors.js";
 import { decodeWith, jsonSchemaOf, type OutputSchema } from "../../domain/shape.js";
+import type { Wording } from "../story/wording.js";
 import { findJson } from "./findJson.js";
 
 /** What is added to the prompt. The fence keeps the Gateway from rewriting tags and spaces inside strings. */
@@ -27,11 +30,21 @@ export const readOutput = <A>(
     return { json, value };
   });
 
-/** As `readOutput`, but a mask would decode like any other string, so text that may hold one gives no value. */
+/** Whether the answer's JSON has text, and stands outside the code fence that would have protected it. */
+const hasBareText = (text: string): boolean =>
+  Option.exists(
+    Either.getRight(findJson(text.replace(/^[ \t]*(`{3}|~{3})[\s\S]*?(?:^[ \t]*\1|$(?![\s\S]))/gm, ""))),
+    (json) => /(?:^|[:,[])"(?:[^"\\]|\\.)*"(?!:)/.test(JSON.stringify(json)),
+  );
+
+/** As `readOutput`, but a changed string would decode like any other, so text that may hold one gives no value. */
 export const readAnswer = <A>(
   schema: OutputSchema<A>,
-  { text, masked }: { readonly text: string; readonly masked?: true | undefined },
-): Effect.Effect<Output<A>, ReadonlyArray<string>> =>
-  masked
-    ? Effect.fail(["Only the Gateway's stored copy of the answer is left, and it may be masked."])
+  { text, masked, stripped }: Pick<Wording, "text" | "stripped"> & { readonly masked?: true | undefined },
+): Effect.Effect<Output<A>, ReadonlyArray<string>> => {
+  if (masked)
+    return Effect.fail(["Only the Gateway's stored copy of the answer is left, and it may be masked."]);
+  return stripped && hasBareText(text)
+    ? Effect.fail(["The JSON is not in a code fence, so the Gateway may have taken tags out of its strings."])
     : readOutput(schema, text);
+};

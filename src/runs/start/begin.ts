@@ -8,6 +8,7 @@ import { type History, isBusy, readState } from "../../resources/history.js";
 import { usesPrivateFolder } from "../../resources/privateFolder.js";
 import type { ActiveRun } from "../ActiveRun.js";
 import type { EnvironmentDriver, PreparedEnvironment } from "../EnvironmentDriver.js";
+import { outgoingOf } from "../exact/copies.js";
 import { Watch } from "../live/Watch.js";
 import { confine, sessionFor } from "./confine.js";
 import { checkModel } from "./model.js";
@@ -143,6 +144,7 @@ const prepareMessage = Effect.fnUntraced(function* (
   const { site, subject, story } = run;
   const { sessionKey, agentId } = subject;
   let confinement = yield* confine(run, plan, existing?.info, environment.remote);
+  let outgoing = yield* outgoingOf(run, plan, confinement, existing);
   const create = createRunSession(site, sessionKey, plan, environment.session).pipe(
     Effect.tap((created) => story.identify(created.sessionId)),
     Effect.tap((created) => environment.opened?.(created)),
@@ -158,13 +160,14 @@ const prepareMessage = Effect.fnUntraced(function* (
           : environment.adopted?.(state.info),
       ),
     );
-  const [sessionMode, prompt] = yield* Effect.all(
+  const encode = Effect.flatMap(stoppedAnswerIn(site.connection, sessionKey, existing), (quote) =>
+    encodePrompt(site.connection, agentId, outgoing.prompt + quote),
+  );
+  let [sessionMode, prompt] = yield* Effect.all(
     [
       // An attempt that died before it sent anything leaves its session, which is this run's own.
       existing && plan.sessionKey !== undefined ? adopt(existing) : create,
-      Effect.flatMap(stoppedAnswerIn(site.connection, sessionKey, existing), (quote) =>
-        encodePrompt(site.connection, agentId, plan.prompt + quote),
-      ),
+      encode,
       watch.subscribe,
     ],
     { concurrency: "unbounded", mode: "either" },
@@ -172,7 +175,12 @@ const prepareMessage = Effect.fnUntraced(function* (
   // The Gateway takes names of models that it does not list, so only the session shows what the name stands for.
   if (plan.model !== undefined && !existing) {
     const { info } = yield* readState(site.connection, sessionKey, "agent.run");
+    const guessed = confinement.storedText;
     confinement = yield* confine(run, plan, info, environment.remote);
+    if (confinement.storedText !== guessed) {
+      outgoing = yield* outgoingOf(run, plan, confinement, existing);
+      prompt = yield* encode;
+    }
   }
   yield* checkModel(site.connection, subject, plan);
   const { mode, note } = yield* confinement.prepare(sessionMode);
@@ -181,7 +189,9 @@ const prepareMessage = Effect.fnUntraced(function* (
     run.warn(
       "Without the companion, the model sees an attached picture in this run and the next three only.",
     );
-  const { attachments, thinking, timeoutMs } = plan;
+  run.outgoing = outgoing;
+  const { attachments } = outgoing;
+  const { thinking, timeoutMs } = plan;
   const expectedLeafEntryId = existing?.info.activeLeafEntryId ?? null;
   const message = expectedLeafEntryId ? prompt : prompt + note;
   return { message, attachments, thinking, timeoutMs, expectedPermissionMode: mode, expectedLeafEntryId };

@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
-import { chooseConfinement, needsLeaf } from "../../confinement/choose.js";
+import { type Confinement, chooseConfinement, needsLeaf } from "../../confinement/choose.js";
 import { checkTools } from "../../confinement/leaves.js";
 import { candidatesOf } from "../../confinement/models.js";
 import { shellHint } from "../../domain/additions.js";
@@ -58,8 +58,7 @@ const warnOfUnaskedTools = (run: ActiveRun, mode: string): void =>
 
 /** A run's confinement, ready to be put into force. */
 export interface RunConfinement {
-  /** The companion keeps the run's text from being masked. */
-  readonly keepsText: boolean;
+  readonly storedText: Confinement["storedText"];
   /**
    * Confines the run in its session, which exists and has this mode, until the scope closes. Gives the mode that the
    * session then has, and what to add to its first prompt.
@@ -95,9 +94,9 @@ export const confine = Effect.fnUntraced(function* (
     canApprove: site.connection.hasScope("approval.respond"),
   });
   if (chosen instanceof Unsupported) return yield* chosen;
-  const { binding, keepsText, warnings, hasShellLimits, needsToolCheck, forbidsCells } = chosen;
+  const { binding, storedText, warnings, hasShellLimits, needsToolCheck, forbidsCells } = chosen;
   return {
-    keepsText,
+    storedText,
     prepare: Effect.fnUntraced(function* (mode) {
       if (needsToolCheck) yield* checkTools(site, sessionKey, scope);
       if (forbidsCells) run.narrator.onCell = () => run.stop.ask("unsafe");
@@ -108,6 +107,7 @@ export const confine = Effect.fnUntraced(function* (
       const restrains = mode === "read-only" || mode === "workspace";
       const unlessApproved = site.connection.hasScope("approval.respond") ? "ask" : "block";
       const otherTools = restrains ? unlessApproved : undefined;
+      const keepsText = storedText === "marked";
       const isBound =
         binding !== undefined && (yield* bindRun(run, plan, { ...binding, gate, keepsText, otherTools }));
       if (restrains && binding === undefined) warnOfUnaskedTools(run, mode);

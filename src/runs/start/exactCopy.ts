@@ -1,5 +1,6 @@
 import { sha256 } from "@noble/hashes/sha2";
 import { bytesToHex } from "@noble/hashes/utils";
+import { mayHoldKey, withTextMarks } from "../../companion/textMarks.js";
 import { asGatewayReads } from "./prompt.js";
 
 const secretNames =
@@ -20,6 +21,10 @@ const maskable: ReadonlyArray<RegExp> = [
   new RegExp(
     String.raw`(?:(?<![A-Za-z])(?:sk|am)|${shortPrefixes})[-_][\w-]{8}|(?:ya29\.|1//0|SG\.|AKID|LTAI)\S{10}`,
   ),
+  // An app password of Apple's has this shape, and so has a part of many links.
+  /\b[a-z]{4}(?:-[a-z]{4}){3}\b/,
+  // In a link or a form, the Gateway decodes a name before it judges it.
+  /(?:token|key|secret|pass\w{0,6}|auth|session|code|sig\w{0,6})(?:\++|[-_][a-f\d]{16,64})=|%[a-f\d]{2}[\w.+%-]{0,80}=/i,
   // Anything long that mixes letters and digits could be some vendor's key.
   /(?<![\w+/=-])(?=[\w+/=-]{0,60}\d)(?=[\w+/=-]{0,60}[A-Z])[\w+/=-]{20}/,
   /(?:[a-z]{2}[-_]|dapi|\d{6}:)[\w-]{0,12}[A-Za-z\d]{20}|\bgl[a-z]{2,6}-\S{20}|(?:AIza|AKIA|ASIA|gAAAA|eyJ)\S{16}|[A-Za-z+/]{40}/,
@@ -27,7 +32,11 @@ const maskable: ReadonlyArray<RegExp> = [
 
 /** Whether the Gateway could change the text on its way to the model. */
 const needsCopy = (text: string): boolean =>
-  maskable.some((pattern) => pattern.test(text)) || asGatewayReads(text) !== text;
+  maskable.some((pattern) => pattern.test(text)) || mayHoldKey(text) || asGatewayReads(text) !== text;
+
+/** The same, where the companion marks the text. */
+export const needsCopyDespiteMarks = (text: string): boolean =>
+  mayHoldKey(withTextMarks(text, "wrote")) || asGatewayReads(text) !== text;
 
 /** The Gateway cuts a text attachment at 60,000 characters. The rest is room for the frame around a part. */
 const partChars = 59_000;
@@ -62,3 +71,11 @@ export const exactCopies = (prompt: string, digest: string): ReadonlyArray<Exact
     return { fileName: `exact-${digest}-${at + 1}.txt`, mimeType: "text/plain", content };
   });
 };
+
+/** Text attachments that carry the exact text of a session's earlier messages. */
+export const earlierCopies = (text: string): ReadonlyArray<ExactCopy> =>
+  [...partsOf(text)].map((part, at, parts) => ({
+    fileName: `exact-${promptDigest(text)}-${at + 1}.txt`,
+    mimeType: "text/plain",
+    content: `Parts of earlier messages in this conversation were masked when they were stored. Where they differ, go by this text (part ${at + 1} of ${parts.length}):\n${part}\n(End of part ${at + 1})`,
+  }));

@@ -8,6 +8,7 @@ import type { AgentEvent, AgentEventData, HistoryRow } from "../../protocol/gene
 import { normalizeRows } from "../../resources/normalizeRows.js";
 import { blocksOf, isPartialAnswer, storedAt, textOf } from "../../resources/rows.js";
 import { builtInArgs, builtInName, codexShell, fromClaudeResult } from "../../resources/runtimeTools.js";
+import { mayHaveLostTags } from "../output/lostTags.js";
 import { leftGoing } from "./leftGoing.js";
 import type { Story, ToldMessage } from "./Story.js";
 import { chooseWording, type Heard, type Wording } from "./wording.js";
@@ -189,14 +190,12 @@ export class Narrator {
           ];
           const blocks = blocksOf(row).filter(({ type }) => type === "text").length;
           said.push(text);
-          keep(
-            id,
-            chooseWording(
-              text,
-              blocks,
-              heard.filter((one): one is Heard => !!one?.text),
-            ),
+          const wording = chooseWording(
+            text,
+            blocks,
+            heard.filter((one): one is Heard => !!one?.text),
           );
+          keep(id, { ...wording, stripped: row === last && mayHaveLostTags(row, turns) });
         }
         this.retellTools(row, called, origin);
       }

@@ -15,6 +15,8 @@ export interface Wording {
   readonly masked?: true;
   /** The Gateway keeps other words than the model wrote, masks apart. */
   readonly rewritten?: true;
+  /** The Gateway may have taken tags out of the parts that are not code. */
+  readonly stripped?: boolean;
 }
 
 const doubting = (text: string, stored: string): Wording =>

@@ -8,7 +8,7 @@ import { attachedText, settle, storeInput } from "./inputs.js";
 import { answerWithText } from "./questions.js";
 import { startRun } from "./runner.js";
 import type { Connection } from "./state/Connection.js";
-import { masked } from "./state/masking.js";
+import { promptForModel } from "./state/masking.js";
 import { invalid, Refusal } from "./state/Refusal.js";
 import { publishChat, type Run } from "./state/Run.js";
 import type { Input } from "./state/records.js";
@@ -134,7 +134,10 @@ function send(world: World, params: Params<"chat.send">, sender: Connection): ob
   if (!literal && hidesStopPhrase(message)) abort(world, session, undefined);
   const meaning = literal ? { prompt: message } : interpret(world, session, message, sender);
   const prompt =
-    "prompt" in meaning ? masked(withoutShellHint(meaning.prompt)) + attachedText(attachments) : "";
+    "prompt" in meaning
+      ? promptForModel(withoutShellHint(meaning.prompt), world.companion?.keepsText(key, id) === true) +
+        attachedText(attachments)
+      : "";
   const accepted = { entryId: world.newId(), acceptedAt: world.now(), state: "taken" } as const;
   const input: Input = { id, session, sender, message, prompt, attachments, timeoutMs, ...accepted };
   world.inputs.set(id, input);

@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect";
 import { type MethodName, pluginId, scopeOf, wording } from "../../companion/protocol.js";
 import type { Connection } from "./state/Connection.js";
+import { resultForModel } from "./state/masking.js";
 import { invalid } from "./state/Refusal.js";
 import type { Run } from "./state/Run.js";
 import { callTool, toolError, toolResult } from "./state/ToolCall.js";
@@ -59,7 +60,7 @@ export const callAppTool = (run: Run, name: string, args: object): Effect.Effect
           .then(
             (content) => {
               const text = content.map((block) => (block.type === "text" ? block.text : "<image>")).join("");
-              records.toolResults.push({ name, text, isError: false });
+              records.toolResults.push({ name, text: resultForModel(text, "wrote"), isError: false });
               return toolResult(text);
             },
             ({ message }) => {

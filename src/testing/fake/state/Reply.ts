@@ -125,7 +125,9 @@ export class Reply {
       return undefined;
     }
     const text = withoutTags(this.text).replace(/\sNO_REPLY$/, "");
-    return this.store(text ? textBlocks(text) : [], { stopReason: this.stopReason });
+    const hadDirective = this.text.includes("[[reply_to_current]]") && !text.includes("[[reply_to_current]]");
+    const delivery = hadDirective && { openclawDelivery: { replyToCurrent: true } };
+    return this.store(text ? textBlocks(text) : [], { stopReason: this.stopReason, ...delivery });
   }
 
   private next(): void {

@@ -1,4 +1,5 @@
 import type { Connection } from "./Connection.js";
+import { asCompanionStores } from "./companionText.js";
 import { invalid } from "./Refusal.js";
 import type { Run } from "./Run.js";
 import type { Artifact, DiffFile, Input, PullRequest, Question, Worktree } from "./records.js";
@@ -91,7 +92,8 @@ export class Session {
   }
 
   /** Adds a row to the transcript and, unless it is a tool's result, announces it. */
-  append(message: Message, runId?: string): Row {
+  append(given: Message, runId?: string): Row {
+    const message = asCompanionStores(this.world.companion, this.key, given);
     const now = this.world.now();
     const { idempotencyKey } = message;
     const seq = (this.rows.at(-1)?.__openclaw.seq ?? 0) + 1;

@@ -1,4 +1,6 @@
 import * as Effect from "effect/Effect";
+import { sourceOfResult } from "../../../companion/markMessage.js";
+import { resultForModel } from "./masking.js";
 import type { Run } from "./Run.js";
 import { type Block, textBlocks, textOf } from "./rows.js";
 
@@ -58,8 +60,13 @@ export class ToolCall {
     this.output({ phase: "delta", output: output.trim(), status: "running" });
   }
 
-  finish({ content, details, isError }: ToolResult, stored = true): void {
+  finish({ content: given, details, isError }: ToolResult, stored = true): void {
     const { run, id: toolCallId, name: toolName } = this;
+    const { companion } = run.world;
+    const marks = companion && sourceOfResult(companion, run.session.key, toolName);
+    const content = given.map((block) =>
+      block.text ? { ...block, text: resultForModel(block.text, marks) } : block,
+    );
     const at = run.openCalls.indexOf(this);
     if (at < 0) return;
     run.openCalls.splice(at, 1);
