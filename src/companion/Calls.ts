@@ -113,6 +113,14 @@ export class Calls {
       .map(({ call, ending }) => ({ call, ending }));
   }
 
+  /** The runs that wait for an approval from any device but this one. */
+  elsewhere(device: string): ReturnType<Methods["approvals"]>["elsewhere"] {
+    const waiting = [...this.#open.values()]
+      .filter(({ binding, call }) => binding.device !== device && call.kind === "approval")
+      .map(({ call: { runId, sessionKey } }) => [runId, { runId, sessionKey }] as const);
+    return [...new Map(waiting).values()];
+  }
+
   /** What a worker does not know yet. This changes nothing, so a reply that is lost does no harm. */
   newsFor(worker: Worker): Omit<ReturnType<Methods["next"]>, "lost"> {
     const isNews = ({ binding, call }: Held): boolean =>

@@ -267,7 +267,10 @@ export class Companion {
       await this.#generations.discard(ids);
       return {};
     },
-    approvals: ({ id }, device) => ({ approvals: this.#calls.approvals(device, id) }),
+    approvals: ({ id }, device) => ({
+      approvals: this.#calls.approvals(device, id),
+      elsewhere: this.#calls.elsewhere(device),
+    }),
     decide: ({ id, allow, reason, inside = [] }, device) => {
       const held = this.#calls.find(device, id, "approval");
       const objection = held && inside.map((path) => this.objectionTo(held.binding, path)).find(Boolean);

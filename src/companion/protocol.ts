@@ -166,6 +166,8 @@ export interface Methods extends PatchMethods {
   /** The open approvals, or the one with this id, open or not. */
   readonly approvals: (params: { readonly id?: string | undefined }) => {
     readonly approvals: ReadonlyArray<{ readonly call: Call; readonly ending?: Ending | undefined }>;
+    /** The runs that wait for another device's approval. What they ask is told to that device alone. */
+    readonly elsewhere: ReadonlyArray<{ readonly runId: string; readonly sessionKey: string }>;
   };
   /** `inside` are paths that a rule took to be in the run's folder, which only the host can check. */
   readonly decide: (params: {

@@ -4,6 +4,7 @@ import type { OpenClawEvent } from "./Event.js";
 import { isTerminal } from "./isTerminal.js";
 import type { QuestionSummary } from "./Question.js";
 import type { RunResult, RunStatus } from "./RunResult.js";
+import { storedAnswers } from "./storedAnswers.js";
 import type { TaskSummary } from "./Task.js";
 
 /** Something that the agent said or thought. */
@@ -28,6 +29,8 @@ export interface TranscriptToolCall {
   readonly output: string;
   readonly exitCode?: number | undefined;
   readonly parentToolCallId?: string | undefined;
+  /** For a call that asked a person questions: the answers, by each question's id. */
+  readonly answers?: Readonly<Record<string, ReadonlyArray<string>>> | undefined;
 }
 
 /** One entry of a run's timeline. */
@@ -150,11 +153,14 @@ const changeBy = (state: Transcript, event: OpenClawEvent): Partial<Transcript> 
     }
     case "tool.call.completed": {
       const { output, exitCode } = data;
+      const known = call(data.toolCallId, data.toolName);
+      const answers = storedAnswers(known.toolName, known.args, output);
       return withTool(state, {
-        ...call(data.toolCallId, data.toolName),
+        ...known,
         status: data.running ? "running" : "completed",
         output,
         exitCode,
+        ...(answers && { answers }),
       });
     }
     case "tool.call.failed":

@@ -6,6 +6,7 @@ import type { Denial } from "../domain/RunResult.js";
 export const phrases = {
   unknownAgent: /unknown agent id|agent "[^"]*" (not found|no longer exists)/i,
   agentExists: /already exists/i,
+  otherDevice: /^unauthorized$/,
   labelTaken: /label already in use/i,
   sessionBusy: /is still active|agent is working|has an active run|has queued work/i,
   createdMeanwhile: /changed before sessions\.create/,

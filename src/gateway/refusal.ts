@@ -65,6 +65,15 @@ export const callError = (
     const params = [...message.matchAll(/'([^']+)'/g)].map((match) => match[1]).join(", ");
     return unsupported(`does not take ${params} in ${method}`, params);
   }
+  if (method.endsWith(".abort") && phrases.otherDevice.test(message)) {
+    return new RequestRefused({
+      method,
+      code,
+      reason: "other-device",
+      message:
+        "Another device started this run, so the Gateway does not let this one stop it. Stop it from that device, or connect with the admin scope.",
+    });
+  }
   return new RequestRefused({
     method,
     code,

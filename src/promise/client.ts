@@ -74,6 +74,7 @@ const makeClient = (oc: OpenClawService, defaults: Handlers, scope: Scope.Closea
     },
     approvals: {
       list: listOf(approvals.list, coverApproval),
+      waitingElsewhere: promised(approvals.waitingElsewhere),
       get: coveredBy(approvals.get, coverApproval),
       respond: promised(approvals.respond),
     },

@@ -1,4 +1,12 @@
-export { type Listing, useAgents, useApprovals, useQuestions, useSessions, useTasks } from "./lists.js";
+export {
+  type Listing,
+  useAgents,
+  useApprovals,
+  useQuestions,
+  useSessions,
+  useTasks,
+  useWaitingElsewhere,
+} from "./lists.js";
 export {
   type ConnectionState,
   OpenClawProvider,

@@ -1,4 +1,5 @@
 import { useMemo } from "react";
+import type { RunRef } from "../domain/RunResult.js";
 import type { Agent, Approval, Client, Question, Session, Task } from "../promise/types.js";
 import type { RequestFilter } from "../services/requestFilter.js";
 import type { SessionFilter } from "../services/Sessions.js";
@@ -74,6 +75,11 @@ const approvals: Source<Approval, RequestFilter> = {
   // The Gateway sends no frame for a call that the companion holds.
   pollMs: 2_000,
 };
+const waitingElsewhere: Source<RunRef, never> = {
+  load: (client) => client.approvals.waitingElsewhere(),
+  staleAfter: () => false,
+  pollMs: 2_000,
+};
 const questions: Source<Question, RequestFilter> = {
   load: (client, filter) => client.questions.list(filter),
   staleAfter: (event) => /^question\./.test(event),
@@ -90,6 +96,9 @@ export const useTasks = (filter?: TaskFilter): Listing<Task> => useListing(tasks
 
 /** The pending approvals of this device's runs, each with `respond`. Needs `approval.respond`. */
 export const useApprovals = (filter?: RequestFilter): Listing<Approval> => useListing(approvals, filter);
+
+/** The runs that wait for another device's approval. Needs `approval.respond`, and the companion. */
+export const useWaitingElsewhere = (): Listing<RunRef> => useListing(waitingElsewhere);
 
 /** The pending questions, each with `answer` and `cancel`. Needs `approval.respond`. */
 export const useQuestions = (filter?: RequestFilter): Listing<Question> => useListing(questions, filter);

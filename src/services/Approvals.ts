@@ -6,6 +6,7 @@ import { OpenClawCore } from "../Core.js";
 import { type ApprovalOutcome, type ApprovalSummary, Decision } from "../domain/Approval.js";
 import type { GatewayError, NotFound } from "../domain/errors.js";
 import { choice, decodeInput, Name } from "../domain/input.js";
+import type { RunRef } from "../domain/RunResult.js";
 import { present } from "../domain/values.js";
 import { notFound, refusedAs } from "../gateway/notFound.js";
 import type { ApprovalRequested, ApprovalSnapshot } from "../protocol/generated/types.js";
@@ -41,6 +42,8 @@ export interface Approval extends ApprovalSummary {
 export interface ApprovalsService {
   /** The pending ones, oldest first. */
   list(filter?: RequestFilter): Effect.Effect<ReadonlyArray<Approval>, GatewayError>;
+  /** The runs that wait for an approval which only another device can give. Without the companion, none are known. */
+  waitingElsewhere(): Effect.Effect<ReadonlyArray<RunRef>, GatewayError>;
   /** Finds one that has ended, too. */
   get(approvalId: string): Effect.Effect<Approval, GatewayError | NotFound>;
   /** A decision that is not on offer is `InvalidInput`, and leaves the request open. */
@@ -90,17 +93,20 @@ const make = Effect.gen(function* () {
       }).pipe(Effect.withSpan("openclaw approvals.respond", { captureStackTrace: false })),
   });
 
-  /** The calls that the companion holds. A Gateway without it refuses the method. */
-  const readHeld = (id?: string): Effect.Effect<ReadonlyArray<Approval>, GatewayError> =>
+  /** A Gateway without the companion refuses the method. */
+  const askCompanion = (id?: string) =>
     callCompanion(connection, "approvals", { id }, "approval.respond").pipe(
-      Effect.map(({ approvals }) =>
-        approvals.map(({ call, ending }) =>
-          handle(companionApproval(connection, call), ending?.status ?? "pending"),
-        ),
-      ),
       Effect.catchIf(
         (error) => error._tag !== "ConnectionFailed",
-        () => Effect.succeed([]),
+        () => Effect.succeed({ approvals: [], elsewhere: [] }),
+      ),
+    );
+
+  /** The calls that the companion holds. */
+  const readHeld = (id?: string): Effect.Effect<ReadonlyArray<Approval>, GatewayError> =>
+    Effect.map(askCompanion(id), ({ approvals }) =>
+      approvals.map(({ call, ending }) =>
+        handle(companionApproval(connection, call), ending?.status ?? "pending"),
       ),
     );
 
@@ -156,6 +162,11 @@ const make = Effect.gen(function* () {
           known.filter((approval): approval is Approval => approval?.status === "pending"),
         );
       }),
+    waitingElsewhere: () =>
+      connection.requireScope("approval.respond").pipe(
+        Effect.andThen(askCompanion()),
+        Effect.map(({ elsewhere }) => elsewhere),
+      ),
     get,
     respond,
   });

@@ -25,3 +25,20 @@ it("folds pieces, replacements and withdrawals in order, and shares what did not
   ]);
   expect(Transcript.reduce(after, event("run.created", {})).items).toEqual([]);
 });
+
+it("gives a question's answers as they were typed, from its own result and from the call around it", () => {
+  const answers = { where: ['a], "b"\n\n{ C:\\new', "c"] };
+  const details = { status: "answered", answers: { answers } };
+  const text = `Where: ${answers.where.join(", ")}\n\n${JSON.stringify(details, null, 2)}`;
+  const answersOf = (toolName: string, output: string) =>
+    Transcript.fromEvents([
+      event("tool.call.started", { ...tool, toolName, args: { id: "ask_user" } }),
+      event("tool.call.completed", { ...tool, toolName, output }),
+    ]).toolCalls[0]?.answers;
+  expect([
+    answersOf("ask_user", text),
+    answersOf("tool_call", JSON.stringify({ result: { content: [{ text }], details } }, null, 2)),
+    answersOf("ask_user", text.slice(0, -5)),
+    answersOf("read", text),
+  ]).toEqual([answers, answers, undefined, undefined]);
+});
