@@ -1,43 +1,17 @@
-import { useApprovals, useConnection, useQuestions, useSessions } from "@openclaw/sdk/react";
+import { useConnection, useSession } from "@openclaw/sdk/react";
 import { Conversation } from "./Conversation.js";
-import { linkTo, useSelected } from "./hooks.js";
+import { useSelected } from "./hooks.js";
 import { NewRun } from "./NewRun.js";
 import { Problem } from "./Problem.js";
-
-/** A label must be unique, so the title is only its first part. */
-const titleOf = (label: string | undefined, key: string) =>
-  label?.replace(/ · [^·]*$/, "") ?? key.split(":").at(-1);
-
-function Conversations({ selected }: { selected: string | undefined }) {
-  const { data, loading, error } = useSessions();
-  const waiting = new Set(
-    [...useApprovals().data, ...useQuestions().data].map(({ sessionKey }) => sessionKey),
-  );
-  const ofPeople = data.filter(({ key }) => !/:subagent:(?!run-|session-)/.test(key));
-  return (
-    <nav aria-label="Conversations">
-      {ofPeople.map(({ key, label, active, lastStatus }) => {
-        const status = waiting.has(key) ? "waiting" : active ? "running" : lastStatus;
-        return (
-          <a key={key} href={linkTo(key)} aria-current={key === selected ? "page" : undefined}>
-            <span className="title">{titleOf(label, key)}</span>
-            {status && (
-              <span className={`badge ${status}`}>
-                {status === "waiting" ? "needs you" : status.replace("_", " ")}
-              </span>
-            )}
-          </a>
-        );
-      })}
-      {!loading && !error && ofPeople.length === 0 && <p className="quiet">No conversations yet.</p>}
-      <Problem error={error} />
-    </nav>
-  );
-}
+import { Conversations } from "./Sidebar.js";
+import { statusOf, useElsewhere } from "./Status.js";
 
 export function App() {
   const { state, error, retry } = useConnection();
   const selected = useSelected();
+  const session = useSession(selected);
+  const elsewhere = useElsewhere();
+  const status = statusOf(session, elsewhere.has(selected ?? ""));
   return (
     <div className="app">
       <aside>
@@ -45,7 +19,7 @@ export function App() {
         <a className="button" href="#new">
           New conversation
         </a>
-        <Conversations selected={selected} />
+        <Conversations selected={selected} selectedStatus={status} elsewhere={elsewhere} />
         <p className={`connection ${state}`} role="status">
           Gateway {state}
         </p>
@@ -64,7 +38,11 @@ export function App() {
             </button>
           </div>
         )}
-        {selected ? <Conversation key={selected} sessionKey={selected} /> : <NewRun />}
+        {selected ? (
+          <Conversation key={selected} sessionKey={selected} session={session} status={status} />
+        ) : (
+          <NewRun />
+        )}
       </main>
     </div>
   );

@@ -1,18 +1,28 @@
-import { type SessionState, useSession } from "@openclaw/sdk/react";
-import { useEffect, useRef } from "react";
+import type { SessionState } from "@openclaw/sdk/react";
+import { useRef } from "react";
 import { ExchangeView } from "./ExchangeView.js";
 import { useAction, useDraft } from "./hooks.js";
 import { Artifacts, Changes } from "./Outputs.js";
 import { Problem } from "./Problem.js";
+import { Badge, type Status } from "./Status.js";
 
-function FollowUp({ sessionKey, session: { send, active } }: { sessionKey: string; session: SessionState }) {
+function FollowUp({
+  sessionKey,
+  session: { send, active },
+  onSend,
+}: {
+  sessionKey: string;
+  session: SessionState;
+  onSend: () => void;
+}) {
   const [draft, setDraft] = useDraft(sessionKey);
-  const { run, waiting, disabled, error } = useAction();
+  const { run, busy, waiting, disabled, error } = useAction();
   return (
     <form
       className="follow-up"
       onSubmit={(event) => {
         event.preventDefault();
+        onSend();
         run(() => send(draft).then(() => setDraft("")));
       }}
     >
@@ -23,6 +33,7 @@ function FollowUp({ sessionKey, session: { send, active } }: { sessionKey: strin
           aria-label="Follow-up"
           rows={2}
           required
+          readOnly={busy}
           value={draft}
           placeholder={active ? "Add to what the agent is doing" : "Follow up"}
           onChange={({ target }) => setDraft(target.value)}
@@ -38,17 +49,23 @@ function FollowUp({ sessionKey, session: { send, active } }: { sessionKey: strin
   );
 }
 
-export function Conversation({ sessionKey }: { sessionKey: string }) {
-  const session = useSession(sessionKey);
-  const { exchanges, active, loading, missing, error, hasMore, loadMore, cancel } = session;
+export function Conversation({
+  sessionKey,
+  session,
+  status,
+}: {
+  sessionKey: string;
+  session: SessionState;
+  status: Status;
+}) {
+  const { exchanges, active, missing, error, hasMore, loadMore, cancel } = session;
   const action = useAction();
   const latest = active ?? exchanges.at(-1);
-  const status = latest?.status ?? "pending";
-  const progress = `${latest?.runId} ${status} ${latest?.toolCalls.filter((call) => call.status !== "running").length}`;
-  const end = useRef<HTMLDivElement>(null);
-  const count = latest?.items.length;
-  // biome-ignore lint/correctness/useExhaustiveDependencies: it scrolls when something new begins.
-  useEffect(() => void end.current?.scrollIntoView({ block: "nearest" }), [latest?.runId, count]);
+  const progress = `${latest?.runId} ${latest?.status} ${latest?.toolCalls.filter((call) => call.status !== "running").length}`;
+  // History does not name a worktree's patch. The last run's patch holds all the work so far, so that run is always asked.
+  const lastEnded = exchanges.findLast(({ result }) => result !== undefined);
+  const withFiles = exchanges.filter((one) => one.artifacts.length > 0 || one === lastEnded);
+  const scroller = useRef<HTMLDivElement>(null);
 
   if (missing)
     return (
@@ -59,8 +76,8 @@ export function Conversation({ sessionKey }: { sessionKey: string }) {
   return (
     <>
       <header>
-        <span className={`badge ${status}`} role="status" aria-label="Run status">
-          {loading ? "loading" : status.replace("_", " ")}
+        <span role="status" aria-label="Run status">
+          <Badge status={status} />
         </span>
         {active && (
           <button type="button" disabled={action.disabled} onClick={() => action.run(cancel)}>
@@ -69,24 +86,41 @@ export function Conversation({ sessionKey }: { sessionKey: string }) {
         )}
       </header>
       <div className="columns">
-        <section aria-label="Transcript">
-          {hasMore && (
-            <button type="button" disabled={action.disabled} onClick={() => action.run(loadMore)}>
-              Show earlier
-            </button>
-          )}
-          {exchanges.map((exchange) => (
-            <ExchangeView key={exchange.runId} exchange={exchange} />
-          ))}
+        <div className="talk">
+          <div className="follows-end" ref={scroller}>
+            <section aria-label="Transcript">
+              {hasMore && (
+                <button type="button" disabled={action.disabled} onClick={() => action.run(loadMore)}>
+                  Show earlier
+                </button>
+              )}
+              {exchanges.map((exchange) => (
+                <ExchangeView
+                  key={exchange.runId}
+                  exchange={exchange}
+                  waitsElsewhere={exchange === active && status === "elsewhere"}
+                />
+              ))}
+              {status === "elsewhere" && (
+                <p className="request">
+                  The agent is waiting for an approval. Answer it in the browser or program that started this
+                  run.
+                </p>
+              )}
+            </section>
+          </div>
           <Problem error={(active || hasMore ? action.error : undefined) ?? error} />
-          <div ref={end} className="end" />
-          <FollowUp sessionKey={sessionKey} session={session} />
-        </section>
+          <FollowUp
+            sessionKey={sessionKey}
+            session={session}
+            onSend={() => scroller.current?.scrollTo(0, 0)}
+          />
+        </div>
         <div className="outputs">
           <Changes sessionKey={sessionKey} progress={progress} />
           <Artifacts
             sessionKey={sessionKey}
-            runIds={exchanges.filter(({ artifacts }) => artifacts.length > 0).map(({ runId }) => runId)}
+            runIds={withFiles.map(({ runId }) => runId)}
             progress={progress}
           />
         </div>

@@ -36,31 +36,26 @@ const whyNot: Record<string, string> = {
 };
 
 /** A question's call is `ask_user`, or in a rebuilt run perhaps only the `tool_call` around it. */
-function AnsweredQuestion({ call: { args, output } }: { call: ToolCall }) {
+function AnsweredQuestion({ call: { args, answers } }: { call: ToolCall }) {
   const { questions = [] } = ((args as { args?: unknown }).args ?? args) as {
     questions?: Array<{ id: string; question: string }>;
   };
-  const answerTo = (id: string) => {
-    const list = output
-      .replaceAll("\\n", "")
-      .replaceAll('\\"', '"')
-      .split(`${JSON.stringify(id)}: [`)[1]
-      ?.split("]")[0];
-    return (
-      list
-        ?.trim()
-        .replace(/^"|"$/g, "")
-        .replace(/",\s*"/g, ", ") ?? "No answer"
-    );
-  };
   return questions.map(({ id, question }) => (
     <p key={id} className="answered">
-      {question} <b>{answerTo(id)}</b>
+      {question} <b>{answers?.[id]?.join(", ") ?? "No answer"}</b>
     </p>
   ));
 }
 
-function ItemView({ item, exchange: { toolCalls, result } }: { item: Item; exchange: Exchange }) {
+function ItemView({
+  item,
+  exchange: { toolCalls, approvals, result },
+  waitsElsewhere,
+}: {
+  item: Item;
+  exchange: Exchange;
+  waitsElsewhere: boolean;
+}) {
   if (item.kind !== "tool")
     return item.kind === "message" ? <Answer text={item.text} /> : <p className={item.kind}>{item.text}</p>;
   // The call inside it is shown by itself.
@@ -79,13 +74,15 @@ function ItemView({ item, exchange: { toolCalls, result } }: { item: Item; excha
   const output =
     (item.status === "failed" && whyNot[cause ?? ""]) ||
     (/"error": "(.*)"/.exec(item.output)?.[1] ?? item.output);
+  const waits = waitsElsewhere || approvals.some(({ toolCallId }) => toolCallId === item.id);
+  const status = item.status === "running" && waits ? "waiting" : item.status;
   return (
     <details className="tool" open={name === "exec" || item.status === "failed"}>
       <summary>
         <b>{name}</b>
         <code>{String(command ?? path ?? "")}</code>
-        <span className={`badge ${item.exitCode ? "failed" : item.status}`}>
-          {item.exitCode ? `exit ${item.exitCode}` : item.status}
+        <span className={`badge ${item.exitCode ? "failed" : status}`}>
+          {item.exitCode ? `exit ${item.exitCode}` : status}
         </span>
       </summary>
       {output && <pre>{item.status === "failed" ? output : item.output}</pre>}
@@ -93,36 +90,38 @@ function ItemView({ item, exchange: { toolCalls, result } }: { item: Item; excha
   );
 }
 
-export const ExchangeView = memo(({ exchange }: { exchange: Exchange }) => {
-  const { prompt, items, tasks, approvals, questions, status, result } = exchange;
-  const { totalTokens, costUsd } = result?.usage ?? {};
-  return (
-    <>
-      <p className="user">
-        {prompt.text}
-        {prompt.attachments.map(({ fileName }) => `\n📎 ${fileName}`)}
-      </p>
-      {items.map((item) => (
-        <ItemView key={item.id} item={item} exchange={exchange} />
-      ))}
-      {tasks.map(({ id, kind, title, status }) => (
-        <p key={id} className="quiet">
-          {kind === "subagent" ? "Sub-agent" : "Command"} “{title}”: {status}
+export const ExchangeView = memo(
+  ({ exchange, waitsElsewhere }: { exchange: Exchange; waitsElsewhere: boolean }) => {
+    const { prompt, items, tasks, approvals, questions, status, result } = exchange;
+    const { totalTokens, costUsd } = result?.usage ?? {};
+    return (
+      <>
+        <p className="user">
+          {prompt.text}
+          {prompt.attachments.map(({ fileName }) => `\n📎 ${fileName}`)}
         </p>
-      ))}
-      {approvals.map((approval) => (
-        <ApprovalCard key={approval.id} approval={approval} />
-      ))}
-      {questions.map((request) => (
-        <QuestionCard key={request.id} request={request} />
-      ))}
-      {status === "queued" && <p className="quiet">Waiting for its turn.</p>}
-      {status === "cancelled" ? <p className="quiet">Cancelled.</p> : <Problem error={result?.error} />}
-      {totalTokens !== undefined && (
-        <p className="quiet">
-          {totalTokens} tokens{costUsd !== undefined && `, $${costUsd.toFixed(4)}`}
-        </p>
-      )}
-    </>
-  );
-});
+        {items.map((item) => (
+          <ItemView key={item.id} item={item} exchange={exchange} waitsElsewhere={waitsElsewhere} />
+        ))}
+        {tasks.map(({ id, kind, title, status }) => (
+          <p key={id} className="quiet">
+            {kind === "subagent" ? "Sub-agent" : "Command"} “{title}”: {status}
+          </p>
+        ))}
+        {approvals.map((approval) => (
+          <ApprovalCard key={approval.id} approval={approval} />
+        ))}
+        {questions.map((request) => (
+          <QuestionCard key={request.id} request={request} />
+        ))}
+        {status === "queued" && <p className="quiet">Waiting for its turn.</p>}
+        {status === "cancelled" ? <p className="quiet">Cancelled.</p> : <Problem error={result?.error} />}
+        {totalTokens !== undefined && (
+          <p className="quiet">
+            {totalTokens} tokens{costUsd !== undefined && `, $${costUsd.toFixed(4)}`}
+          </p>
+        )}
+      </>
+    );
+  },
+);

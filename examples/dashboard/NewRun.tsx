@@ -2,6 +2,7 @@ import { Environment } from "@openclaw/sdk/promise";
 import { useAgents, useOpenClaw } from "@openclaw/sdk/react";
 import { linkTo, useAction, useDraft } from "./hooks.js";
 import { Problem } from "./Problem.js";
+import { nameConversation } from "./titles.js";
 
 export function NewRun() {
   const client = useOpenClaw();
@@ -13,19 +14,14 @@ export function NewRun() {
     if (client === undefined) return;
     const cwd = String(form.get("repo")).trim();
     const environment = cwd ? Environment.worktree({ cwd }) : undefined;
-    const { id, sessionKey: key } = await client.runs.start({
+    const started = await client.runs.start({
       input: prompt,
       agentId: String(form.get("agent") ?? "") || undefined,
       environment,
     });
     setPrompt("");
-    location.hash = linkTo(key);
-    // The SDK may have noted the worktree's base at the label's end.
-    const { label = id.slice(-8) } = await client.sessions.resolve(key);
-    await client.gateway.call("sessions.patch", {
-      key,
-      label: `${prompt.replace(/\s+/g, " ").trim().slice(0, 80)} · ${label}`,
-    });
+    location.hash = linkTo(started.sessionKey);
+    await nameConversation(client, started);
   }
 
   return (

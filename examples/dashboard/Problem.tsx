@@ -6,6 +6,7 @@ const words: Record<string, string> = {
   SessionBusy: "The agent is still working here.",
   ScopeMissing: "This page is not allowed to do that. A repository must be inside the agent's workspace.",
   Unsupported: "This Gateway cannot do that safely. Its owner can run `npx openclaw-sdk setup`.",
+  "other-device": "This run was started in another browser or program, and can be cancelled only there.",
   timed_out: "The agent ran out of time.",
   truncated: "The answer was too long, and was cut off.",
   empty_reply: "The agent gave no answer.",
@@ -13,11 +14,16 @@ const words: Record<string, string> = {
 };
 
 /** The SDK's messages are written for programmers, so most are put in other words. */
-export function Problem({ error }: { error: { _tag?: string; code?: string; message: string } | undefined }) {
+export function Problem({
+  error,
+}: {
+  error: { _tag?: string; code?: string; reason?: string | undefined; message: string } | undefined;
+}) {
   if (error === undefined) return null;
   return (
     <p className="problem" role="alert">
-      {words[error._tag ?? error.code ?? ""] ??
+      {words[error.reason ?? ""] ??
+        words[error._tag ?? error.code ?? ""] ??
         error.message.replace(/^Invalid \w+: /, "").replace(/\s*\{".*/s, "")}
     </p>
   );

@@ -40,7 +40,7 @@ export function ApprovalCard({ approval }: { approval: Exchange["approvals"][num
           Approve
         </button>
         <button type="button" disabled={disabled} onClick={() => respond("deny")}>
-          Deny{" "}
+          Deny
         </button>
         {busy && <span className="quiet">Sending…</span>}
       </div>
@@ -97,8 +97,8 @@ export function QuestionCard({ request }: { request: Exchange["questions"][numbe
           disabled={disabled}
           onClick={() => run(async () => client?.questions.cancel(request.id))}
         >
-          Skip{" "}
-        </button>{" "}
+          Skip
+        </button>
       </div>
       {error && (
         <Problem

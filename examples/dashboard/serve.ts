@@ -28,7 +28,8 @@ const scriptedAgent: FakeGateway.Respond = function* (_, { messages }) {
   );
 };
 
-const { options, close } = await openGateway(scriptedAgent);
+// With the companion, an approval waits while the page reloads. A real Gateway gets it from `npx openclaw-sdk setup`.
+const { options, close } = await openGateway({ respond: scriptedAgent, companion: true });
 const path = (relative: string) => fileURLToPath(new URL(relative, import.meta.url));
 const { url, token, password } = options;
 

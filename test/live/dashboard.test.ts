@@ -1,36 +1,25 @@
 import { readFileSync } from "node:fs";
-import { chromium } from "playwright-core";
 import { expect, it } from "vitest";
-import { freePort } from "../rig/gateway.js";
 import { startProxy } from "../rig/proxy.js";
 import { hexScript, script } from "../rig/scriptedModel.js";
 import { openWire } from "../rig/wire.js";
 import { afterFile } from "../support/afterFile.js";
 import { write } from "../support/environments.js";
 import { unique } from "../support/namespaces.js";
-import { launch } from "../support/program.js";
+import { newPage, openBrowser, screenshot, servePage } from "../support/pages.js";
 import { newRepo } from "../support/repo.js";
 import { askWhere, exec } from "../support/runs.js";
 import { target } from "../support/target.js";
 
-const browser = await chromium.launch({ executablePath: process.env.CHROMIUM ?? "/usr/bin/chromium" });
-afterFile(() => browser.close());
-const { url, token, workspace } = await target("narrowed");
+const browser = await openBrowser();
+const { url, token, workspace } = await target("companion");
 
-async function serve(env: object) {
-  const PORT = String(await freePort());
-  expect(await launch(["npm", "run", "dashboard"], { env: { ...env, PORT } }).prints(/dashboard is at/)).toBe(
-    true,
-  );
-  return `http://127.0.0.1:${PORT}`;
-}
+const serve = (env: object) => servePage("dashboard", env);
 const onRealGateway = await serve({ OPENCLAW_GATEWAY_URL: url, OPENCLAW_GATEWAY_TOKEN: token });
 
-async function startRun(address: string, prompt: string, repo = "", pairs = address === onRealGateway) {
-  const page = await (await browser.newContext({ viewport: { width: 1280, height: 760 } })).newPage();
-  page.setDefaultTimeout(60_000);
-  const errors: Error[] = [];
-  page.on("pageerror", (error) => errors.push(error));
+/** A browser of its own, which the Gateway takes for a new device. */
+async function openPage(address: string, pairs = address.startsWith(onRealGateway)) {
+  const { page, errors } = await newPage(browser);
   await page.goto(address);
   if (pairs) {
     // Even on loopback, the Gateway's owner has to approve a browser.
@@ -40,6 +29,11 @@ async function startRun(address: string, prompt: string, repo = "", pairs = addr
     await page.getByRole("button", { name: "Try again" }).click();
   }
   await page.getByText("Gateway connected").waitFor();
+  return { page, errors };
+}
+
+async function startRun(address: string, prompt: string, repo = "", pairs?: boolean) {
+  const { page, errors } = await openPage(address, pairs);
   await page.getByLabel("Repository").fill(repo);
   await page.getByLabel("Prompt").fill(prompt);
   await page.keyboard.press("Control+Enter");
@@ -52,45 +46,73 @@ async function startRun(address: string, prompt: string, repo = "", pairs = addr
   return { page, errors, status, answer };
 }
 
-it("starts a run, approves a command, reloads mid-text and shows the whole answer once", async () => {
+it("starts a run, approves a command, reloads mid-text, and follows the whole answer, shown once", async () => {
   const { page, errors, status, answer } = await startRun(
     onRealGateway,
-    script(exec("ls"), { words: 500, delayMs: 25 }),
+    script(exec("ls"), { words: 1200, delayMs: 10 }),
   );
   await answer("Approval", "Tab", "Enter");
   await page.locator(".message").getByText("w20 ").waitFor();
-  expect(await page.locator(".message").textContent()).not.toContain("w499");
+  expect(await page.locator(".message").textContent()).not.toContain("w1199");
   await page.reload();
   await status("completed");
-  const whole = Array.from({ length: 500 }, (_, at) => `w${at}`).join(" ");
+  const whole = Array.from({ length: 1200 }, (_, at) => `w${at}`).join(" ");
   expect((await page.locator(".message").allTextContents()).map((text) => text.trim())).toEqual([whole]);
   expect(await page.locator(".tool .badge").allTextContents()).toEqual(["completed"]);
+  const [answerBox, view] = [
+    await page.locator(".message").boundingBox(),
+    await page.locator(".follows-end").boundingBox(),
+  ];
+  expect(answerBox!.y).toBeLessThan(view!.y);
+  expect(answerBox!.y + answerBox!.height).toBeLessThan(view!.y + view!.height);
   expect(errors).toEqual([]);
 });
 
-it("keeps its device across a reload, and so can still deny and cancel", async () => {
-  const { page, status, answer } = await startRun(onRealGateway, script(exec("ls"), { hangMs: 120_000 }));
+it("tells another browser that a run waits, and can itself still deny and cancel after a reload", async () => {
+  const [mark, secret] = [unique("Key"), "sk-proj-Zq81mVx04LkPw7Rt55YbNc29"];
+  const steps = hexScript(exec("ls"), { hangMs: 120_000 });
+  const { page, status, answer } = await startRun(onRealGateway, `${mark} ${secret} ${steps}`);
   await answer("Approval");
+  await status("needs you");
+  await page.getByRole("link", { name: new RegExp(`${mark}.*needs you`) }).waitFor();
+
+  const { page: other } = await openPage(onRealGateway);
+  await other.getByRole("link", { name: new RegExp(`${mark}.*waits elsewhere`) }).click();
+  await other.getByLabel("Run status").getByText("waits elsewhere").waitFor();
+  await other.getByRole("button", { name: "Cancel run" }).click();
+  await other.getByRole("alert").getByText("can be cancelled only there").waitFor();
+  expect(await other.locator("nav").textContent()).not.toContain(secret);
+  await screenshot(other, "dashboard-elsewhere");
+
   await page.reload();
   await answer("Approval", "Tab", "Tab", "Enter");
   await page.locator(".tool").getByText("You denied this.").waitFor();
   await page.getByRole("button", { name: "Cancel run" }).click();
   await status("cancelled");
   expect(await page.locator(".tool .badge").allTextContents()).toEqual(["failed"]);
+  await other.getByLabel("Run status").getByText("cancelled").waitFor();
+  for (const one of [page, other]) expect(await one.locator("nav [aria-current] .badge").count()).toBe(0);
 });
 
-it("answers a question, shows the diff as text and downloads the patch", async () => {
+it("answers a question, shows the diff as text and downloads the patch, also after a reload", async () => {
   const markup = "<img src=x onerror=alert(1)>";
   const steps = script(askWhere(), write("page.html", `${markup}\n`), { text: markup });
   const { page, status, answer } = await startRun(onRealGateway, steps, newRepo(workspace));
-  await answer("Question", "Tab", "Space", "Enter");
-  await status("completed");
-  await page.getByLabel("Changes").getByText(`+${markup}`).waitFor();
-  expect(await page.locator(".answered").textContent()).toBe("Where? Oslo");
-  expect([await page.locator(".message").textContent(), await page.locator("img").count()]).toEqual([
-    markup,
-    0,
-  ]);
+  const typed = 'Oslo [north], "or" C:\\new';
+  await page.getByLabel("Your own answer").fill(typed);
+  await page.keyboard.press("Enter");
+  await answer("Approval", "Tab", "Enter");
+  for (const isReloaded of [false, true]) {
+    if (isReloaded) await page.reload();
+    await status("completed");
+    await page.getByLabel("Changes").getByText(`+${markup}`).waitFor();
+    expect(await page.locator(".answered").textContent()).toBe(`Where? ${typed}`);
+    expect([await page.locator(".message").textContent(), await page.locator("img").count()]).toEqual([
+      markup,
+      0,
+    ]);
+    await page.getByLabel("Download changes.patch").waitFor();
+  }
   const [download] = await Promise.all([
     page.waitForEvent("download"),
     page.getByLabel("Download changes.patch").click(),
@@ -123,8 +145,7 @@ it("holds a conversation that a second tab sees, with steering, Markdown and a d
   await tab.getByRole("link", { name: "New conversation" }).click();
   await tab.goBack();
   await tab.getByText("Followed.").waitFor();
-  if (process.env.SCREENSHOT)
-    await tab.screenshot({ path: process.env.SCREENSHOT.replace(".png", "-narrow.png"), fullPage: true });
+  await screenshot(tab, "dashboard-narrow");
   expect([
     await tab.getByLabel("Follow-up").inputValue(),
     await tab.locator("img").count(),
@@ -152,13 +173,16 @@ it("says that the connection is lost, and takes no click meanwhile", async () =>
   expect(await page.getByRole("alert").count()).toBe(0);
 });
 
-// SCREENSHOT=docs/dashboard.png saves the picture that docs/react.md shows.
 it("runs on the fake when no Gateway is given", async () => {
   const { page, status, answer } = await startRun(await serve({}), "Run the tests and fix what fails");
+  await page.getByRole("link", { name: "Run the tests" }).waitFor();
+  await page.reload();
+  await answer("Approval", "Tab", "Enter");
+  await page.getByLabel("Approval", { exact: true }).getByText("src/sum.js").first().waitFor();
   await answer("Approval", "Tab", "Enter");
   await page.getByLabel("Changes").getByText("a + b").waitFor();
   await answer("Question", "Tab", "Space");
-  if (process.env.SCREENSHOT) await page.screenshot({ path: process.env.SCREENSHOT });
+  await screenshot(page, "dashboard");
   await page.keyboard.press("Enter");
   await status("completed");
   const [download] = await Promise.all([

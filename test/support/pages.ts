@@ -1,28 +1,38 @@
-import { readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { launch, root } from "./program.js";
-import { tempDir } from "./tempDir.js";
+import { type Browser, chromium, type Page } from "playwright-core";
+import { expect, onTestFinished } from "vitest";
+import { freePort } from "../rig/gateway.js";
+import { afterFile } from "./afterFile.js";
+import { launch } from "./program.js";
 
-/** The TypeScript blocks of a page, as printed. */
-export const blocksOf = (page: string): string[] =>
-  [...readFileSync(join(root, page), "utf8").matchAll(/^```ts\n([\s\S]*?)^```$/gm)].map(([, code]) => code!);
+export async function openBrowser() {
+  const browser = await chromium.launch({ executablePath: process.env.CHROMIUM ?? "/usr/bin/chromium" });
+  afterFile(() => browser.close());
+  return browser;
+}
 
-/** A reader's project with these files, in which `@openclaw/sdk` is this repository's source. */
-export function projectWith(files: Record<string, string>) {
-  const cwd = tempDir();
-  symlinkSync(join(root, "node_modules"), join(cwd, "node_modules"));
-  for (const [name, text] of Object.entries(files)) writeFileSync(join(cwd, name), text);
-  const XDG_STATE_HOME = tempDir();
-  /** Runs `main.mts` to its end. */
-  const run = ({ url, token }: { url: string; token: string }, ...args: string[]) =>
-    launch(["node", "--import", "tsx", "main.mts", ...args], {
-      cwd,
-      env: {
-        OPENCLAW_GATEWAY_URL: url,
-        OPENCLAW_GATEWAY_TOKEN: token,
-        TSX_TSCONFIG_PATH: join(root, "tsconfig.json"),
-        XDG_STATE_HOME,
-      },
-    }).ended;
-  return { cwd, run };
+/** A page with storage of its own, for the length of one test. A failed test prints it. `errors` collects what its scripts throw. */
+export async function newPage(browser: Browser) {
+  const context = await browser.newContext({ viewport: { width: 1280, height: 760 } });
+  onTestFinished(async ({ task }) => {
+    if (task.result?.state === "fail")
+      for (const page of context.pages()) console.log(await page.locator("body").ariaSnapshot());
+    await context.close();
+  });
+  context.setDefaultTimeout(60_000);
+  const errors: Error[] = [];
+  context.on("weberror", (error) => errors.push(error.error()));
+  return { page: await context.newPage(), errors };
+}
+
+/** Starts one of the example pages as its reader would, and gives its address. */
+export async function servePage(name: "dashboard" | "assistant", env: object) {
+  const PORT = String(await freePort());
+  expect(await launch(["npm", "run", name], { env: { ...env, PORT } }).prints(/ is at http/)).toBe(true);
+  return `http://127.0.0.1:${PORT}`;
+}
+
+/** With SCREENSHOTS naming a folder, the tests save pictures there. The docs show dashboard.png and assistant.png. */
+export async function screenshot(page: Page, name: string) {
+  if (process.env.SCREENSHOTS) await page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}.png`) });
 }
