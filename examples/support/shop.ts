@@ -55,7 +55,9 @@ export const fakeAssistant: FakeGateway.Options = {
     yield /refund/i.test(prompt)
       ? Step.appTool("refund", { id: Number(/\d+/.exec(prompt)?.[0] ?? 1) })
       : Step.appTool("list_orders");
-    const found: Array<Record<string, string>> = [JSON.parse(messages().at(-1)?.content ?? "[]")].flat();
+    const result = messages().at(-1)?.content ?? "[]";
+    if (/denied/i.test(result)) return yield Step.say("I have not refunded it.");
+    const found: Array<Record<string, string>> = [JSON.parse(result)].flat();
     yield Step.say(
       found
         .map(({ id, item, status, error }) => error ?? `Order ${id}, the ${item}, is ${status}.`)
