@@ -114,6 +114,7 @@ export const eventsOf =
         return [{ type: "CUSTOM", name: "artifact", value: update.artifact }];
       case "started":
       case "decided":
+      case "answered":
         return [];
       case "lost":
         return [{ type: "RUN_ERROR", message: lostMessage }];

@@ -134,7 +134,7 @@ const reply = Effect.fnUntraced(function* (chat: Chat, body: Body) {
       "HttpRefusal",
       () => Effect.void,
     );
-  return tell(chat, body, [yield* send(chat, reading, { ...sending, hasAnswered })], new Set());
+  return tell(chat, body, [yield* send(chat, reading, sending)], new Set());
 });
 
 const respond = <T extends AnyAppTool = never>(

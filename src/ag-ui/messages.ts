@@ -13,6 +13,8 @@ export const messagesOf = (entry: Entry, notes: ChatNotes, details: boolean | un
   const { status, error } = hasEnded(entry) ? answerMarks(entry, view) : {};
   const attachments = prompt.attachments.length > 0 ? keptFilesOf(prompt) : undefined;
   const answer = shownItems(entry, view).flatMap((item): Array<Message> => {
+    // In this protocol a question is an interrupt, and never a message.
+    if (item.kind === "question") return [];
     if (item.kind !== "tool") {
       const role = item.kind === "user" ? "user" : item.kind === "message" ? "assistant" : "reasoning";
       return [{ id: item.id, role, content: item.text, ...(item.masked && { metadata: { masked: true } }) }];

@@ -3,6 +3,7 @@ import { aboutApproval, marksOf } from "../chat/shown.js";
 import { lostMessage, type Update } from "../chat/updates.js";
 
 export const questionPrefix = "question:";
+export const notAnswered = "The question was not answered.";
 
 /** What a page has of the message that a response goes on with. */
 export interface OnPage {
@@ -104,6 +105,18 @@ export const makeWriter = (
           step,
           input(questionPrefix + update.request.id, "ask_user", { questions: update.request.questions }),
         ];
+      case "answered": {
+        const { id, questions, answers } = update;
+        const toolCallId = questionPrefix + id;
+        // While it is in the last step, `useChat` takes it for an answer to send.
+        return [
+          ...(page.calls.has(toolCallId) ? [] : [step, input(toolCallId, "ask_user", { questions })]),
+          answers
+            ? { type: "tool-output-available", toolCallId, output: answers, dynamic: true }
+            : { type: "tool-output-error", toolCallId, errorText: notAnswered, dynamic: true },
+          step,
+        ];
+      }
       case "artifact":
         return [{ type: "data-artifact", id: update.artifact.id, data: update.artifact }];
       case "lost":

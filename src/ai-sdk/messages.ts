@@ -3,11 +3,24 @@ import { hasEnded, type Reading } from "../chat/conversation.js";
 import { keptFilesOf } from "../chat/files.js";
 import type { ChatMetadata } from "../chat/params.js";
 import { answerMarks, promptMarks, type ShownItem, shownItems, viewOf } from "../chat/shown.js";
+import { notAnswered, questionPrefix } from "./chunks.js";
 
 type Message = UIMessage<ChatMetadata>;
 
 const partOf = (item: ShownItem, approvalId: string): Message["parts"][number] => {
   if (item.kind === "user") return { type: "data-steer", data: { text: item.text } };
+  if (item.kind === "question") {
+    const { id, questions, answers } = item;
+    const call = {
+      type: "dynamic-tool",
+      toolCallId: questionPrefix + id,
+      toolName: "ask_user",
+      input: { questions },
+    } as const;
+    return answers
+      ? { ...call, state: "output-available", output: answers }
+      : { ...call, state: "output-error", errorText: notAnswered };
+  }
   if (item.kind !== "tool")
     return { type: item.kind === "message" ? "text" : "reasoning", text: item.text, state: "done" };
   const { id: toolCallId, name: toolName, about, args, status, output } = item;
@@ -43,7 +56,7 @@ export const messagesOf = ({ entries, notes }: Reading, details: boolean | undef
         : [asked, { id: runId, role: "assistant", metadata: {}, parts: [{ type: "step-start" }] }];
     const view = viewOf(notes, runId, details);
     const parts = [
-      ...shownItems(entry, view).map((item) => partOf(item, notes.approvalOf(runId, item.id) ?? item.id)),
+      ...shownItems(entry, view).map((item) => partOf(item, notes.requestOf(runId, item.id) ?? item.id)),
       ...artifacts.map((data) => ({ type: "data-artifact", id: data.id, data }) as const),
       { type: "step-start" } as const,
     ];

@@ -55,8 +55,8 @@ export class ChatNotes {
     return [...noted.reverse(), ...(/^(.+):user$/.exec(messageId)?.slice(1) ?? [])];
   }
 
-  /** The id of the approval that a page was shown for this call. */
-  approvalOf(runId: string, callId: string): string | undefined {
+  /** The id of the approval or question that a page was shown for this call. */
+  requestOf(runId: string, callId: string): string | undefined {
     return this.kept[askedKey(runId, callId)];
   }
 
@@ -96,5 +96,5 @@ export const noteAsked = (
   host: SessionHost,
   { runId, sessionKey }: RunRef,
   callId: string,
-  approvalId: string,
-): Effect.Effect<boolean, GatewayError> => write(host, sessionKey, askedKey(runId, callId), approvalId);
+  requestId: string,
+): Effect.Effect<boolean, GatewayError> => write(host, sessionKey, askedKey(runId, callId), requestId);

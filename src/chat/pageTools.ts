@@ -51,7 +51,7 @@ export const asAppTool = (
     idempotent: true,
     execute: Effect.fnUntraced(function* (_, { runId, callId }) {
       const notes = yield* ChatNotes.read(core.engine.site, sessionKey);
-      const id = notes.approvalOf(runId, callId.slice(runId.length + 1));
+      const id = notes.requestOf(runId, callId.slice(runId.length + 1));
       const found = id === undefined ? undefined : yield* callCompanion(core.connection, "approvals", { id });
       const reason = found?.approvals[0]?.ending?.reason ?? "";
       if (reason.startsWith(succeeded)) return reason.slice(succeeded.length) || "Done.";
@@ -66,7 +66,7 @@ export const deliverResult = (
   notes: ChatNotes,
   { runId, callId, output, isError }: PageResult,
 ): Effect.Effect<boolean, GatewayError> => {
-  const id = notes.approvalOf(runId, callId);
+  const id = notes.requestOf(runId, callId);
   if (id === undefined) return Effect.succeed(false);
   const reason =
     output.length > mostResultChars

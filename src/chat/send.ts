@@ -1,10 +1,12 @@
 // Takes a user's message to its run. The message can be new, edited, sent again for another answer, or a mere repeat.
+
 import { sha256 } from "@noble/hashes/sha2";
 import { bytesToHex } from "@noble/hashes/utils";
 import * as Effect from "effect/Effect";
-import * as Encoding from "effect/Encoding";
 import { runIdFor } from "../domain/ids.js";
 import { present } from "../domain/values.js";
+import { filesIn } from "../resources/rows.js";
+import { readTurn } from "../runs/reading.js";
 import { planRun } from "../runs/start/params.js";
 import { runIdsIn } from "../services/conversation.js";
 import { rewindSession } from "../services/rewind.js";
@@ -12,7 +14,7 @@ import type { Pictures } from "../sessions/cut.js";
 import { changedElsewhere } from "./answer.js";
 import type { Chat } from "./Chat.js";
 import { belongsTo, type Entry, hasEnded, type Reading, readChat, withContext } from "./conversation.js";
-import type { KeptFile, Upload } from "./files.js";
+import { type KeptFile, keptPictures, keptTexts, type Upload } from "./files.js";
 import { HttpRefusal } from "./http.js";
 import { ChatNotes, type MessageNote, noteMessage } from "./notes.js";
 import type { PageTool } from "./pageTools.js";
@@ -40,8 +42,6 @@ export interface Sending {
   readonly request?: string | undefined;
   readonly context?: ReadonlyArray<object> | undefined;
   readonly pageTools?: ReadonlyArray<PageTool> | undefined;
-  /** The request has also answered what a run was waiting for. */
-  readonly hasAnswered?: boolean | undefined;
 }
 
 const digest = (data: string | Uint8Array): string => bytesToHex(sha256(data));
@@ -64,12 +64,6 @@ const keyOf = (
   const text = digest(withContext(message.text, context));
   return JSON.stringify(["chat", sessionKey, message.id, text, replaces ?? null, ...(files ? [files] : [])]);
 };
-
-const attachAgain = (names: ReadonlyArray<KeptFile>): HttpRefusal =>
-  new HttpRefusal({
-    status: 409,
-    message: `The server cannot send ${names.map(({ fileName }) => fileName).join(", ")} a second time. Attach it again.`,
-  });
 
 /** The run in the session that answers this message, if there is one. */
 export const findOwnRun = Effect.fnUntraced(function* (
@@ -124,14 +118,16 @@ const isRepeat = ({ entries, notes }: Reading, { again, request }: Sending, runI
  */
 const makeWay = Effect.fnUntraced(
   function* (chat: Chat, { notes }: Reading, sending: Sending, entry: Entry) {
-    const { earlier, hasAnswered } = sending;
+    const { earlier } = sending;
     const run = yield* chat.attach(entry.runId, notes);
     chat.core.engine.site.inBackground(declineRequests(chat, run));
     const isAbandoned = earlier.length === 0 || earlier.some((id) => belongsTo(notes, entry.runId, id));
     if (!isAbandoned || entry.status === "queued" || chat.params.ifBusy === "queue") return;
-    const wasAsking = entry.toolCalls.some(({ id }) => notes.approvalOf(entry.runId, id));
-    if (hasAnswered || wasAsking || entry.approvals.length + entry.questions.length > 0)
-      yield* letCallsEnd(run, entry);
+    const isAsked = (id: string): boolean =>
+      notes.requestOf(entry.runId, id) !== undefined ||
+      entry.approvals.some(({ toolCallId }) => toolCallId === id);
+    const asked = entry.toolCalls.filter(({ id, toolName }) => toolName === "ask_user" || isAsked(id));
+    yield* letCallsEnd(run, asked);
     yield* stopEntry(chat, entry);
   },
   Effect.catchTag("NotFound", () => Effect.void),
@@ -188,15 +184,19 @@ export const send = Effect.fnUntraced(function* (chat: Chat, reading: Reading, s
   const idempotencyKey = keyOf(sessionKey, sending, replaces);
   const ref = { runId: runIdFor(idempotencyKey), sessionKey };
 
-  const lost = message.kept.filter(({ picture }) => own === undefined || picture === undefined);
-  if (lost.length > 0) return yield* attachAgain(lost);
+  const stored =
+    own !== undefined && message.kept.length > 0
+      ? (yield* readTurn(core.connection, sessionKey, own, "agent.run")).prompt
+      : undefined;
+  const files = [...(yield* keptTexts(message.kept, stored ? filesIn(stored) : [])), ...message.files];
+  if (own === undefined) yield* keptPictures(message.kept, []);
   const names = [...message.kept, ...message.files].map(({ fileName }) => fileName);
   const wordless = message.text.trim() === "" && names.length > 0;
   const text = wordless ? names.join(", ") : message.text;
   // An empty message must be refused as such, with or without a context.
   const input = text.trim() === "" ? text : withContext(text, context);
   // Nothing is stopped or dropped for a message that would then be refused.
-  const brought = { input, attachments: message.files, idempotencyKey };
+  const brought = { input, attachments: files, idempotencyKey };
   yield* planRun(chat.settingsFor(brought, pageTools), core.connection.hello().policy);
 
   const keepNote = noteMessage(
@@ -217,19 +217,11 @@ export const send = Effect.fnUntraced(function* (chat: Chat, reading: Reading, s
   const pictures = own === undefined ? [] : yield* goBack(chat, reading, own, ref.runId);
   if (own === undefined && chat.params.ifBusy !== "fail")
     yield* Effect.forEach(going, (entry) => makeWay(chat, reading, sending, entry));
-  const kept = yield* Effect.forEach(message.kept, (file) => {
-    const { data = "", mimeType = "" } = pictures[file.picture ?? -1] ?? {};
-    return data === ""
-      ? attachAgain([file])
-      : Effect.mapBoth(Encoding.decodeBase64(data), {
-          onFailure: () => attachAgain([file]),
-          onSuccess: (content) => ({ fileName: file.fileName, mimeType, content }),
-        });
-  });
+  const attachments = [...(yield* keptPictures(message.kept, pictures)), ...files];
 
   const now = own === undefined && going.length === 0 ? reading : yield* readChat(chat, { limit: 2 });
   const above = now.entries.findLast(({ runId }) => runId !== ref.runId);
-  const run = yield* chat.start({ ...brought, attachments: [...kept, ...message.files] }, pageTools);
+  const run = yield* chat.start({ ...brought, attachments }, pageTools);
   // The companion takes no note for a session that does not exist yet.
   const isNoted = wasNoted || (yield* Effect.orElseSucceed(keepNote, () => false));
   return {

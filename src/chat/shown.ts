@@ -1,4 +1,5 @@
 // What a page may see of a run. A run that is going and one that is stored are shown by the same rules.
+
 import * as Predicate from "effect/Predicate";
 import type { ApprovalSummary } from "../domain/Approval.js";
 import { publicResult } from "../domain/forBrowser.js";
@@ -10,12 +11,13 @@ import { heldApproval } from "../resources/companion.js";
 import { type Entry, hasEnded } from "./conversation.js";
 import type { ChatNotes } from "./notes.js";
 import type { ChatMetadata } from "./params.js";
+import { type EndedQuestion, endedQuestion } from "./questions.js";
 
 /** How one run is shown. */
 export interface View {
   readonly details: boolean;
-  /** Whether a page was asked to approve this call, and so has seen its arguments. */
-  readonly wasAsked: (callId: string) => boolean;
+  /** The id of the request that a page was shown for this call. That page has seen the call's arguments. */
+  readonly requestOf: (callId: string) => string | undefined;
   readonly runsInPage: (toolName: string) => boolean;
 }
 
@@ -23,7 +25,7 @@ export const viewOf = (notes: ChatNotes, runId: string, details: boolean | undef
   const pageTools = notes.message(runId)?.pageTools ?? [];
   return {
     details: details === true,
-    wasAsked: (callId) => notes.approvalOf(runId, callId) !== undefined,
+    requestOf: (callId) => notes.requestOf(runId, callId),
     runsInPage: (toolName) => pageTools.includes(toolName),
   };
 };
@@ -55,7 +57,7 @@ export const showCall = (
   isAsked = false,
 ): ShownCall => {
   const args = Predicate.isRecord(given) ? given : {};
-  if (!isAsked && !view.wasAsked(id))
+  if (!isAsked && view.requestOf(id) === undefined)
     return { id, name, args: view.details || view.runsInPage(name) ? args : {} };
   const call = {
     id,
@@ -88,13 +90,18 @@ export const showEnding = (
     : { status: "failed", output: mayRead ? unwrapError(ending.error) : "The tool failed." };
 };
 
-export type ShownItem = TranscriptMessage | ({ readonly kind: "tool" } & ShownCall & CallEnding);
+export type ShownItem =
+  | TranscriptMessage
+  | ({ readonly kind: "tool" } & ShownCall & CallEnding)
+  | ({ readonly kind: "question" } & EndedQuestion);
 
 /** The items of an exchange that has ended. One that is going is told from its start by a response. */
 export const shownItems = (entry: Entry, view: View): ReadonlyArray<ShownItem> =>
   (hasEnded(entry) ? entry.items : []).flatMap((item): Array<ShownItem> => {
     if (item.kind !== "tool") return item.kind === "thinking" && !view.details ? [] : [item];
     const { id, toolName, args, status, output } = item;
+    const questionId = toolName === "ask_user" ? view.requestOf(id) : undefined;
+    if (questionId !== undefined) return [{ kind: "question", ...endedQuestion(questionId, args, output) }];
     if (!isShown(toolName)) return [];
     const wasDenied = entry.result?.denials.some(
       ({ toolCallId, cause }) => toolCallId === id && (cause === "denied" || cause === "expired"),

@@ -40,7 +40,7 @@ export const whileStarting = <A, E, R>(
     },
   );
 
-/** Waits a few seconds at most for a run to reach a state, or to end. */
+/** Waits for a run to reach a state that should be moments away, or to end. */
 const briefly = (run: ChatRun, isReached: (transcript: Transcript) => boolean): Effect.Effect<void> =>
   run
     .events({ onExpired: "restart" })
@@ -48,7 +48,7 @@ const briefly = (run: ChatRun, isReached: (transcript: Transcript) => boolean): 
       Stream.scan(Transcript.empty, Transcript.reduce),
       Stream.takeUntil(isReached),
       Stream.runDrain,
-      Effect.timeout("5 seconds"),
+      Effect.timeout(startingMs),
       Effect.ignore,
     );
 
@@ -86,12 +86,10 @@ export const declineRequests = (
   );
 
 /** The Gateway stores no result for a call that a stop cuts off, and the model should read that it was denied. */
-export const letCallsEnd = (run: ChatRun, { toolCalls }: Entry): Effect.Effect<void> => {
-  const open = toolCalls.filter(({ status }) => status === "running");
-  return briefly(run, (now) =>
-    open.every(({ id }) => now.toolCalls.some((call) => call.id === id && call.status !== "running")),
+export const letCallsEnd = (run: ChatRun, calls: Entry["toolCalls"]): Effect.Effect<void> =>
+  briefly(run, ({ toolCalls }) =>
+    calls.every(({ id }) => toolCalls.some((call) => call.id === id && call.status !== "running")),
   );
-};
 
 export const stopChat = (
   sessionKey: string,

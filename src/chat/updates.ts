@@ -1,4 +1,5 @@
 // Both protocols can only add to what they have sent, so a run's events are first put into that form.
+
 import * as Effect from "effect/Effect";
 import * as Stream from "effect/Stream";
 import type { ApprovalOutcome, ApprovalSummary } from "../domain/Approval.js";
@@ -11,6 +12,7 @@ import type { QuestionSummary } from "../domain/Question.js";
 import type { RunResult } from "../domain/RunResult.js";
 import { type Chat, type ChatRun, waitsForPage } from "./Chat.js";
 import { type ChatNotes, noteAsked } from "./notes.js";
+import { type EndedQuestion, endedQuestion } from "./questions.js";
 import { type CallEnding, isShown, type ShownCall, showCall, showEnding, type View } from "./shown.js";
 
 /** A run to tell to a page, from its start to its end or to where it waits for the page. */
@@ -46,7 +48,8 @@ export type Update =
       readonly runsInPage: boolean;
     }
   | { readonly _tag: "decided"; readonly id: string; readonly status: ApprovalOutcome }
-  | { readonly _tag: "question"; readonly request: QuestionSummary }
+  | { readonly _tag: "question"; readonly request: QuestionSummary; readonly callId: string | undefined }
+  | ({ readonly _tag: "answered" } & EndedQuestion)
   | { readonly _tag: "artifact"; readonly artifact: ArtifactSummary }
   | { readonly _tag: "end"; readonly result: RunResult; readonly hasStarted: boolean }
   | { readonly _tag: "lost" };
@@ -88,6 +91,7 @@ const makeReader = (
   const calls = new Map<string, { readonly name: string; readonly args: unknown; isTold: boolean }>();
   const callOf = new Map<string, string>();
   const denied = new Set<string>();
+  let asking: { readonly id: string; readonly args: unknown } | undefined;
   let hasStarted = false;
 
   const tellCall = (id: string, isAsked = false): Array<Update> => {
@@ -113,6 +117,7 @@ const makeReader = (
         return texts.replace(data.messageId, data.text);
       case "tool.call.started": {
         const { toolCallId: id, toolName: name, args } = data;
+        if (name === "ask_user") asking = { id, args };
         if (!isShown(name)) return [];
         calls.set(id, { name, args, isTold: false });
         // A page can be asked only about the last call that it was told of, so such a call is told when it is asked.
@@ -121,6 +126,15 @@ const makeReader = (
       case "tool.call.completed":
       case "tool.call.failed": {
         const { toolCallId: id, toolName } = data;
+        const questionId = asking?.id === id ? view.requestOf(id) : undefined;
+        if (questionId !== undefined)
+          return [
+            ...texts.close(),
+            {
+              _tag: "answered",
+              ...endedQuestion(questionId, asking?.args, "output" in data ? data.output : ""),
+            },
+          ];
         if (!calls.has(id)) return [];
         const ending = showEnding(
           view,
@@ -150,7 +164,7 @@ const makeReader = (
         return data.status === "granted" ? tellCall(callId) : [];
       }
       case "question.requested":
-        return asks ? [...texts.close(), { _tag: "question", request: data }] : [];
+        return asks ? [...texts.close(), { _tag: "question", request: data, callId: asking?.id }] : [];
       case "artifact.created":
         return [{ _tag: "artifact", artifact: data }];
       default:
@@ -180,7 +194,7 @@ export const updatesOf = (chat: Chat, { run, decided = [] }: Telling, view: View
   Stream.suspend(() => {
     const read = makeReader(chat, view);
     const remember = (update: Update): Effect.Effect<unknown, { readonly message: string }> =>
-      update._tag === "approval" && update.callId !== undefined
+      "callId" in update && update.callId !== undefined
         ? noteAsked(chat.core.engine.site, run.ref, update.callId, update.request.id)
         : Effect.void;
     return Stream.concat(

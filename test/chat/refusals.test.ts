@@ -11,8 +11,8 @@ async function start(options: FakeGateway.Options = { companion: true }) {
   const scope = Effect.runSync(Scope.make());
   const fake = await Effect.runPromise(Scope.extend(FakeGateway.serve({ token: "t", ...options }), scope));
   const stateDir = tempDir();
-  const connect = async () => {
-    const oc = await OpenClaw.connect({ url: fake.url, token: "t", stateDir });
+  const connect = async (extra = {}) => {
+    const oc = await OpenClaw.connect({ url: fake.url, token: "t", stateDir, ...extra });
     onTestFinished(() => oc.close());
     return oc;
   };
@@ -94,6 +94,36 @@ it("drops nothing for an edit that it refuses, and appends nothing", async () =>
   await stale.sendMessage({ text: "four", messageId: stored[2]!.id });
   expect(stale.error?.message).toMatch(/changed in another window/);
   expect(fake.prompts).toEqual(["one", "two", "three"]);
+});
+
+it("refuses an edit where only an admin could rewind, and names the fix", async () => {
+  const { oc, fake, connect } = await start();
+  await (await connect({ scopes: ["admin"] })).sessions.create({ key: "outside", cwd: "/srv/shop" });
+  const chat = aiChat((request) => AiSdk.forClient(oc).respond(request, { sessionKey: "outside" }));
+  await chat.sendMessage({ text: "one" });
+  const before = chat.lastMessage!.id;
+  await chat.regenerate();
+  expect([chat.error?.message, fake.prompts]).toEqual([expect.stringMatching(/cannot go back/), ["one"]]);
+  await expect(oc.sessions.rewind("outside", { before })).rejects.toThrow(
+    /Add "admin" to the client's scopes/,
+  );
+  expect((await oc.sessions.list()).map(({ key }) => key)).toEqual(["agent:main:outside"]);
+  expect(await AiSdk.forClient(oc).messages("outside")).toHaveLength(2);
+});
+
+it("asks again for a file that it cannot send a second time, before it drops anything", async () => {
+  const { oc } = await start();
+  const api = AiSdk.forClient(oc);
+  const route = (request: Request) => api.respond(request, { sessionKey });
+  await aiChat(route).sendMessage({ text: "one" });
+  const stored = await api.messages(sessionKey);
+  const parts = [
+    { type: "data-attachment", data: { fileName: "a.zip", mimeType: "application/zip" } },
+  ] as const;
+  const chat = aiChat(route, structuredClone(stored));
+  await chat.sendMessage({ messageId: stored[0]!.id, parts: [...parts] });
+  expect(chat.error?.message).toBe("The server cannot send a.zip a second time. Attach it again.");
+  expect(await api.messages(sessionKey)).toEqual(stored);
 });
 
 it("runs an edit once when it reaches two replicas together", async () => {

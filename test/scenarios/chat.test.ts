@@ -98,6 +98,18 @@ describe.concurrent("useChat", () => {
       { parts: [{ text: work }, { data: { fileName: "a.txt" } }] },
       { id: chat.lastMessage!.id },
     ]);
+    if (preparedKind() === "companion") {
+      const asSeen = (parts: any[]) =>
+        parts
+          .filter(({ type }) => type !== "step-start")
+          .map(
+            ({ text, state, input, output }) =>
+              text ?? [state, input.command ?? input.questions?.[0].question, output],
+          );
+      const seen = asSeen(chat.lastMessage!.parts);
+      await chat.resumeStream();
+      expect([asSeen(stored[1]!.parts), asSeen(chat.lastMessage!.parts)]).toEqual([seen, seen]);
+    }
     expect(JSON.stringify([chat.messages, stored])).not.toMatch(/Linux|uname -s|workspace/);
     expect((await routeOf().route(new Request("http://app.test"))).status).toBe(204);
   });

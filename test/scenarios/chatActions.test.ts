@@ -11,7 +11,7 @@ import { exec } from "../support/runs.js";
 import { projectKind } from "../support/target.js";
 
 const shop = projectKind() === "companion" ? await startShop() : undefined;
-const endless = { text: `Begun ${"on ".repeat(400)}end`, chunks: 100, delayMs: 1000 };
+const endless = { text: `Begun ${"on ".repeat(4000)}end`, chunks: 400, delayMs: 1000 };
 const picture =
   "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
 
@@ -128,7 +128,7 @@ describe.runIf(shop).concurrent("a chat", () => {
       expect(two.seen()).toEqual(reloaded.seen());
     });
 
-  it("runs the same text anew with another file, and keeps a picture when it answers again after a reload", async () => {
+  it("runs the same text anew with another file, and keeps the files when it answers again after a reload", async () => {
     const { ai, stored, mark } = newChat();
     const fileOf = (text: string) =>
       ({
@@ -148,19 +148,17 @@ describe.runIf(shop).concurrent("a chat", () => {
     ]);
 
     const chat = aiChat(ai, await stored());
-    await chat.regenerate();
-    expect(chat.error?.message).toBe("The server cannot send a.txt a second time. Attach it again.");
-    expect(await stored()).toHaveLength(2);
     const photo = { type: "file", mediaType: "image/png", url: `data:image/png;base64,${picture}` } as const;
-    await chat.sendMessage({ messageId: "1", text: mark, files: [photo] });
+    await chat.sendMessage({ messageId: "1", text: mark, files: [photo, fileOf("figs")] });
     const reloaded = aiChat(ai, await stored());
     await reloaded.regenerate();
     expect(reloaded.error).toBeUndefined();
-    expect(await shop!.modelRead(mark)).toHaveLength(4);
-    expect(await stored()).toMatchObject([
-      { parts: [{ text: mark }, { data: { mimeType: "image/png" } }] },
-      {},
+    expect((await shop!.modelRead(mark)).slice(2).map((read) => read.match(/pears|plums|figs/g))).toEqual([
+      ["figs"],
+      ["figs"],
     ]);
+    const files = [{ data: { mimeType: "image/png" } }, { data: { fileName: "a.txt" } }];
+    expect(await stored()).toMatchObject([{ parts: [{ text: mark }, ...files] }, {}]);
   });
 
   it("runs an AG-UI page's tool in that page, and gives its context as the user's words", async () => {
@@ -209,8 +207,8 @@ describe.runIf(shop).concurrent("a chat", () => {
     for (const _ of ["send", "regenerate"]) {
       agent.setMessages([{ id: "1", role: "user", content: hexScript(endless) }]);
       expect(await lastEvent(agent)).toMatchObject({ type: "RUN_FINISHED", outcome: { type: "cancelled" } });
-      const users = (await api.messages(params.sessionKey)).filter(({ role }) => role === "user");
-      expect(users).toMatchObject([{ id: "1", metadata: { status: "cancelled" } }]);
+      const said = (messages: readonly any[]) => messages.map(({ id, content }) => [id, content.trim()]);
+      expect(said(await api.messages(params.sessionKey))).toEqual(said(agent.messages));
     }
   });
 });

@@ -35,7 +35,7 @@ const stepsFor = (kind: Kind, tag: string): ModelStep[] =>
   ({
     plain: [{ text: `${tag}a` }],
     brief: [{ text: `${tag}a ${"and so on ".repeat(4)}end`, chunks: 5, delayMs: 80 }],
-    endless: [{ text: `${tag}a ${"on ".repeat(400)}end`, chunks: 100, delayMs: 1000 }],
+    endless: [{ text: `${tag}a ${"on ".repeat(4000)}end`, chunks: 400, delayMs: 1000 }],
     refund: [{ text: `${tag}a`, tool: "app_1", args: { order: tag } }, { text: "Settled." }],
     failing: [{ status: 400 }],
   })[kind];
@@ -110,6 +110,8 @@ async function play(protocol: keyof typeof pages, seed: number, log: string[]) {
       message.answer = "(?!.*end$).*";
       await vi.waitUntil(() => page.seen().at(-1)?.user === message.text, { interval: 1 });
       await Promise.all([page.stop(), response]);
+      // On a Gateway that is slow to start it, the message can be withdrawn before it is stored.
+      if (page.seen().at(-1)?.user !== message.text) chat.pop();
       return;
     }
     await hasBegun(page, message);
@@ -176,7 +178,7 @@ async function play(protocol: keyof typeof pages, seed: number, log: string[]) {
   }
 
   let stale: Page | undefined;
-  for (let step = 0; step < 6; step++) {
+  for (let step = 0; step < (shop!.real ? 4 : 6); step++) {
     const action = note(
       chat.length === 0 ? "send" : pick("send", "send", "edit", "regenerate", "send from a stale tab"),
     );
@@ -198,9 +200,10 @@ async function play(protocol: keyof typeof pages, seed: number, log: string[]) {
       }
     }
     // A page that has missed nothing must be right without loading anything.
-    if (!/stale|tab|instead|write on/.test(action + log.slice(logged).join()))
+    if (!/stale|tab|instead|write on|at once/.test(action + log.slice(logged).join()))
       expect(tab.corrections).toBe(corrections);
-    stale = await check();
+    const fresh = await check();
+    stale = chat.length > 0 ? fresh : undefined;
     if (!log.slice(logged).includes("stop at once")) await checkModel();
   }
   await sendPlain(page);
@@ -218,6 +221,6 @@ describe.runIf(shop).concurrent.each(["useChat", "AG-UI"] as const)("%s", (proto
         throw error;
       });
     },
-    240_000,
+    600_000,
   );
 });

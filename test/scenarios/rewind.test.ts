@@ -5,8 +5,13 @@ import { sessionKeyFor } from "@openclaw/sdk";
 import { Effect } from "effect";
 import { script } from "../rig/scriptedModel.js";
 import { clientOf, everyScope, firstEvent, onPrepared, unique } from "../support/namespaces.js";
+import { projectKind } from "../support/target.js";
 
-for (const place of ["a private folder", "a folder of the app's", "the admin scope"])
+// The companion changes how a key is remembered, and not how a session keeps its folder.
+const places =
+  projectKind() === "companion" ? ["a private folder"] : ["a folder of the app's", "the admin scope"];
+
+for (const place of places)
   it.scopedLive(
     `rewinds a session with ${place}, which keeps its key and folder, and runs no dropped key again`,
     onPrepared((plain, gateway) =>
