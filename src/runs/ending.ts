@@ -10,6 +10,7 @@ import type { RunResult, Usage } from "../domain/RunResult.js";
 import { present } from "../domain/values.js";
 import { noRun } from "../gateway/notFound.js";
 import { listArtifacts } from "../resources/artifacts.js";
+import type { History } from "../resources/history.js";
 import { hasProcesses } from "../resources/processes.js";
 import { deliversFiles, textOf } from "../resources/rows.js";
 import { hasTasks } from "../resources/tasks.js";
@@ -104,8 +105,12 @@ const withOwnCause = (
 };
 
 /** Without its note, a later reader judges the run by its rows alone. That must not hold this caller up, or fail it. */
-export const keepNotes = (run: ActiveRun, notes: RunNotes): Effect.Effect<RunNotes | undefined> =>
-  writeNotes(run.site, run.ref, notes).pipe(
+export const keepNotes = (
+  run: ActiveRun,
+  notes: RunNotes,
+  known?: Pick<History, "info" | "sessionId">,
+): Effect.Effect<RunNotes | undefined> =>
+  writeNotes(run.site, run.ref, notes, "agent.run", known).pipe(
     Effect.timeout("4 seconds"),
     Effect.tapError(({ message }) =>
       Effect.logDebug(run.redact(`The note of the run ${run.ref.runId} was not stored. ${message}`)),

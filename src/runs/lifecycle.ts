@@ -82,7 +82,9 @@ export const driveNew = Effect.fnUntraced(function* (
   yield* enforceTimeout(run, plan.timeoutMs);
   yield* Effect.forkScoped(tellIfWaitingForSlot(run));
   const rules = rulesOf(plan);
-  const noting = rules && (yield* Effect.forkScoped(keepNotes(run, { rules })));
+  // A session that was made for this run has no notes yet.
+  const fresh = plan.sessionKey === undefined ? { info: {}, sessionId: run.subject.sessionId } : undefined;
+  const noting = rules && (yield* Effect.forkScoped(keepNotes(run, { rules }, fresh)));
   const end = yield* followRun(start.watch, plan, { at: start.at, rules });
   if (noting) yield* noting;
   const conclusion = yield* conclude(run, plan, end);

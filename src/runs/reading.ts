@@ -59,12 +59,16 @@ export const readKept = (
     ),
   );
 
-/** Stores a note with the companion, or else in the session's label. Gives what then stands: the first ending wins. */
+/**
+ * Stores a note with the companion, or else in the session's label. Gives what then stands: the first ending wins.
+ * A caller that knows the session's id and label passes them as `known`, which saves reading them.
+ */
 export const writeNotes = Effect.fnUntraced(function* (
   { connection, capabilities }: SessionHost,
   { runId, sessionKey }: RunRef,
   notes: RunNotes,
   scope: AppScope = "agent.run",
+  known?: Pick<History, "info" | "sessionId">,
 ): Effect.fn.Return<RunNotes, GatewayError> {
   if ((yield* capabilities(scope)).companion) {
     const [key, text] = [companionKey(runId, notes), forCompanion(notes)];
@@ -76,7 +80,7 @@ export const writeNotes = Effect.fnUntraced(function* (
     );
     return ending === text ? notes : notesOf(runId, { [key]: ending }, undefined);
   }
-  const { info, sessionId } = yield* readState(connection, sessionKey, scope);
+  const { info, sessionId } = known ?? (yield* readState(connection, sessionKey, scope));
   const earlier = notesOf(runId, {}, info.autoLabel);
   if (earlier.ending) return earlier;
   const autoLabel = labelWith(info.autoLabel, runId, notes);
