@@ -98,6 +98,7 @@ export const setup = (options: SetupOptions): Effect.Effect<number, Error> =>
     const steps = [
       `copy the companion to ${folder}`,
       ...changes.map(describeChange),
+      "store the text of the apps' sessions as typed, even `password=…`. Known formats of keys stay masked",
       "reload the Gateway's plugins, which stops the runs that an older companion holds",
     ];
     const mayInstall = isCurrent || (yield* ask("This will:", steps, options.yes));
