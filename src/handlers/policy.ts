@@ -15,6 +15,8 @@ export interface ApprovalRules {
   /** The first words of a simple command. A command line is allowed only if every command in it is. */
   readonly allowCommandPrefixes?: ReadonlyArray<string> | undefined;
   readonly denyCommandPrefixes?: ReadonlyArray<string> | undefined;
+  /** Allows every command that will run in a sandbox, whatever it says. It allows no other command, and no other tool. */
+  readonly allowSandboxed?: boolean | undefined;
   /** Tool names. `exec` stands for every shell command. */
   readonly allowTools?: ReadonlyArray<string> | undefined;
   readonly denyTools?: ReadonlyArray<string> | undefined;
@@ -38,6 +40,7 @@ const decodeRules = decodeInput(
     denyCommands: names,
     allowCommandPrefixes: prefixes,
     denyCommandPrefixes: prefixes,
+    allowSandboxed: Schema.optional(Schema.Boolean),
     allowTools: names,
     denyTools: names,
     allowKinds: kinds,
@@ -98,6 +101,7 @@ export const compileRules = (
       if (!altered && rules.allowCommands?.some((rule) => evenSpaces(rule) === evenSpaces(command ?? "")))
         return { _tag: "allow" };
       if (doubt) return doubt;
+      if (rules.allowSandboxed && request.sandboxed) return { _tag: "allow" };
       if (covers("allow", request, undefined)) return { _tag: "allow" };
       if (reading && allowed.length > 0 && !altered)
         return allowedParts(reading, allowed, request, !names("deny", "write"));
