@@ -1,4 +1,4 @@
-// Has an agent fix something in a fresh worktree, prints the patch, and leaves nothing behind.
+// Has an agent fix something in a sandboxed worktree, prints the patch, and leaves nothing behind.
 // Each decision goes to the audit trail. The Gateway needs the companion: `npx openclaw-sdk setup`.
 // Usage: ci-job.ts <repository on the Gateway's host> [task] > fix.patch 2> audit.log
 import { ApprovalHandler, Environment, Runs } from "@openclaw/sdk";
@@ -16,7 +16,7 @@ const program = Effect.gen(function* () {
   const runs = yield* Runs;
   const run = yield* runs.create({
     input,
-    environment: Environment.worktree({ cwd }),
+    environment: Environment.worktree({ cwd, sandbox: true }),
     retain: "never",
     timeout: "20 minutes",
   });
@@ -24,8 +24,9 @@ const program = Effect.gen(function* () {
     if (type === "approval.requested") return Console.error(`asked: ${data.summary}`);
     return type === "approval.resolved" ? Console.error(`${data.status}: ${data.reason ?? ""}`) : Effect.void;
   });
-  const { output, warnings = [] } = yield* run.result();
-  yield* Console.error([output.text, ...warnings].join("\n"));
+  const { output, denials, warnings = [] } = yield* run.result();
+  const blocked = denials.flatMap(({ host }) => (host ? [`blocked: ${host}`] : []));
+  yield* Console.error([output.text, ...blocked, ...warnings].join("\n"));
 
   const patch = (yield* run.artifacts.list()).find(({ type }) => type === "patch");
   if (patch) process.stdout.write((yield* patch.download()).bytes);
@@ -40,19 +41,8 @@ const agent = [
   Step.say("The sum subtracted. It adds now, and the tests pass."),
 ];
 
-const policy = ApprovalHandler.policy({
-  allowCommandPrefixes: [
-    "npm test",
-    "node --test",
-    "git status",
-    "git diff",
-    "ls",
-    "cat",
-    "grep",
-    "head",
-    "tail",
-  ],
-});
+// The sandbox keeps each command in the worktree and off the network, so the agent may run whatever it likes.
+const policy = ApprovalHandler.policy({ allowSandboxed: true });
 
 program.pipe(
   Effect.scoped,
