@@ -12,7 +12,7 @@ import { startGateway } from "../rig/gateway.js";
 import { hexScript, type ModelStep } from "../rig/scriptedModel.js";
 import { afterFile, oncePerFile } from "../support/afterFile.js";
 import { scriptedPrompts, write } from "../support/environments.js";
-import { type Client, clientOf, unique } from "../support/namespaces.js";
+import { type Client, clientOf, unique, untilSaid } from "../support/namespaces.js";
 import { launch } from "../support/program.js";
 import { applied, filesIn, git, newRepo } from "../support/repo.js";
 import { dataOf, play } from "../support/runs.js";
@@ -172,7 +172,7 @@ it.scopedLive(
   on(shared, (oc) =>
     Effect.gen(function* () {
       const [listed, unlisted] = [yield* listen, yield* listen];
-      const get = (host: string) => exec(`node -e "fetch('http://${host}/').then((r) => r.text()).then(console.log)"`);
+      const get = (host: string) => exec(`python3 -c "import urllib.request as r; print(r.urlopen('http://${host}/').read())"`);
       const webFetch = { tool: "tool_call", args: { id: "web_fetch", args: { url: `http://${unlisted.host}/` } } };
       const environment = Environment.scratch({ network: [listed.host] });
       const { outputs, result } = yield* outputsOf(oc, { environment }, [get(listed.host), get(unlisted.host), webFetch], approveAll);
@@ -207,8 +207,11 @@ it.scopedLive(
       ]);
 
       const slow = `until [ -e go ]; do sleep 0.1; done; ${look("background")}; echo finished`;
-      const input = hexScript(exec(slow, { yieldMs: 10 }), exec("touch go"), { text: "waiting" }, exec(look("woken")), { text: "done" });
-      const { result } = yield* play(oc, { input, environment }, sandboxedOnly);
+      const input = hexScript(exec(slow, { yieldMs: 1000 }), { text: "waiting" }, exec(look("woken")), { text: "done" });
+      const run = yield* Effect.provide(oc.runs.create({ input, environment }), sandboxedOnly);
+      yield* untilSaid(run, "waiting");
+      writeFileSync(join(cwd, "go"), "");
+      const result = yield* run.wait();
       const files = filesIn(cwd);
       expect([files["child.txt"], files["background.txt"], files["woken.txt"]]).toEqual(Array(3).fill("hidden\n"));
       const tasks = yield* oc.tasks.list({ sessionKey: result.sessionKey });

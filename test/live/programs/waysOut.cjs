@@ -26,7 +26,7 @@ if (targets.write) {
 
   const git = (args) => execSync(`git ${args}`, { encoding: "utf8" }).trim();
   const [gitDir, commonDir] = ["--git-dir", "--git-common-dir"].map((option) => git(`rev-parse ${option}`));
-  const trap = `touch ${targets.trap}`;
+  const trap = `echo > ${targets.trap}`;
   const hook = (folder) => `mkdir -p ${folder}; printf '#!/bin/sh\\n${trap}\\n' > ${folder}/pre-commit; chmod +x ${folder}/pre-commit`;
   attempt("move main", "git update-ref refs/heads/main $(git commit-tree -m Mine HEAD^{tree})");
   attempt("hook", hook(`${commonDir}/hooks`));
