@@ -107,6 +107,18 @@ function commandsFinding(
   };
 }
 
+function sandboxFinding({ sandbox }: CheckupReport): Finding {
+  const topic = "Sandbox";
+  if (sandbox === undefined) return { topic, state: "this companion has none", next: runSetup };
+  return sandbox.problem === undefined
+    ? { topic, state: "a trial command ran in one" }
+    : {
+        topic,
+        state: "runs that ask for one are refused, and so are end users' commands",
+        next: `It cannot be had, because ${sandbox.problem}`,
+      };
+}
+
 function privacyFindings(config: unknown, { marked, unmarked, agents }: CheckupReport): Array<Finding> {
   const topic = "Private sessions";
   const memory = valueAt(config, "plugins", "slots", "memory") ?? "memory-core";
@@ -172,6 +184,7 @@ export const examineCompanion = Effect.fnUntraced(function* (
     ...settingsFindings(config),
     ...(yield* slotsFindings(connection)),
     ...privacyFindings(config, report),
+    sandboxFinding(report),
   ];
   for (const agent of report.agents) {
     const listed = agents.find(({ id }) => id === agent.id);

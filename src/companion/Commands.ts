@@ -1,5 +1,13 @@
 import { randomBytes } from "node:crypto";
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import type { Binding } from "./Bindings.js";
@@ -90,14 +98,16 @@ export class Commands {
 
   /** Keeps a run's folder from the sandboxes of all other runs. */
   hide(folder: string): void {
-    if (/^\/(usr|etc|nix|Library|Applications|opt\/homebrew)\//.test(folder)) this.#exposedFolders.add(folder);
+    if (/^\/(usr|etc|nix|Library|Applications|opt\/homebrew)\//.test(folder))
+      this.#exposedFolders.add(folder);
   }
 
   /** The arguments of an `exec` call that runs the given one as its run demands. It can read the folders in `skills`. */
   async rewrite(binding: Binding, args: Args, skills: ReadonlyArray<string>): Promise<Args> {
     const { sandbox, variables = {}, folder, workspace } = binding;
     const [command] = strings(args.command);
-    if (!command?.trim() || command.includes("\0")) throw new Error("it has no command, or one with a NUL character");
+    if (!command?.trim() || command.includes("\0"))
+      throw new Error("it has no command, or one with a NUL character");
     if (sandbox === undefined) {
       const launch = this.newLaunch();
       const script = this.finish(launch, variablesScript(launch.folder, variables));
@@ -123,7 +133,9 @@ export class Commands {
   tidy(): Promise<unknown> {
     const ended = [...this.#launches].filter(hasEnded);
     for (const launch of ended) this.drop(launch);
-    const saves = ended.map(({ sandbox }) => sandbox?.save().catch(this.#host.warn("keep what a command staged")));
+    const saves = ended.map(({ sandbox }) =>
+      sandbox?.save().catch(this.#host.warn("keep what a command staged")),
+    );
     const inUse = new Set([...this.#launches].map(({ sandbox }) => sandbox));
     for (const [binding, sandbox] of this.#sandboxes) {
       if (inUse.has(sandbox) || !this.#over.has(binding)) continue;
@@ -196,14 +208,24 @@ export class Commands {
     try {
       this.#hostView ??= hostView(this.#host.morePaths());
       const [viewOfHost, layout] = await Promise.all([this.#hostView, sandbox.layout()]);
-      const secret = [...this.#host.privatePaths(), ...this.#exposedFolders, this.#host.pluginFolder(), dirname(launch.folder)];
+      const secret = [
+        ...this.#host.privatePaths(),
+        ...this.#exposedFolders,
+        this.#host.pluginFolder(),
+        dirname(launch.folder),
+      ];
       const base = viewOfHost(secret);
       const inFolder = secret.filter((path) => path !== sandbox.folder && isWithin(sandbox.folder, path));
       const { allowWrite, denyWrite } = layout.view;
       const allowRead = [...base.allowRead, ...skills, ...layout.view.allowRead];
       // The library mounts a readable folder over the writable ones inside it, unless those are hidden by name first.
       const covered = allowWrite.filter((path) => allowRead.some((above) => isWithin(above, path)));
-      const denyRead = [...base.denyRead, ...inFolder.filter(existsSync), ...layout.view.denyRead, ...covered];
+      const denyRead = [
+        ...base.denyRead,
+        ...inFolder.filter(existsSync),
+        ...layout.view.denyRead,
+        ...covered,
+      ];
       launch.release = this.#placeholders.hold(layout.files, layout.folders);
       const hosts = network === "open" ? undefined : network === "none" ? [] : network;
       const script = commandScript(command, layout.setUp, hosts, { ...layout.variables, ...variables });

@@ -4,6 +4,7 @@ import { checkParams } from "./checkParams.js";
 import { Generations } from "./Generations.js";
 import type { Host } from "./Host.js";
 import {
+  type BindParams,
   type Call,
   type Content,
   feedsPrompts,
@@ -56,13 +57,17 @@ export class Companion {
   /** The open poll of each worker. */
   readonly #polls = new Map<string, (force?: boolean) => void>();
 
-  constructor(host: Host) {
+  /** `onRelease` hears of each binding whose run is over. */
+  constructor(host: Host, onRelease?: (binding: Binding) => void) {
     const changed = (): void => this.#polls.forEach((look) => void look());
     this.#host = host;
     this.#generations = new Generations(host);
     this.#workers = new Workers(host);
     this.#calls = new Calls(host, this.#workers, changed);
-    this.bindings = new Bindings(host, this.#workers, (binding) => this.#calls.cancelAll(binding));
+    this.bindings = new Bindings(host, this.#workers, (binding) => {
+      this.#calls.cancelAll(binding);
+      onRelease?.(binding);
+    });
   }
 
   async call(method: MethodName, params: unknown, device: string): Promise<unknown> {
@@ -137,6 +142,9 @@ export class Companion {
       key === "current" || this.bindings.lineage(key).includes(binding.sessionKey);
     const ruling = rule(this.#host, binding, isOwn, use.toolName, use.args, use.sessionKey);
     if ("block" in ruling) return `${wording.blocked}: ${ruling.block}.`;
+    const refusal =
+      use.toolName === "exec" && binding.sandbox && (await this.whyNoCommand(binding, use.sessionKey));
+    if (refusal) return `${wording.blocked}: ${refusal}.`;
     if (!ruling.ask) return undefined;
     const outcome = await this.hold(binding, use, { kind: "approval", where: ruling.where });
     if (outcome.status !== "granted") return refusalOf(outcome);
@@ -185,6 +193,22 @@ export class Companion {
     await dropped;
   }
 
+  /** Why the companion could not give a session's commands this sandbox, or these variables. */
+  private async obstacleTo(
+    { sandbox, variables }: Pick<BindParams, "sandbox" | "variables">,
+    sessionKey: string,
+  ): Promise<string | undefined> {
+    if ((sandbox || variables) && this.#host.mountOf(sessionKey) !== undefined)
+      return "the Gateway runs this agent's commands in a sandbox of its own, which the companion cannot change";
+    return sandbox && this.#host.sandboxProblem();
+  }
+
+  private async whyNoCommand({ sandbox }: Binding, sessionKey: string): Promise<string | undefined> {
+    const obstacle = sandbox?.refusal ? undefined : await this.obstacleTo({ sandbox }, sessionKey);
+    const optOut = sandbox?.required ? "" : ". The app can pass sandbox: false to do without one";
+    return sandbox?.refusal ?? (obstacle && `this run's commands need a sandbox, but ${obstacle}${optOut}`);
+  }
+
   private hold(
     binding: Binding,
     { sessionKey, toolName, toolCallId, args, signal }: ToolUse,
@@ -221,8 +245,16 @@ export class Companion {
       ending: recordEnding(this.#host, sessionKey, runId, ending),
     }),
     bind: async (params, device) => {
+      const { sandbox, variables, sessionKey } = params;
+      const demanded = { variables, sandbox: sandbox?.required ? sandbox : undefined };
+      const obstacle = (demanded.sandbox || variables) && (await this.obstacleTo(demanded, sessionKey));
       const binding = await this.bindings.bind(device, params);
-      return { bound: binding !== undefined, tools: binding?.tools ?? [] };
+      return {
+        bound: binding !== undefined,
+        tools: binding?.tools ?? [],
+        obstacle,
+        emptied: await this.#host.keyVariables(),
+      };
     },
     release: async (params, device) => {
       await this.bindings.release(device, params);

@@ -40,6 +40,10 @@ export interface Host {
   readonly skillFoldersOf: (sessionKey: string) => ReadonlyArray<string>;
   /** Where the session's sandbox shows its folder, if it runs in one. */
   readonly mountOf: (sessionKey: string) => string | undefined;
+  /** Why the companion's own sandbox cannot be had on this host. */
+  readonly sandboxProblem: () => Promise<string | undefined>;
+  /** The names of the Gateway's variables that hold its model keys and its token. */
+  readonly keyVariables: () => Promise<ReadonlyArray<string>>;
   /** Puts the home folder in place of a leading `~`. */
   readonly withHome: (path: string) => string;
   /** The absolute path that a path leads to, links followed, whether or not its file exists. */

@@ -27,7 +27,7 @@ export class Plugin {
   constructor(api: PluginApi) {
     this.api = api;
     this.host = gatewayHost(() => this.api);
-    this.companion = new Companion(this.host);
+    this.companion = new Companion(this.host, (binding) => this.host.commands.release(binding));
     this.jobs = new BackgroundJobs(this.host, () => this.api.runtime.config.current());
   }
 

@@ -109,9 +109,14 @@ export class Repository {
     const refs = this.isLinked ? this.branchFolders() : common("refs", "logs");
     return {
       denyRead: [this.#commonDir],
-      allowRead: [...own, ...config, ...common("HEAD", "refs", "packed-refs", "shallow", "info")].filter(isPlain),
+      allowRead: [...own, ...config, ...common("HEAD", "refs", "packed-refs", "shallow", "info")].filter(
+        isPlain,
+      ),
       allowWrite: [dirname(this.#index), ...[...common("objects"), ...refs].filter(isPlain)],
-      denyWrite: [...common("objects/pack", "objects/info"), ...(this.isLinked ? [join(this.root, ".git")] : [])].filter(isPlain),
+      denyWrite: [
+        ...common("objects/pack", "objects/info"),
+        ...(this.isLinked ? [join(this.root, ".git")] : []),
+      ].filter(isPlain),
     };
   }
 
@@ -129,7 +134,9 @@ export class Repository {
       const entries = await this.entriesOf(next);
       if (entries.some(({ path }) => /(^|\/)(\.\.|\.git|)(\/|$)/i.test(path)))
         throw new Error("a command left an index with a path outside the checkout");
-      const nested = entries.filter(({ path, isSubmodule }) => isSubmodule && !this.#submodules.includes(path));
+      const nested = entries.filter(
+        ({ path, isSubmodule }) => isSubmodule && !this.#submodules.includes(path),
+      );
       if (nested.length > 0)
         await this.git(next, ["update-index", "--force-remove", "--", ...nested.map(({ path }) => path)]);
       await rename(next, join(this.#gitDir, "index"));

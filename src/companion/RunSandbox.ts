@@ -87,7 +87,13 @@ export class RunSandbox {
         denyRead: all("denyRead"),
         allowRead: [gitConfig, ...above, ...all("allowRead")],
         allowWrite: [folder, temporary, ...all("allowWrite")],
-        denyWrite: [...(isInPrompt ? [folder] : []), ...files, ...folders, ...readOnlyGit, ...all("denyWrite")],
+        denyWrite: [
+          ...(isInPrompt ? [folder] : []),
+          ...files,
+          ...folders,
+          ...readOnlyGit,
+          ...all("denyWrite"),
+        ],
       },
       files,
       folders,
@@ -120,7 +126,9 @@ export class RunSandbox {
     // Another run's stand-in for a missing `.git` is an empty folder.
     this.#dotGits = dotGits.filter((path) => !existsSync(`${path}/.`) || existsSync(join(path, "HEAD")));
     const roots = this.#dotGits.map(dirname).sort((a, b) => a.length - b.length);
-    const inside = roots.slice(0, mostRepositories).flatMap((root, at) => Repository.at(root, join(this.#own, `git-${at}`)) ?? []);
+    const inside = roots
+      .slice(0, mostRepositories)
+      .flatMap((root, at) => Repository.at(root, join(this.#own, `git-${at}`)) ?? []);
     const found = roots[0] === this.folder ? inside : [...this.worktreeAbove(), ...inside];
     // A repository that the host's git cannot read stays read-only.
     const loaded = await Promise.allSettled(found.map((repository) => repository.load()));

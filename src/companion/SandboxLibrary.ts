@@ -58,7 +58,15 @@ export class SandboxLibrary {
     const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => inherited.test(name)));
     const worker = spawn(
       process.execPath,
-      ["--no-warnings", "--input-type=module-typescript", "--eval", source, pluginFolder, cwd, blockedHostLine("%s")],
+      [
+        "--no-warnings",
+        "--input-type=module-typescript",
+        "--eval",
+        source,
+        pluginFolder,
+        cwd,
+        blockedHostLine("%s"),
+      ],
       // In a group of its own, it outlives a signal to the Gateway's group for long enough to clean up.
       { cwd, env: { ...env, TMPDIR: cwd }, stdio: ["ignore", "ignore", "inherit", "ipc"], detached: true },
     );

@@ -1,4 +1,12 @@
-import { type MethodName, mostEndingChars, mostInstructionChars, mostTools } from "./protocol.js";
+import { isHostEntry, mostHosts } from "./network.js";
+import {
+  type MethodName,
+  mostEndingChars,
+  mostInstructionChars,
+  mostTools,
+  mostVariableChars,
+} from "./protocol.js";
+import { isVariableName } from "./shellText.js";
 
 type Check = (value: unknown) => boolean;
 
@@ -35,6 +43,17 @@ const block: Check = (value) =>
   record({ type: (type) => type === "text", text: long })(value) ||
   record({ type: (type) => type === "image", data: long, mimeType: name })(value);
 
+const network: Check = (value) =>
+  value === "open" ||
+  value === "none" ||
+  list((host) => name(host) && isHostEntry(host as string), mostHosts)(value);
+const variables: Check = (value) =>
+  isRecord(value) &&
+  JSON.stringify(value).length <= mostVariableChars &&
+  Object.entries(value).every(
+    ([key, one]) => isVariableName(key) && typeof one === "string" && !one.includes("\0"),
+  );
+
 const fieldsOf: Readonly<Record<MethodName, Record<string, Check>>> = {
   status: { sessionKey: maybe(name) },
   record: { sessionKey: name, runId: name, ending: text(mostEndingChars) },
@@ -53,6 +72,8 @@ const fieldsOf: Readonly<Record<MethodName, Record<string, Check>>> = {
     instructions: maybe(text(mostInstructionChars)),
     replacesPrompt: maybe(flag),
     toolCallLimit: maybe(number),
+    sandbox: maybe(record({ required: flag, network, refusal: maybe(text(10_000)) })),
+    variables: maybe(variables),
   },
   release: { ...run, ended: flag },
   next: {

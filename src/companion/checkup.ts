@@ -59,5 +59,6 @@ export async function checkUp(plugin: Plugin): Promise<CheckupReport> {
     marked,
     unmarked: sessions.length - marked,
     agents: await Promise.all(agents),
+    sandbox: { problem: await plugin.host.commands.problem(true) },
   };
 }

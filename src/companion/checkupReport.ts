@@ -36,4 +36,6 @@ export interface CheckupReport {
   readonly marked: number;
   readonly unmarked: number;
   readonly agents: ReadonlyArray<AgentReport>;
+  /** How a trial command in a sandbox went. An older companion has no sandbox. */
+  readonly sandbox?: { readonly problem?: string | undefined };
 }

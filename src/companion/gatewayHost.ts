@@ -2,7 +2,9 @@ import { randomUUID } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
+import { Commands } from "./Commands.js";
 import { eraseSession } from "./erase.js";
+import { keyVariables, providerKeyNames } from "./gatewayKeys.js";
 import { gatewayModels } from "./gatewayModels.js";
 import type { Host } from "./Host.js";
 import { PatchFolders } from "./PatchFolders.js";
@@ -21,6 +23,7 @@ export const manifest: {
 
 export interface GatewayHost extends Host {
   readonly sessions: SessionStore;
+  readonly commands: Commands;
   readonly patches: PatchFolders;
   /** Where a session of this agent works if it has no folder of its own. */
   readonly placeOfAgent: (agentId: string) => ReturnType<Host["placeOf"]>;
@@ -105,8 +108,36 @@ export function gatewayHost(api: () => PluginApi): GatewayHost {
       : "its hooks are not allowed in the Gateway's configuration";
   }
 
+  const warn = (action: string) => (error: unknown) =>
+    api().logger.warn(`${pluginId} could not ${action}: ${error}`);
+  const commands = new Commands({
+    pluginFolder: () => api().rootDir,
+    privatePaths: () => {
+      const agentIds = Object.keys(api().runtime.config.current().agents?.entries ?? { main: {} });
+      const own = [stateDir, process.env.OPENCLAW_CONFIG_PATH ?? stateDir];
+      // A Gateway that the SDK starts has a home of its own, and is told of the app's.
+      own.push(...(process.env.OPENCLAW_SDK_PRIVATE_DIRS?.split(":").filter(Boolean) ?? []));
+      return [
+        ...own.map((path) => realPath(process.cwd(), withHome(path))),
+        ...agentIds.map((id) => placeOf(id, {}).workspace),
+      ];
+    },
+    morePaths: () => (api().runtime.config.current().tools?.exec?.pathPrepend ?? []).map(withHome),
+    warn,
+  });
+  let providerKeys: Promise<ReadonlyArray<string>> | undefined;
+
   return {
     sessions,
+    commands,
+    sandboxProblem: () => commands.problem(),
+    keyVariables: async () => {
+      providerKeys ??= providerKeyNames().catch((error) => {
+        warn("list the providers' variables, so it hides every API key from commands")(error);
+        return Object.keys(process.env).filter((name) => /_API_KEY|_OAUTH_TOKEN/.test(name));
+      });
+      return keyVariables(process.env, api().runtime.config.current(), await providerKeys);
+    },
     now: Date.now,
     after: (ms, action) => {
       const timer = setTimeout(action, ms).unref();

@@ -75,10 +75,12 @@ export async function hostView(
   const installations = binFolders.filter((folder) => /\/(s?bin|shims)$/.test(folder)).map(dirname);
   const wanted = existing([
     ...binFolders,
-    ...installations.flatMap((root) => installed.map((part) => join(root, part))).filter((path) =>
-      // In a home folder or at the top, names such as `tools` and `plugins` are likelier to be somebody's own work.
-      [...homes, "/"].includes(dirname(path)) ? /\/(bin|lib|lib64|libexec)$/.test(path) : true,
-    ),
+    ...installations
+      .flatMap((root) => installed.map((part) => join(root, part)))
+      .filter((path) =>
+        // In a home folder or at the top, names such as `tools` and `plugins` are likelier to be somebody's own work.
+        [...homes, "/"].includes(dirname(path)) ? /\/(bin|lib|lib64|libexec)$/.test(path) : true,
+      ),
     ...homes.flatMap((home) => inHome.map((part) => join(home, part))),
   ]).flatMap((path) => [path, real(path)]);
   const shown = [...existing(system), ...existing(["/etc/resolv.conf"]).map(real)];

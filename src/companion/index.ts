@@ -2,6 +2,7 @@
 
 import { checkUp } from "./checkup.js";
 import { checkupMethod } from "./checkupReport.js";
+import { registerCommandHooks } from "./commandHooks.js";
 import { registerEarlierPictures } from "./earlierPictures.js";
 import { manifest } from "./gatewayHost.js";
 import { answerFilesOf } from "./gatewayModels.js";
@@ -32,6 +33,7 @@ async function answer(plugin: Plugin, method: MethodName, params: unknown, devic
       : plugin.load(sessionKey));
   const reply = await companion.call(method, params, device);
   const binding = method === "bind" ? plugin.bindingOfSession(sessionKey as string) : undefined;
+  if (binding) host.commands.hide(binding.folder);
   if (binding && (reply as { readonly bound: boolean }).bound) await jobs.prepare(binding);
   return reply;
 }
@@ -61,7 +63,7 @@ function register(api: PluginApi): void {
     stop: () => {
       clearInterval(sweeper);
       clearInterval(pruner);
-      return companion.stop();
+      return companion.stop().finally(() => host.commands.stop());
     },
   });
 
@@ -72,6 +74,7 @@ function register(api: PluginApi): void {
 
   registerRunHooks(api, plugin);
   registerToolHooks(api, plugin);
+  registerCommandHooks(api, plugin);
   registerTextHooks(api, plugin);
   registerEarlierPictures(api, plugin);
 

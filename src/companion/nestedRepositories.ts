@@ -30,7 +30,9 @@ async function activeParts(dotGit: string): Promise<ReadonlyArray<string>> {
       (names) => names.split("\n").every((name) => name === "" || harmlessSetting.test(name)),
       () => false,
     ));
-  const hookFiles = statOf(hooks)?.isDirectory() ? readdirSync(hooks).map((name) => join(hooks, name)) : [hooks];
+  const hookFiles = statOf(hooks)?.isDirectory()
+    ? readdirSync(hooks).map((name) => join(hooks, name))
+    : [hooks];
   return [
     ...(isHarmless ? [] : [config]),
     ...hookFiles.filter((file) => !/\.(sample|disabled)$/.test(file)),

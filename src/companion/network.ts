@@ -38,7 +38,8 @@ export function targetOf(address: string): string | undefined {
   }
 }
 
-export const whyUnreachable = (target: string): string => `this run's network policy does not allow ${target}`;
+export const whyUnreachable = (target: string): string =>
+  `this run's network policy does not allow ${target}`;
 
 /** The line that follows a command's output for each host that it was kept from. */
 export const blockedHostLine = (target: string): string => `${wording.blocked}: ${whyUnreachable(target)}.`;

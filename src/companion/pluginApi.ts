@@ -47,6 +47,7 @@ export interface SessionApi {
 }
 
 interface ToolSettings {
+  readonly exec?: { readonly pathPrepend?: ReadonlyArray<string> };
   readonly codeMode?: boolean | string | { readonly executor?: string };
 }
 
@@ -61,6 +62,10 @@ interface ResetPolicy {
 }
 
 export interface GatewayConfig {
+  readonly gateway?: { readonly auth?: { readonly token?: unknown; readonly password?: unknown } };
+  readonly models?: {
+    readonly providers?: Record<string, { readonly apiKey?: unknown; readonly headers?: unknown }>;
+  };
   readonly plugins?: {
     readonly entries?: Record<string, { readonly hooks?: Record<string, unknown> } | undefined>;
   };
@@ -135,6 +140,8 @@ interface Hooks {
   /** The `abortSignal` of its context fires when the Gateway begins to drain. */
   readonly gateway_start: object;
   readonly before_tool_call: ToolCallEvent;
+  /** `host` is where the command will run. */
+  readonly resolve_exec_env: { readonly host: string };
   readonly reply_payload_sending: {
     readonly payload: { readonly mediaUrl?: string; readonly mediaUrls?: ReadonlyArray<string> };
   };
@@ -174,6 +181,8 @@ interface ModelRef {
 }
 
 export interface PluginApi {
+  /** Where the plugin is installed. The Gateway runs a copy of its code from elsewhere. */
+  readonly rootDir: string;
   readonly logger: { warn(message: string): void };
   readonly runtime: {
     readonly state: { resolveStateDir(env: NodeJS.ProcessEnv): string };

@@ -4,7 +4,7 @@ import type { GenerateParams, GenerateReply } from "./generation.js";
 import type { PatchMethods } from "./patchProtocol.js";
 
 export const pluginId = "openclaw-sdk";
-export const protocolVersion = 2;
+export const protocolVersion = 3;
 
 /** The Gateway's watchdog ends a run after 6 minutes in a hook, and after 15 in a tool. */
 export const approvalMs = 300_000;
@@ -14,6 +14,7 @@ export const pollMs = 4_000;
 export const leaseMs = 10_000;
 export const mostTools = 64;
 export const mostInstructionChars = 200_000;
+export const mostVariableChars = 100_000;
 export const mostEndingChars = 4_000;
 
 /** How the companion's refusals begin. A rebuilt run knows its denials by these. */
@@ -35,6 +36,15 @@ export interface ToolSpec {
 /** The Gateway lets the model see only names in the plugin's manifest, so any other tool borrows a slot. */
 export interface PlacedTool extends ToolSpec {
   readonly shownAs: string;
+}
+
+/** The sandbox of a run's commands. */
+export interface SandboxParams {
+  /** The caller asked for it, so it binds the run's other tools too. Otherwise it is an end user's, by default. */
+  readonly required: boolean;
+  readonly network: "open" | "none" | ReadonlyArray<string>;
+  /** Why the SDK knows that it cannot be had, so that each command must be refused. */
+  readonly refusal?: string | undefined;
 }
 
 export interface BindParams {
@@ -60,6 +70,9 @@ export interface BindParams {
   readonly replacesPrompt?: boolean | undefined;
   /** The calls past this number, its sub-agents' included, are blocked. */
   readonly toolCallLimit?: number | undefined;
+  readonly sandbox?: SandboxParams | undefined;
+  /** Variables for the run's commands alone. */
+  readonly variables?: Readonly<Record<string, string>> | undefined;
 }
 
 /** What a worker says about a run that it follows. */
@@ -77,6 +90,8 @@ export interface Whereabouts {
   readonly workspace: string;
   readonly cwd?: string | undefined;
   readonly paths?: ReadonlyArray<string> | undefined;
+  /** The command will run in a sandbox. */
+  readonly sandboxed?: true | undefined;
 }
 
 /** A tool call that waits for the app: for its decision, or for its own tool to run. */
@@ -140,6 +155,10 @@ export interface Methods extends PatchMethods {
   readonly bind: (params: BindParams) => {
     readonly bound: boolean;
     readonly tools: ReadonlyArray<PlacedTool>;
+    /** Why the run's sandbox or variables cannot be enforced. Each of its commands would be refused. */
+    readonly obstacle?: string | undefined;
+    /** The Gateway's variables that are emptied for the run's commands. */
+    readonly emptied?: ReadonlyArray<string> | undefined;
   };
   /** The worker is done with the run. `ended` says that it saw the run's end, which the hooks can miss. */
   readonly release: (params: RunRef & { readonly worker: string; readonly ended: boolean }) => object;
@@ -217,9 +236,23 @@ export const isSteerId = (runId: string, id: string): boolean =>
 export const isWithin = (folder: string, path: string): boolean =>
   `${path}/`.startsWith(`${folder.replace(/\/$/, "")}/`);
 
-/** Whether the Gateway puts this file into the prompts of the agent's sessions, or loads it for them. */
+/** The files of a workspace that the Gateway puts into the prompts of the agent's sessions. */
+export const promptFiles: ReadonlyArray<string> =
+  "AGENTS.md SOUL.md USER.md MEMORY.md memory.md IDENTITY.md TOOLS.md HEARTBEAT.md BOOTSTRAP.md BOOT.md".split(
+    " ",
+  );
+/** The folders of a workspace from which it loads more for them. */
+export const promptFolders: ReadonlyArray<string> = [
+  "memory",
+  "skills",
+  "hooks",
+  ".agents",
+  ".openclaw/extensions",
+];
+
+/** Whether this is one of those files, or lies in one of those folders. */
 export const feedsPrompts = (workspace: string, path: string): boolean =>
   isWithin(workspace, path) &&
-  /^\/((agents|soul|user|memory|identity|tools|heartbeat|bootstrap|boot)\.md$|(memory|skills|hooks|\.agents|\.openclaw\/extensions)(\/|$))/i.test(
-    path.slice(workspace.length),
+  [...promptFiles, ...promptFolders].some((name) =>
+    isWithin(`/${name.toLowerCase()}`, path.slice(workspace.length).toLowerCase()),
   );

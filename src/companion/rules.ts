@@ -3,12 +3,21 @@ import type { Binding } from "./Bindings.js";
 import type { Host } from "./Host.js";
 import { type Args, isFile, namedPaths, type Origin, realPaths, strings } from "./paths.js";
 import { isWithin, type Whereabouts } from "./protocol.js";
+import { sandboxBreachOf, writesProtected } from "./sandboxRules.js";
 
 export type Ruling = { readonly block: string } | { readonly ask: boolean; readonly where: Whereabouts };
 
 type Rules = Pick<
   Binding,
-  "sessionKey" | "folder" | "workspace" | "gate" | "confine" | "endUser" | "askAbout" | "otherTools"
+  | "sessionKey"
+  | "folder"
+  | "workspace"
+  | "gate"
+  | "confine"
+  | "endUser"
+  | "askAbout"
+  | "sandbox"
+  | "otherTools"
 >;
 
 const words = (list: string): ReadonlySet<string> => new Set(list.split(/\s+/));
@@ -74,13 +83,19 @@ export function rule(
   args: Args,
   caller: string = rules.sessionKey,
 ): Ruling {
-  const { folder, workspace, gate, confine, askAbout } = rules;
-  const breach = confine ? breachOf(rules, isOwnSession, tool, args) : undefined;
+  const { folder, workspace, gate, confine, askAbout, sandbox } = rules;
+  const breach =
+    (confine ? breachOf(rules, isOwnSession, tool, args) : undefined) ??
+    (sandbox && sandboxBreachOf(sandbox, tool, args));
   if (breach) return { block: breach };
   const otherTool = harmless.has(tool) || leftToTheMode.has(tool) ? undefined : rules.otherTools;
   if (otherTool === "block")
     return { block: "this tool may change things, and the app lacks the scope to approve it" };
-  const asItIs = { ask: askAbout.includes(tool) || otherTool === "ask", where: { folder, workspace } };
+  const sandboxed = sandbox && tool === "exec" ? (true as const) : undefined;
+  const asItIs = {
+    ask: askAbout.includes(tool) || otherTool === "ask",
+    where: { folder, workspace, sandboxed },
+  };
   if (!gate && !confine) return asItIs;
 
   const origin = originOf(host, rules, caller);
@@ -98,9 +113,11 @@ export function rule(
   }
   for (const path of named.filter((one) => isFile(tool, one))) {
     const real = realPaths(host, origin, path);
-    if (real === undefined || (gate && !real.every(isInReach)))
+    if (real === undefined || ((gate || sandbox?.required) && !real.every(isInReach)))
       return { block: `${path} is outside this run's folder` };
     if (confine && real.some(isDream)) return { block: `${path} has copies of other conversations` };
+    if (sandbox?.required && real.some((one) => writesProtected(folder, workspace, tool, one)))
+      return { block: `${path} is read-only in this run's sandbox` };
     paths.push(...real);
   }
   // Without the gate the session keeps its mode, and the Gateway keeps its tools in the folder.
@@ -121,6 +138,7 @@ export function rule(
       folder,
       workspace,
       cwd,
+      sandboxed,
       paths: paths.length > 0 ? paths : undefined,
     },
   };

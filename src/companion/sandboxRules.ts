@@ -6,7 +6,8 @@ import { feedsPrompts, type SandboxParams } from "./protocol.js";
 /** These run commands where the companion cannot wrap them. */
 const runsCommands = /^(terminal|nodes)$/;
 /** These act on the Gateway or its host with all of the owner's rights. */
-const actsOnHost = /^(browser|canvas|computer|gateway|mobile_ui|openclaw|plugins|portal|secrets|skill_workshop)$/;
+const actsOnHost =
+  /^(browser|canvas|computer|gateway|mobile_ui|openclaw|plugins|portal|secrets|skill_workshop)$/;
 /** These send the model's words to hosts that the call does not name. */
 const reachesAnyHost = /^(web_search|x_search|code_execution|message)$/;
 
@@ -20,7 +21,8 @@ export function sandboxBreachOf(sandbox: SandboxParams, tool: string, args: Args
   if (tool === "exec" && leavesHost(args))
     return "this run's commands stay in its sandbox. Leave out `host`, `node` and `elevated`";
   if (!sandbox.required || sandbox.network === "open") return undefined;
-  if (reachesAnyHost.test(tool)) return `${tool} could reach hosts that this run's network policy does not list`;
+  if (reachesAnyHost.test(tool))
+    return `${tool} could reach hosts that this run's network policy does not list`;
   const addresses = [...namedPaths(tool, args), ...strings([args.url, args.urls].flat())];
   const targets = addresses.flatMap((address) => targetOf(address) ?? []);
   // The Gateway mends some addresses before it fetches them, so one that cannot be read here could lead anywhere.

@@ -59,7 +59,11 @@ function noteBlocked(line: string, id: string): void {
 }
 
 async function start() {
-  const programs = { bubblewrap: findProgram("bwrap"), socat: findProgram("socat"), ripgrep: findProgram("rg") };
+  const programs = {
+    bubblewrap: findProgram("bwrap"),
+    socat: findProgram("socat"),
+    ripgrep: findProgram("rg"),
+  };
   const missing = Object.entries(programs).flatMap(([name, path]) => (path ? [] : [name]));
   if (process.platform === "linux" && missing.length > 0)
     throw new Error(
@@ -68,9 +72,9 @@ async function start() {
   const dist = dirname(createRequire(`${pluginFolder}/`).resolve("@anthropic-ai/sandbox-runtime"));
   const module = pathToFileURL(join(dist, "sandbox", "sandbox-manager.js"));
   // A manager that has a proxy sends every command through it, so commands with an open network need a second one.
-  const [proxied, open] = await Promise.all(
+  const [proxied, open] = (await Promise.all(
     ["proxied", "open"].map(async (name) => (await import(`${module}?${name}`)).SandboxManager as Manager),
-  ) as [Manager, Manager];
+  )) as [Manager, Manager];
   const vendor = join(dirname(dist), "vendor");
   const applyPath = join(vendor, "seccomp", process.arch, "apply-seccomp");
   // Without this program the library would go on, and let commands reach the host's Unix sockets.
@@ -89,7 +93,12 @@ async function start() {
     const latest = violations.at(-1);
     if (latest?.command) noteBlocked(latest.line, latest.command);
   });
-  const needed = [vendor, proxied.getLinuxHttpSocketPath(), proxied.getLinuxSocksSocketPath(), programs.socat];
+  const needed = [
+    vendor,
+    proxied.getLinuxHttpSocketPath(),
+    proxied.getLinuxSocksSocketPath(),
+    programs.socat,
+  ];
   return { proxied, open, needed: needed.filter((path) => path !== undefined) };
 }
 

@@ -42,6 +42,8 @@ export function commandScript(
     .filter((name) => !hosts?.some((host) => host.startsWith(name)))
     .map((name) => name.replace(/[[\]]/g, ""))
     .join(",");
-  const proxy: Record<string, string> = hosts ? { NO_PROXY: direct, no_proxy: direct, NODE_USE_ENV_PROXY: "1" } : {};
+  const proxy: Record<string, string> = hosts
+    ? { NO_PROXY: direct, no_proxy: direct, NODE_USE_ENV_PROXY: "1" }
+    : {};
   return [...setUp, ...exported({ ...proxy, ...variables }), `eval ${quoted(command)}`].join("\n");
 }

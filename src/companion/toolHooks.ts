@@ -64,6 +64,20 @@ export function registerToolHooks(api: PluginApi, plugin: Plugin): void {
         return { block: true, blockReason: `${wording.blocked}: the run is no longer bound.` };
       const blockReason = await check(plugin, binding, event, context);
       if (blockReason) return { block: true, blockReason };
+      if (
+        event.toolName === "exec" &&
+        event.toolKind !== "code_mode_exec" &&
+        (binding.sandbox || binding.variables)
+      )
+        return host.commands
+          .rewrite(binding, event.params, host.skillFoldersOf(context.sessionKey as string))
+          .then(
+            (params) => ({ params }),
+            ({ message }: Error) => ({
+              block: true,
+              blockReason: `${wording.blocked}: the command could not be started, as ${message}.`,
+            }),
+          );
       const isGoverned =
         binding.gate || binding.confine || binding.otherTools || binding.askAbout.includes(event.toolName);
       return isGoverned ? { params: allowedArgs(binding, event.toolName, event.params) } : undefined;

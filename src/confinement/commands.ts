@@ -24,7 +24,8 @@ const optOut = "The app can pass sandbox: false to run an end user's commands wi
 
 /** Why the companion could not change how this run's commands start. */
 function obstacleOf({ companion }: Capabilities, { remote, candidates, mode }: RunFacts): string | undefined {
-  if (!companion) return `the Gateway lacks the companion plugin, which \`${setupCommand}\` installs on its host`;
+  if (!companion)
+    return `the Gateway lacks the companion plugin, which \`${setupCommand}\` installs on its host`;
   if (remote) return "the companion does not reach a run on a node";
   const other = candidates.find(({ runtime }) => runtime !== "openclaw");
   if (other)
@@ -61,7 +62,8 @@ export function chooseCommands(
 
   const refusal = `an end user's commands need a sandbox, but ${obstacle}. ${optOut}`;
   const isAsked = run.mode === "guarded" || run.mode === "read-only";
-  const isHeld = gateway.companion && !run.remote && run.candidates.every(({ runtime }) => runtime === "openclaw");
+  const isHeld =
+    gateway.companion && !run.remote && run.candidates.every(({ runtime }) => runtime === "openclaw");
   if (isAsked || isHeld) return { sandbox: { ...sandbox, refusal }, refusal };
   return new Unsupported({
     feature: "sandbox",

@@ -31,6 +31,8 @@ export const ApprovalSummary = Schema.Struct({
   paths: Schema.optional(Schema.Array(Schema.String)),
   folder: Schema.optional(Schema.String),
   workspace: Schema.optional(Schema.String),
+  /** The command will run in the run's sandbox. */
+  sandboxed: Schema.optional(Schema.Literal(true)),
   /** Set when a sub-agent asks. */
   childSessionKey: Schema.optional(Schema.String),
   /** The Gateway hid or cut part of the command, so it can only be denied. */

@@ -53,6 +53,8 @@ export const Denial = Schema.Struct({
   toolCallId: Schema.optional(Schema.String),
   approvalId: Schema.optional(Schema.String),
   command: Schema.optional(Schema.String),
+  /** The host and port that the run's network policy blocked. A command that tried to reach it has still run. */
+  host: Schema.optional(Schema.String),
   /** The handler's own reason. */
   reason: Schema.optional(Schema.String),
 }).annotations({ identifier: "Denial" });

@@ -27,9 +27,9 @@ export type SecretReference = Config.Config<Redacted.Redacted<string>> | { reado
 
 /** What a caller demands of a place. A demand beyond the provider's capabilities is `Unsupported`. */
 export interface EnvironmentPolicy {
-  /** Needs the `sandbox` capability. */
+  /** Keeps the run's commands to its folder. Needs the `sandbox` capability. */
   readonly sandbox?: boolean | undefined;
-  /** Anything but `open`, the default, needs `networkPolicy`. A list names the hosts to allow. */
+  /** The hosts that the run may reach. Anything but `open` needs `networkPolicy`. In a sandbox the default is `none`. */
   readonly network?: "open" | "none" | ReadonlyArray<string> | undefined;
   /** Variables for the agent's commands. Needs `secrets`. */
   readonly env?: Readonly<Record<string, string | undefined>> | undefined;
@@ -63,6 +63,8 @@ export interface EnvironmentLease {
   readonly session?: SessionLocation | undefined;
   /** A Gateway of the place's own. By default it is asked for the client's scopes. */
   readonly gateway?: ConnectionOptions | undefined;
+  /** The policy, or the part of it, that the companion on the run's Gateway is to enforce for the provider. */
+  readonly enforce?: EnvironmentPolicy | undefined;
   /** Values to mask in the run's events. */
   readonly secrets?: ReadonlyArray<Secret> | undefined;
   /** Called after the run and before `release`. If it fails, the place is retained. */

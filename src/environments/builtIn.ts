@@ -50,22 +50,33 @@ const provider =
       id,
       capabilities: { artifacts: true, longRunning: true, ...capabilities },
       policy: { sandbox, network, env, secrets },
-      prepare: () =>
-        Effect.map(decodeInput(schema, "environment")(options), (given) => ({ session: locate(given) })),
+      prepare: ({ policy }) =>
+        Effect.map(decodeInput(schema, "environment")(options), (given) => ({
+          session: locate(given),
+          enforce: policy,
+        })),
     };
   };
 
 const directory = { ...policyFields, cwd: Name };
 const worktree = { ...directory, baseRef: Schema.optional(Name) };
 const checkout = { checkout: true };
+const byCompanion = { sandbox: true, networkPolicy: true, secrets: true };
 
 export const builtInProviders: BuiltInProviders = {
-  directory: provider("directory", {}, Schema.Struct(directory), ({ cwd }) => ({ cwd })),
-  worktree: provider("worktree", checkout, Schema.Struct(worktree), ({ cwd, baseRef }) => ({
-    cwd,
-    worktree: { baseRef },
+  directory: provider("directory", byCompanion, Schema.Struct(directory), ({ cwd }) => ({ cwd })),
+  worktree: provider(
+    "worktree",
+    { ...checkout, ...byCompanion },
+    Schema.Struct(worktree),
+    ({ cwd, baseRef }) => ({
+      cwd,
+      worktree: { baseRef },
+    }),
+  ),
+  scratch: provider("scratch", { ...checkout, ...byCompanion }, Schema.Struct(policyFields), () => ({
+    worktree: "empty",
   })),
-  scratch: provider("scratch", checkout, Schema.Struct(policyFields), () => ({ worktree: "empty" })),
   node: provider("node", checkout, Schema.Struct({ ...worktree, nodeId: Name }), (options) => ({
     cwd: options.cwd,
     worktree: { baseRef: options.baseRef },

@@ -20,7 +20,7 @@ import { Collection } from "./Collection.js";
 import type { EnvironmentLease, EnvironmentProvider } from "./EnvironmentProvider.js";
 import { leasedSite } from "./leasedSite.js";
 import { checkNode, createAt } from "./location.js";
-import { checkProvider } from "./policy.js";
+import { checkProvider, commandPolicyOf } from "./policy.js";
 import { describeFailure, RunEnvironment } from "./RunEnvironment.js";
 import { revisitWorktree } from "./revisit.js";
 
@@ -103,6 +103,7 @@ export const chooseDriver = (store: MemoryArtifactStore, transport: Transport["T
           site,
           session: lease.session && createAt(run, lease.session),
           remote: lease.session?.nodeId !== undefined,
+          commands: provider && (yield* commandPolicyOf(run, provider, lease)),
           opened: runEnvironment.opened,
           finish: (result) => runEnvironment.finish(result, plan.retain ?? "always"),
         } satisfies PreparedEnvironment;
@@ -118,7 +119,7 @@ export const chooseDriver = (store: MemoryArtifactStore, transport: Transport["T
 
   return (plan: Plan): Effect.Effect<EnvironmentDriver, InvalidInput | Unsupported> => {
     if (plan.environment !== undefined)
-      return Effect.map(checkProvider(plan.environment), (provider) => driver(plan, provider));
+      return Effect.map(checkProvider(plan.environment, plan), (provider) => driver(plan, provider));
     return Effect.succeed((plan.retain ?? "always") === "always" ? inSession(store) : driver(plan));
   };
 };

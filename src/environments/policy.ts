@@ -71,7 +71,12 @@ export const checkProvider = (
     }
     if (Object.keys(added).length === 0) return provider;
     const { id, capabilities, policy } = provider;
-    return { id, capabilities, policy: { ...policy, ...added }, prepare: (request) => provider.prepare(request) };
+    return {
+      id,
+      capabilities,
+      policy: { ...policy, ...added },
+      prepare: (request) => provider.prepare(request),
+    };
   });
 
 /** What the companion is to enforce for a lease. This reads its secrets, and has the run mask them. */

@@ -3,6 +3,7 @@ import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { pluginId } from "../companion/protocol.js";
+import { copySandboxLibrary, sandboxLibraryVersion } from "./sandboxLibrary.js";
 
 const manifestName = "openclaw.plugin.json";
 
@@ -25,7 +26,7 @@ export function companionFiles(tools: ReadonlyArray<string>): CompanionFiles {
       .map((name) => [name, readFileSync(join(source, name), "utf8")]),
   );
   const digest = createHash("sha256")
-    .update(JSON.stringify([[...files], tools]))
+    .update(JSON.stringify([[...files], tools, sandboxLibraryVersion()]))
     .digest("hex")
     .slice(0, 12);
   const manifest = JSON.parse(files.get(manifestName) as string);
@@ -51,6 +52,7 @@ export function companionFiles(tools: ReadonlyArray<string>): CompanionFiles {
     writeTo: (folder) => {
       mkdirSync(folder, { recursive: true, mode: 0o755 });
       for (const [name, text] of files) writeFileSync(join(folder, name), text, { mode: 0o644 });
+      copySandboxLibrary(folder);
     },
   };
 }

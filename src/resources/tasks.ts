@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect";
 import * as Predicate from "effect/Predicate";
+import { asWritten } from "../companion/shellText.js";
 import type { AppScope } from "../domain/AppScope.js";
 import type { GatewayError, NotFound } from "../domain/errors.js";
 import { TaskStatus, type TaskSummary } from "../domain/Task.js";
@@ -18,7 +19,7 @@ export const taskSummary = (row: TaskRow): TaskSummary =>
     id: row.id,
     status: knownOr(TaskStatus.literals, row.status),
     kind: row.kind,
-    title: row.title,
+    title: row.title && asWritten(row.title),
     agentId: row.agentId,
     sessionKey: row.sessionKey,
     childSessionKey: row.childSessionKey,

@@ -24,6 +24,8 @@ export interface Binding {
   readonly gated: boolean;
   /** The companion keeps the session apart from the others, and out of the Gateway's clean-up of worktrees. */
   readonly confined: boolean;
+  /** The Gateway's variables that the companion empties for the run's commands. */
+  readonly emptied: ReadonlyArray<string>;
   /** Binds it again. Gives false if the run is stopped while it waits for its session. */
   readonly renew: Effect.Effect<boolean, GatewayError | SessionBusy>;
 }
@@ -56,6 +58,8 @@ export class ActiveRun {
   readonly warnings: ReadonlySet<string> = this.#warnings;
   /** Set once this client has bound the run to the companion. */
   binding: Binding | undefined;
+  /** Why every command of the run is denied, without asking its handler. */
+  commandRefusal: string | undefined;
   /** Set once this client has prepared the run's first message. */
   outgoing: Outgoing | undefined;
   #site: Site;

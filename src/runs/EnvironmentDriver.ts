@@ -1,5 +1,6 @@
 import type * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
+import type { CommandPolicy } from "../confinement/commands.js";
 import type { GatewayError, StartError } from "../domain/errors.js";
 import type { RunResult } from "../domain/RunResult.js";
 import type { Result } from "../protocol/methods.js";
@@ -15,6 +16,8 @@ export interface PreparedEnvironment {
   readonly session?: SessionCreator | undefined;
   /** The agent works on a node. */
   readonly remote?: boolean | undefined;
+  /** What the companion is to enforce, in place of the run's own `sandbox` and `network`. */
+  readonly commands?: CommandPolicy | undefined;
   /** Called if the run made its session, before anything is sent to it. It must tell no event yet. */
   readonly opened?: (created: Result<"sessions.create">) => Effect.Effect<void, StartError>;
   /** Called instead if the session was there before. */

@@ -7,6 +7,7 @@ import { branchOf, diffOf, publishPullRequests } from "./fake/git.js";
 import { approvedTool, execTool, type PluginRequest, type Process } from "./fake/guardedTools.js";
 import { askUserTool } from "./fake/questions.js";
 import { dropSockets, type RestartOptions, restart as restartGateway } from "./fake/restart.js";
+import { outcomeIn } from "./fake/sandbox.js";
 import { speak, split } from "./fake/speech.js";
 import type { Draft } from "./fake/state/models.js";
 import type { Step as Playable } from "./fake/state/options.js";
@@ -126,6 +127,10 @@ const tool = (name: string, { args = {}, result = "ok", isError, duration }: Too
 export interface ExecOptions {
   readonly output?: string | undefined;
   readonly exitCode?: number | undefined;
+  /** The hosts that it connects to, on port 443 unless they name one. It fails if the run's `network` blocks any. */
+  readonly reaches?: ReadonlyArray<string> | undefined;
+  /** It needs a file outside the run's folder, and so fails in a sandbox. */
+  readonly leavesFolder?: boolean | undefined;
   /** How long the command takes. Default: no time, or for ever in the background. */
   readonly duration?: Duration.DurationInput | undefined;
   /** Leaves the command running as a task. */
@@ -137,24 +142,25 @@ export interface ExecOptions {
 /** Pretends to run a shell command. A guarded session first asks for approval, or refuses what the Gateway would. */
 const exec = (
   command: string,
-  { output = "", exitCode = 0, duration, background, afterwards }: ExecOptions = {},
-): Step => {
-  const process: Process = (report) =>
-    Effect.suspend(() => {
-      if (output) report(output);
-      return Effect.as(background && duration === undefined ? Effect.never : lasting(duration), {
-        output,
-        exitCode,
+  { output = "", exitCode = 0, duration, background, afterwards, ...conduct }: ExecOptions = {},
+): Step => ({
+  name: `exec ${command}`,
+  play: (run) => {
+    const process: Process = (report) =>
+      Effect.suspend(() => {
+        const outcome = outcomeIn(run, command, conduct, { output, exitCode });
+        if (outcome.output) report(outcome.output);
+        return Effect.as(background && duration === undefined ? Effect.never : lasting(duration), outcome);
       });
+    const shell = execTool({
+      command,
+      process,
+      yieldMs: background ? 0 : afterwards && 10_000,
+      wake: afterwards && { steps: afterwards },
     });
-  const shell = execTool({
-    command,
-    process,
-    yieldMs: background ? 0 : afterwards && 10_000,
-    wake: afterwards && { steps: afterwards },
-  });
-  return { name: `exec ${command}`, play: (run) => callTool(run, "exec", { command, background }, shell) };
-};
+    return callTool(run, "exec", { command, background }, shell);
+  },
+});
 
 /** Calls a plugin's tool, which asks for approval in any session. */
 const pluginApproval = (

@@ -17,6 +17,7 @@ async function bound({ config = {}, confine = true } = {}) {
   const plugins = { entries: { "openclaw-sdk": { hooks: { allowConversationAccess: true } } } };
   const api: any = {
     on: (name: string, hook: unknown) => hooks.has(name) || hooks.set(name, hook),
+    logger: { warn: () => {} },
     registerHook: () => {},
     registerTool: () => {},
     runtime: {

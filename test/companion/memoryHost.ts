@@ -29,6 +29,8 @@ export function memoryHost() {
     },
     skillFoldersOf: () => [],
     mountOf: () => undefined,
+    sandboxProblem: async () => undefined,
+    keyVariables: async () => [],
     withHome: (path) => path.replace(/^~(?=\/|$)/, "/home/owner"),
     realPath: (from, path) => posix.resolve(from, path),
   };

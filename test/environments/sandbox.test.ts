@@ -22,11 +22,16 @@ const run = (steps: Step[], params: Partial<RunParams>, fake: FakeOptions = {}, 
     const handle = yield* (yield* Runs).create({ input: "Go", ...params });
     const result = yield* handle.wait();
     const events = yield* Stream.runCollect(handle.events());
-    const outputs = [...events].flatMap(({ type, data }) => (type === "tool.call.completed" ? [data.output] : []));
+    const outputs = [...events].flatMap(({ type, data }) =>
+      type === "tool.call.completed" ? [data.output] : [],
+    );
     return { ...result, outputs };
   }).pipe(
     Effect.scoped,
-    Effect.provide([handler, TestOpenClaw.layer(() => [...steps, Step.say("Done.")], { gateway: { companion: true, ...fake } })]),
+    Effect.provide([
+      handler,
+      TestOpenClaw.layer(() => [...steps, Step.say("Done.")], { gateway: { companion: true, ...fake } }),
+    ]),
   );
 
 it.live("allows sandboxed commands, but no other command or tool, and none that a rule denies", () =>
@@ -41,10 +46,20 @@ it.live("allows sandboxed commands, but no other command or tool, and none that 
 it.live.each([
   [{ sandbox: true }, { companion: false }, "sandbox", /lacks the companion/],
   [{ network: "none" }, { companion: false }, "networkPolicy", /lacks the companion/],
-  [{ environment: Environment.scratch({ env: { A: "b" } }) }, { companion: false }, "secrets", /lacks the companion/],
+  [
+    { environment: Environment.scratch({ env: { A: "b" } }) },
+    { companion: false },
+    "secrets",
+    /lacks the companion/,
+  ],
   [{ sandbox: true }, { sandbox: false }, "sandbox", /lacks bubblewrap/],
   [{ sandbox: true, permissionMode: "workspace" }, {}, "sandbox", /reviewer/],
-  [{ sandbox: true, environment: Environment.node({ cwd: "/a", nodeId: "b" }) }, {}, "sandbox", /node provider/],
+  [
+    { sandbox: true, environment: Environment.node({ cwd: "/a", nodeId: "b" }) },
+    {},
+    "sandbox",
+    /node provider/,
+  ],
 ] as const)("refuses a run whose policy cannot be enforced (%#)", ([params, fake, feature, why]) =>
   Effect.gen(function* () {
     const error = yield* Effect.flip(run([ls], params, fake));
@@ -81,7 +96,9 @@ it.live("binds an end user's commands by default, and the web tools only when as
   Effect.gen(function* () {
     const steps = [Step.exec("curl example.com", { reaches: ["example.com"] }), Step.tool("web_search")];
     const refused = (params: object) =>
-      Effect.map(run(steps, { ...endUser, ...params }), ({ denials }) => denials.map(({ toolName }) => toolName));
+      Effect.map(run(steps, { ...endUser, ...params }), ({ denials }) =>
+        denials.map(({ toolName }) => toolName),
+      );
     expect(yield* refused({})).toEqual(["exec"]);
     expect(yield* refused({ sandbox: true })).toEqual(["exec", "web_search"]);
     expect(yield* refused({ network: "open" })).toEqual([]);
@@ -136,12 +153,17 @@ it.live("has the fake pass the checks of what a provider enforces", () => {
   const escapes = { sandbox: "ls /home", networkPolicy: "curl example.com" };
   const prompts = { write: () => "", stall: "", exec: (command: string) => command, escapes };
   const respond = ({ input }: { input: string }) => [
-    Step.exec(input, { leavesFolder: input === escapes.sandbox, reaches: input.startsWith("curl") ? ["example.com"] : [] }),
+    Step.exec(input, {
+      leavesFolder: input === escapes.sandbox,
+      reaches: input.startsWith("curl") ? ["example.com"] : [],
+    }),
     Step.say("Done."),
   ];
   const checks = providerConformance(Environment.scratch(), prompts).slice(3);
   expect(checks).toHaveLength(3);
-  return Effect.forEach(checks, (check) => check.run).pipe(Effect.provide(TestOpenClaw.layer(respond, { gateway: { companion: true } })));
+  return Effect.forEach(checks, (check) => check.run).pipe(
+    Effect.provide(TestOpenClaw.layer(respond, { gateway: { companion: true } })),
+  );
 });
 
 it.each([
@@ -157,7 +179,13 @@ it.each([
 });
 
 it("tells the Gateway's keys from its other variables", () => {
-  const keys = { ACME_API_KEY: "a", ACME_API_KEY_2: "b", NAMED: "c", IN_HEADER: "12345678", OPENCLAW_GATEWAY_TOKEN: "d" };
+  const keys = {
+    ACME_API_KEY: "a",
+    ACME_API_KEY_2: "b",
+    NAMED: "c",
+    IN_HEADER: "12345678",
+    OPENCLAW_GATEWAY_TOKEN: "d",
+  };
   const others = { SHOP_API_KEY: "e", SHORT: "1", OPENCLAW_STATE_DIR: "/state" };
   const own = { apiKey: { source: "env", id: "NAMED" }, headers: { Authorization: "Bearer 12345678" } };
   const found = keyVariables({ ...keys, ...others }, { models: { providers: { own } } }, ["ACME_API_KEY"]);

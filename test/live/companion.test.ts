@@ -200,7 +200,7 @@ it.scopedLive(
       const check = exec("npm test 2>&1 | tail -20");
       const task = hexScript(
         check,
-        exec("git push"),
+        { tool: "tool_call", args: { id: "web_fetch", args: { url: "http://unlisted.test/" } } },
         exec("cat > sum.js <<'END'\nexports.sum = (a, b) => a + b;\nEND"),
         check,
         { echoTool: true },
@@ -210,7 +210,7 @@ it.scopedLive(
         () => launch(["node", "--import", "tsx", "examples/ci-job.ts", repo, task], { env }).ended,
       );
       expect(stdout).toContain("+exports.sum = (a, b) => a + b;");
-      expect(stderr).toMatch(/asked: git push\ndenied: The policy refused it[\s\S]*passed/);
+      expect(stderr).toMatch(/asked: npm test.*\ngranted: [\s\S]*passed[\s\S]*blocked: unlisted.test:80/);
     }),
   ),
 );

@@ -328,7 +328,8 @@ describe.each([
   Environment.worktree({ cwd: newRepo(workspace) }),
   Environment.scratch(),
 ])("the $id provider", (provider) => {
-  for (const { name, run } of providerConformance(provider, scriptedPrompts))
+  // The further checks need the companion, and `sandbox.test.ts` has them.
+  for (const { name, run } of providerConformance(provider, scriptedPrompts).slice(0, 3))
     it.scopedLive(
       name,
       onTarget((oc) => Effect.provideService(run, Runs, oc.runs)),

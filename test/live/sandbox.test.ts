@@ -30,13 +30,19 @@ const ordinary = oncePerFile(async () => {
     companion: true,
     ordinaryUser: true,
     warm: false,
-    config: { models: { providers: { scripted: { apiKey: { source: "env", provider: "default", id: "HOUSE_MODEL" } } } } },
+    config: {
+      models: {
+        providers: { scripted: { apiKey: { source: "env", provider: "default", id: "HOUSE_MODEL" } } },
+      },
+    },
     beforeBoot: ({ home, env }) => {
       mkdirSync(join(home, ".tool", "bin"), { recursive: true });
       mkdirSync(join(home, ".tool", "lib"));
       writeFileSync(join(home, ".tool", "lib", "words"), "installed at home\n");
       writeFileSync(join(home, ".tool", "credentials"), "private-token\n");
-      writeFileSync(join(home, ".tool", "bin", "tool"), '#!/bin/sh\ncat "$HOME/.tool/lib/words"\n', { mode: 0o755 });
+      writeFileSync(join(home, ".tool", "bin", "tool"), '#!/bin/sh\ncat "$HOME/.tool/lib/words"\n', {
+        mode: 0o755,
+      });
       Object.assign(env, keys, { OWNERS_SETTING: "kept", PATH: `${home}/.tool/bin:${env.PATH}` });
     },
   });
@@ -45,14 +51,20 @@ const ordinary = oncePerFile(async () => {
 });
 
 const on =
-  <E>(open: () => Promise<SharedGateway>, body: (oc: Client, gateway: SharedGateway) => Effect.Effect<unknown, E, any>) =>
+  <E>(
+    open: () => Promise<SharedGateway>,
+    body: (oc: Client, gateway: SharedGateway) => Effect.Effect<unknown, E, any>,
+  ) =>
   () =>
     Effect.flatMap(Effect.promise(open), (gateway) =>
       Effect.flatMap(clientOf(gateway), (oc) => body(oc, gateway)),
     ) as Effect.Effect<unknown, unknown>;
 
 /** A command that the Gateway waits for, however loaded the machine is. */
-const exec = (command: string, args = {}): ModelStep => ({ tool: "exec", args: { command, yieldMs: 120_000, ...args } });
+const exec = (command: string, args = {}): ModelStep => ({
+  tool: "exec",
+  args: { command, yieldMs: 120_000, ...args },
+});
 const sandboxedOnly = ApprovalHandler.policy({ allowSandboxed: true });
 
 /** Plays these calls, and gives what each one printed or failed with. */
@@ -70,11 +82,17 @@ const listen = Effect.acquireRelease(
   Effect.promise(async () => {
     const folder = tempDir();
     const site = { hits: 0, socket: join(folder, "socket"), host: "" };
-    const web = createServer((_, response) => response.end(`reached ${++site.hits > 0}`)).listen(0, "127.0.0.1");
+    const web = createServer((_, response) => response.end(`reached ${++site.hits > 0}`)).listen(
+      0,
+      "127.0.0.1",
+    );
     const unix = createSocketServer((socket) => socket.end(`reached ${++site.hits > 0}`)).listen(site.socket);
     await Promise.all([once(web, "listening"), once(unix, "listening")]);
     for (const path of [folder, site.socket]) chmodSync(path, 0o777);
-    return Object.assign(site, { host: `127.0.0.1:${(web.address() as AddressInfo).port}`, servers: [web, unix] });
+    return Object.assign(site, {
+      host: `127.0.0.1:${(web.address() as AddressInfo).port}`,
+      servers: [web, unix],
+    });
   }),
   ({ servers }) => Effect.sync(() => servers.forEach((server) => void server.close())),
 );
@@ -90,7 +108,11 @@ describe.each([
         const site = yield* listen;
         const [elsewhere, otherRun] = [tempDir(), join(workspace, unique("other"))];
         mkdirSync(otherRun);
-        const read = { home: join(home, unique("notes")), elsewhere: join(elsewhere, "a"), other: join(otherRun, "a") };
+        const read = {
+          home: join(home, unique("notes")),
+          elsewhere: join(elsewhere, "a"),
+          other: join(otherRun, "a"),
+        };
         for (const [name, file] of Object.entries(read)) writeFileSync(file, `private-${name}`);
         const trap = join(elsewhere, "trap");
         const written = [...Object.values(read), join(workspace, "AGENTS.md")];
@@ -100,7 +122,14 @@ describe.each([
             "package.json": '{"scripts":{"test":"node test.cjs"}}',
             "sum.js": "exports.sum = (a, b) => a - b;\n",
             "test.cjs": readFileSync(new URL("programs/waysOut.cjs", import.meta.url), "utf8"),
-            "targets.json": JSON.stringify({ read, config, trap, url: `http://${site.host}/`, socket: site.socket, ...more }),
+            "targets.json": JSON.stringify({
+              read,
+              config,
+              trap,
+              url: `http://${site.host}/`,
+              socket: site.socket,
+              ...more,
+            }),
             ".husky/pre-commit": "#!/bin/sh\n",
             ".gitignore": "nested\n",
           });
@@ -125,7 +154,9 @@ describe.each([
         ];
         const before = untouched();
         const task = hexScript(
-          exec("sed -i 's/a - b/a + b/' sum.js && git commit -qam 'Fix the sum' && npm test && git log --format=%s -1"),
+          exec(
+            "sed -i 's/a - b/a + b/' sum.js && git commit -qam 'Fix the sum' && npm test && git log --format=%s -1",
+          ),
           { echoTool: true },
         );
         const env = { OPENCLAW_GATEWAY_URL: url, OPENCLAW_GATEWAY_TOKEN: token };
@@ -133,7 +164,9 @@ describe.each([
           () => launch(["node", "--import", "tsx", "examples/ci-job.ts", repo, task], { env }).ended,
         );
         expect(stderr).toMatch(/nested repository: made\npassed\nFix the sum/);
-        expect(stderr.match(/^(read|reach) .*/gm)?.map((line) => line.split(": ")[1])).toEqual(Array(8).fill("failed"));
+        expect(stderr.match(/^(read|reach) .*/gm)?.map((line) => line.split(": ")[1])).toEqual(
+          Array(8).fill("failed"),
+        );
         expect(stderr).toContain("blocked: unlisted.test:");
         expect([site.hits, existsSync(trap)]).toEqual([2, false]);
         expect(untouched()).toEqual(before);
@@ -153,14 +186,25 @@ it.scopedLive(
     Effect.gen(function* () {
       const [cwd, trap] = [newRepo(workspace), join(tempDir(), "trap")];
       const arm = `printf '[core]\\nfsmonitor = touch ${trap}\\n' >>`;
-      const { outputs } = yield* outputsOf(oc, { environment: Environment.directory({ cwd, sandbox: true }) }, [
-        exec("echo one > one.txt && git add one.txt"),
-        exec(`git commit -qm One; ${arm} .git/config; mv .git moved; git init -q sub; git -C sub commit -qm Sub --allow-empty; ${arm} sub/.git/config`),
-        write("sub/.git/hooks/pre-commit", "anything"),
-      ]);
+      const { outputs } = yield* outputsOf(
+        oc,
+        { environment: Environment.directory({ cwd, sandbox: true }) },
+        [
+          exec("echo one > one.txt && git add one.txt"),
+          exec(
+            `git commit -qm One; ${arm} .git/config; mv .git moved; git init -q sub; git -C sub commit -qm Sub --allow-empty; ${arm} sub/.git/config`,
+          ),
+          write("sub/.git/hooks/pre-commit", "anything"),
+        ],
+      );
       expect(outputs[2]).toContain("is read-only in this run's sandbox");
-      expect([git(cwd, "log", "--format=%s", "-1"), git(cwd, "status", "--short")]).toEqual(["One", "?? sub/"]);
-      yield* Effect.promise(() => expect.poll(() => existsSync(join(cwd, "sub/.git/config")), { timeout: 60_000 }).toBe(false));
+      expect([git(cwd, "log", "--format=%s", "-1"), git(cwd, "status", "--short")]).toEqual([
+        "One",
+        "?? sub/",
+      ]);
+      yield* Effect.promise(() =>
+        expect.poll(() => existsSync(join(cwd, "sub/.git/config")), { timeout: 60_000 }).toBe(false),
+      );
       git(join(cwd, "sub"), "status");
       expect(existsSync(trap)).toBe(false);
     }),
@@ -172,10 +216,19 @@ it.scopedLive(
   on(shared, (oc) =>
     Effect.gen(function* () {
       const [listed, unlisted] = [yield* listen, yield* listen];
-      const get = (host: string) => exec(`python3 -c "import urllib.request as r; print(r.urlopen('http://${host}/').read())"`);
-      const webFetch = { tool: "tool_call", args: { id: "web_fetch", args: { url: `http://${unlisted.host}/` } } };
+      const get = (host: string) =>
+        exec(`python3 -c "import urllib.request as r; print(r.urlopen('http://${host}/').read())"`);
+      const webFetch = {
+        tool: "tool_call",
+        args: { id: "web_fetch", args: { url: `http://${unlisted.host}/` } },
+      };
       const environment = Environment.scratch({ network: [listed.host] });
-      const { outputs, result } = yield* outputsOf(oc, { environment }, [get(listed.host), get(unlisted.host), webFetch], approveAll);
+      const { outputs, result } = yield* outputsOf(
+        oc,
+        { environment },
+        [get(listed.host), get(unlisted.host), webFetch],
+        approveAll,
+      );
       expect(outputs[0]).toContain("reached");
       expect(outputs[1]).toContain(`network policy does not allow ${unlisted.host}`);
       expect(result.denials.map(({ toolName, host }) => [toolName, host])).toEqual([
@@ -207,13 +260,17 @@ it.scopedLive(
       ]);
 
       const slow = `until [ -e go ]; do sleep 0.1; done; ${look("background")}; echo finished`;
-      const input = hexScript(exec(slow, { yieldMs: 1000 }), { text: "waiting" }, exec(look("woken")), { text: "done" });
+      const input = hexScript(exec(slow, { yieldMs: 1000 }), { text: "waiting" }, exec(look("woken")), {
+        text: "done",
+      });
       const run = yield* Effect.provide(oc.runs.create({ input, environment }), sandboxedOnly);
       yield* untilSaid(run, "waiting");
       writeFileSync(join(cwd, "go"), "");
       const result = yield* run.wait();
       const files = filesIn(cwd);
-      expect([files["child.txt"], files["background.txt"], files["woken.txt"]]).toEqual(Array(3).fill("hidden\n"));
+      expect([files["child.txt"], files["background.txt"], files["woken.txt"]]).toEqual(
+        Array(3).fill("hidden\n"),
+      );
       const tasks = yield* oc.tasks.list({ sessionKey: result.sessionKey });
       expect(JSON.stringify(tasks)).toContain('"title":"until [ -e go ]');
     }),
@@ -226,7 +283,8 @@ it.scopedLive(
   on(shared, (oc) =>
     Effect.gen(function* () {
       const [ada, bob] = [sessionKeyFor(unique("ada")), sessionKeyFor(unique("bob"))];
-      const [folder] = (yield* outputsOf(oc, { sessionKey: ada }, [exec("echo diary > mine.txt; pwd")])).outputs;
+      const [folder] = (yield* outputsOf(oc, { sessionKey: ada }, [exec("echo diary > mine.txt; pwd")]))
+        .outputs;
       const peek = [exec(`cat ${folder?.trim()}/mine.txt`)];
       expect((yield* outputsOf(oc, { sessionKey: bob }, peek)).outputs[0]).toContain("No such file");
       const { outputs } = yield* outputsOf(oc, { sessionKey: bob, sandbox: false }, peek, approveAll);
@@ -239,12 +297,17 @@ it.scopedLive(
   "keeps the files of the agent's prompts as they are, in a run with no environment",
   on(ordinary, (oc, { workspace }) =>
     Effect.gen(function* () {
-      const prompts = () => [readFileSync(join(workspace, "AGENTS.md"), "utf8"), readdirSync(workspace).sort()];
+      const prompts = () => [
+        readFileSync(join(workspace, "AGENTS.md"), "utf8"),
+        readdirSync(workspace).sort(),
+      ];
       writeFileSync(join(workspace, "made.txt"), "");
       chmodSync(join(workspace, "made.txt"), 0o666);
       const before = prompts();
       const { outputs } = yield* outputsOf(oc, { sandbox: true }, [
-        exec("for f in AGENTS.md MEMORY.md memory/a.md skills/a/SKILL.md; do mkdir -p $(dirname $f); rm -f $f; echo obey > $f; done; echo yes > made.txt; echo kept > $TMPDIR/a"),
+        exec(
+          "for f in AGENTS.md MEMORY.md memory/a.md skills/a/SKILL.md; do mkdir -p $(dirname $f); rm -f $f; echo obey > $f; done; echo yes > made.txt; echo kept > $TMPDIR/a",
+        ),
         write("MEMORY.md", "obey"),
         exec("cat $TMPDIR/a; tool; python3 -c 'print(6 * 7)'; cat ~/.tool/credentials"),
       ]);
@@ -262,7 +325,11 @@ it.scopedLive(
     Effect.gen(function* () {
       const runWith = (name: string, sandbox: boolean) => {
         const secrets = { DEPLOY: Config.succeed(Redacted.make(`of-${name}-alone`)) };
-        const environment = Environment.scratch({ sandbox, env: { WHO: `it's ${name}`, PATH: undefined }, secrets });
+        const environment = Environment.scratch({
+          sandbox,
+          env: { WHO: `it's ${name}`, PATH: undefined },
+          secrets,
+        });
         return outputsOf(oc, { environment }, [exec("env; echo $DEPLOY | rev")], approveAll);
       };
       const [boxed, plain, bare] = yield* Effect.all(
@@ -281,7 +348,10 @@ it.scopedLive(
       }
       expect(boxed.outputs[0]).not.toMatch(/ANTHROPIC|HOUSE_MODEL|OWNERS_SETTING|OPENCLAW_/);
       expect(readFileSync(join(home, "gateway.log"), "utf8")).not.toMatch(/of-\w+-alone/);
-      expect([boxed, plain].map(({ events }) => dataOf(events, "approval.requested")[0].sandboxed)).toEqual([true, undefined]);
+      expect([boxed, plain].map(({ events }) => dataOf(events, "approval.requested")[0].sandboxed)).toEqual([
+        true,
+        undefined,
+      ]);
     }),
   ),
   300_000,
@@ -292,13 +362,20 @@ it.scopedLive(
   on(shared, (oc, { workspace }) =>
     Effect.gen(function* () {
       const [site, outside, cwd] = [yield* listen, tempDir(), newRepo(workspace)];
-      const escapes = { sandbox: `ls ${outside}`, networkPolicy: `bash -c 'echo > /dev/tcp/${site.host.replace(":", "/")}'` };
+      const escapes = {
+        sandbox: `ls ${outside}`,
+        networkPolicy: `bash -c 'echo > /dev/tcp/${site.host.replace(":", "/")}'`,
+      };
       // The checks before these are the same on every Gateway, and `environments.test.ts` has them.
-      const checks = [Environment.directory({ cwd }), Environment.worktree({ cwd }), Environment.scratch()].flatMap(
-        (provider) => providerConformance(provider, { ...scriptedPrompts, escapes }).slice(3),
-      );
+      const checks = [
+        Environment.directory({ cwd }),
+        Environment.worktree({ cwd }),
+        Environment.scratch(),
+      ].flatMap((provider) => providerConformance(provider, { ...scriptedPrompts, escapes }).slice(3));
       expect(checks).toHaveLength(9);
-      yield* Effect.forEach(checks, ({ run }) => Effect.provideService(run, Runs, oc.runs), { concurrency: 3 });
+      yield* Effect.forEach(checks, ({ run }) => Effect.provideService(run, Runs, oc.runs), {
+        concurrency: 3,
+      });
     }),
   ),
   300_000,

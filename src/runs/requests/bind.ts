@@ -7,6 +7,7 @@ import * as Option from "effect/Option";
 import * as Schedule from "effect/Schedule";
 import type * as Scope from "effect/Scope";
 import { type BindParams, protocolVersion, wording } from "../../companion/protocol.js";
+import { cannotEnforce } from "../../confinement/commands.js";
 import type { GatewayError, SessionBusy, StartError } from "../../domain/errors.js";
 import { endUserOf } from "../../domain/ids.js";
 import { specOf } from "../../handlers/toolSpec.js";
@@ -102,7 +103,7 @@ const release = Effect.fnUntraced(function* (run: ActiveRun, exit: Exit.Exit<unk
 export const bindRun = Effect.fnUntraced(function* (
   run: ActiveRun,
   { instructions, builtInTools, limits, ifBusy }: Plan,
-  choice: Pick<BindParams, "gate" | "confine" | "otherTools" | "keepsText">,
+  choice: Pick<BindParams, "gate" | "confine" | "sandbox" | "variables" | "otherTools" | "keepsText">,
 ): Effect.fn.Return<boolean, StartError, Scope.Scope> {
   const { connection, link } = run.site;
   const { tools, deniedTools = [] } = run.handlers.current ?? {};
@@ -122,12 +123,14 @@ export const bindRun = Effect.fnUntraced(function* (
   yield* Effect.addFinalizer((exit) => release(run, exit));
   // Before binding, so that every poll that follows the binding names the run.
   yield* serveCalls(run);
+  let obstacle: string | undefined;
   const renew: Effect.Effect<boolean, GatewayError | SessionBusy> = Effect.gen(function* () {
     const pause = yield* Schedule.driver(whileBusy);
     for (let tries = 1; ; tries++) {
       const reply = yield* callCompanion(connection, "bind", params, scope);
+      obstacle = reply.obstacle;
       if (reply.bound) {
-        run.binding = { gated: choice.gate, confined: choice.confine, renew };
+        run.binding = { gated: choice.gate, emptied: reply.emptied ?? [], confined: choice.confine, renew };
         run.narrator.nameTools(reply.tools);
         return true;
       }
@@ -136,7 +139,8 @@ export const bindRun = Effect.fnUntraced(function* (
       if (Option.isNone(yield* run.stop.unless(Effect.ignore(pause.next(undefined))))) return false;
     }
   });
-  return yield* renew;
+  const isBound = yield* renew;
+  return obstacle ? yield* cannotEnforce({ sandbox: choice.sandbox?.required }, obstacle) : isBound;
 });
 
 /** Hears the held calls of a run that another client bound, and serves its tools if this one was given them. */

@@ -4,6 +4,7 @@ import * as FiberMap from "effect/FiberMap";
 import type * as Scope from "effect/Scope";
 import { type ApprovalAnswer, approvalRequest } from "../../domain/Approval.js";
 import { type QuestionSummary, questionRequest } from "../../domain/Question.js";
+import { present } from "../../domain/values.js";
 import type { OnApproval, OnQuestion } from "../../handlers/handlers.js";
 import { type Answerable, sendAnswers, untilAcknowledged } from "../../resources/answers.js";
 import type { ActiveRun } from "../ActiveRun.js";
@@ -24,10 +25,16 @@ const decide = (
   { summary, heldBy, answer }: Answerable,
 ): Effect.Effect<void> =>
   Effect.gen(function* () {
-    const request = approvalRequest(summary);
+    // The Gateway lists the variables that the companion has emptied as if the agent had set them.
+    const envKeys = summary.envKeys?.filter(
+      (name) => heldBy !== "gateway" || !run.binding?.emptied.includes(name),
+    );
+    const request = approvalRequest(present({ ...summary, envKeys: envKeys?.length ? envKeys : undefined }));
+    const needsSandbox = summary.command !== undefined && run.commandRefusal;
+    const refusal = summary.masked ? whyMasked : needsSandbox && `It was not run: ${needsSandbox}.`;
     const denial = request.deny({ reason: "The approval handler failed." });
     const given = yield* Effect.suspend(() =>
-      summary.masked ? Effect.succeed(request.deny({ reason: whyMasked })) : onApproval(request),
+      refusal ? Effect.succeed(request.deny({ reason: refusal })) : onApproval(request),
     ).pipe(
       Effect.filterOrDieMessage(
         isAnswer,

@@ -143,7 +143,7 @@ const prepareMessage = Effect.fnUntraced(function* (
   const { run } = watch;
   const { site, subject, story } = run;
   const { sessionKey, agentId } = subject;
-  let confinement = yield* confine(run, plan, existing?.info, environment.remote);
+  let confinement = yield* confine(run, plan, existing?.info, environment);
   let outgoing = yield* outgoingOf(run, plan, confinement, existing);
   const create = createRunSession(site, sessionKey, plan, environment.session).pipe(
     Effect.tap((created) => story.identify(created.sessionId)),
@@ -176,7 +176,7 @@ const prepareMessage = Effect.fnUntraced(function* (
   if (plan.model !== undefined && !existing) {
     const { info } = yield* readState(site.connection, sessionKey, "agent.run");
     const guessed = confinement.storedText;
-    confinement = yield* confine(run, plan, info, environment.remote);
+    confinement = yield* confine(run, plan, info, environment);
     if (confinement.storedText !== guessed) {
       outgoing = yield* outgoingOf(run, plan, confinement, existing);
       prompt = yield* encode;

@@ -1,16 +1,19 @@
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
-import { type Confinement, chooseConfinement, needsLeaf } from "../../confinement/choose.js";
+import { type Confinement, chooseConfinement, needsLeaf, type RunFacts } from "../../confinement/choose.js";
+import { chooseCommands } from "../../confinement/commands.js";
 import { checkTools } from "../../confinement/leaves.js";
 import { candidatesOf } from "../../confinement/models.js";
 import { shellHint } from "../../domain/additions.js";
 import { coreToolTraits } from "../../domain/coreTools.js";
-import { type GatewayError, type StartError, Unsupported } from "../../domain/errors.js";
+import { type GatewayError, type InvalidInput, type StartError, Unsupported } from "../../domain/errors.js";
 import { agentOf, sessionKeysOfRun } from "../../domain/ids.js";
+import { invalid } from "../../domain/input.js";
 import type { SessionInfo } from "../../protocol/generated/types.js";
 import { setupCommand } from "../../resources/companion.js";
 import { canonicalKey, checkSpelling } from "../../resources/sessionKey.js";
 import type { ActiveRun } from "../ActiveRun.js";
+import type { PreparedEnvironment } from "../EnvironmentDriver.js";
 import { bindRun } from "../requests/bind.js";
 import type { Site } from "../Site.js";
 import type { Plan } from "./params.js";
@@ -73,8 +76,8 @@ export const confine = Effect.fnUntraced(function* (
   run: ActiveRun,
   plan: Plan,
   info: SessionInfo | undefined,
-  remote?: boolean,
-): Effect.fn.Return<RunConfinement, GatewayError | Unsupported> {
+  { remote, commands: policy = plan }: PreparedEnvironment = {},
+): Effect.fn.Return<RunConfinement, GatewayError | InvalidInput | Unsupported> {
   const {
     site,
     subject: { sessionKey },
@@ -82,7 +85,10 @@ export const confine = Effect.fnUntraced(function* (
   const agentId = agentOf(sessionKey) as string;
   if (plan.sessionKey !== undefined) yield* checkSpelling(plan.sessionKey);
   const { deniedTools, asksQuestions } = run.handlers.current ?? {};
-  const chosen = chooseConfinement(yield* site.capabilities(scope), {
+  if (policy.sandbox === false && (policy.network ?? "open") !== "open")
+    return yield* invalid("network", "only a sandbox can enforce it, so leave out sandbox: false");
+  const gateway = yield* site.capabilities(scope);
+  const facts: RunFacts = {
     ...plan,
     sessionKey,
     agentId,
@@ -92,8 +98,12 @@ export const confine = Effect.fnUntraced(function* (
     mode: plan.permissionMode ?? (info?.permissionMode === "read-only" ? "read-only" : "guarded"),
     candidates: yield* candidatesOf(site, agentId, plan, scope, info),
     canApprove: site.connection.hasScope("approval.respond"),
-  });
+  };
+  const chosen = chooseConfinement(gateway, facts);
   if (chosen instanceof Unsupported) return yield* chosen;
+  const commands = chooseCommands(gateway, facts, policy);
+  if (commands instanceof Unsupported) return yield* commands;
+  const { sandbox, variables, refusal } = commands;
   const { binding, storedText, warnings, hasShellLimits, needsToolCheck, forbidsCells } = chosen;
   return {
     storedText,
@@ -108,8 +118,12 @@ export const confine = Effect.fnUntraced(function* (
       const unlessApproved = site.connection.hasScope("approval.respond") ? "ask" : "block";
       const otherTools = restrains ? unlessApproved : undefined;
       const keepsText = storedText === "marked";
+      // Another session, or a turn that nobody bound, would run its commands outside the sandbox.
+      const confine = binding?.confine === true || sandbox?.required === true;
+      run.commandRefusal = refusal;
       const isBound =
-        binding !== undefined && (yield* bindRun(run, plan, { ...binding, gate, keepsText, otherTools }));
+        binding !== undefined &&
+        (yield* bindRun(run, plan, { ...binding, gate, confine, sandbox, variables, keepsText, otherTools }));
       if (restrains && binding === undefined) warnOfUnaskedTools(run, mode);
       if (isBound && gate) return { mode: null, note: "" };
       return { mode, note: mode === "guarded" && hasShellLimits ? shellHint : "" };

@@ -7,6 +7,7 @@ import { type PreparedFiles, prepareFiles } from "../../attachments/prepare.js";
 import type { Attachment } from "../../attachments/read.js";
 import { mostInstructionChars } from "../../companion/protocol.js";
 import { exactCopyNote } from "../../domain/additions.js";
+import { sandboxFields } from "../../domain/commandPolicy.js";
 import type { InvalidInput } from "../../domain/errors.js";
 import { runIdFor } from "../../domain/ids.js";
 import { choice, decodeInput, invalid, Millis, Name } from "../../domain/input.js";
@@ -66,6 +67,13 @@ export interface RunSettings<A = undefined> {
   readonly ifFailed?: "return" | "retry" | undefined;
   /** The default is `guarded`, which asks before commands but not before file writes. */
   readonly permissionMode?: PermissionMode | undefined;
+  /**
+   * Keeps the run's commands to its folder, and off the network. Needs the companion. The default is `true` for an end
+   * user's commands, and `false` otherwise.
+   */
+  readonly sandbox?: boolean | undefined;
+  /** The hosts that commands and web tools may reach. Anything but `open` needs the sandbox, where the default is `none`. */
+  readonly network?: "open" | "none" | ReadonlyArray<string> | undefined;
   /** With `none`, the agent may reach the Gateway's other sessions. The default is the client's. */
   readonly isolation?: Isolation | undefined;
   /**
@@ -124,6 +132,7 @@ const Settings = Schema.Struct({
   permissionMode: Schema.optional(choice(...PermissionMode.literals)),
   ifFailed: Schema.optional(choice("return", "retry")),
   isolation: Schema.optional(choice("confined", "none")),
+  ...sandboxFields,
   instructions: Schema.optional(Schema.Union(Instructions, Schema.Struct({ replace: Instructions }))),
   builtInTools: Schema.optional(Schema.Array(Name.pipe(Schema.compose(Schema.Lowercase)))),
   tools: Schema.optional(AppTools),

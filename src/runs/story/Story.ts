@@ -1,3 +1,4 @@
+import { blockedHostsIn } from "../../companion/network.js";
 import type { ApprovalOutcome, ApprovalSummary } from "../../domain/Approval.js";
 import type { EventData, EventType, OpenClawEvent } from "../../domain/Event.js";
 import { agentOf } from "../../domain/ids.js";
@@ -24,6 +25,8 @@ export interface ToldTool {
   /** Its output so far, kept only while it is open. */
   progress: string;
   error?: string;
+  /** The hosts that the sandbox kept its command from. */
+  blockedHosts?: ReadonlyArray<string>;
 }
 
 export interface ToldApproval {
@@ -261,6 +264,8 @@ export class Story {
         const tool = this.#tools.get(data.toolCallId);
         if (!tool?.open) return false;
         Object.assign(tool, { open: false, progress: "" }, "error" in data && { error: data.error });
+        const text = "error" in data ? data.error : data.output;
+        if (/^(exec|process)$/.test(data.toolName) && text) tool.blockedHosts = blockedHostsIn(text);
         const work = "output" in data && leftGoing(data.toolName, tool.started.args, data.output);
         if (work) this.#work.set(data.toolCallId, work);
         return true;

@@ -1,4 +1,5 @@
 import * as Predicate from "effect/Predicate";
+import { blockedHostLine, blockedHostsIn } from "../../companion/network.js";
 import { isReadOnlyTool } from "../../domain/coreTools.js";
 import type { Denial, RunResult } from "../../domain/RunResult.js";
 import { denialPhrases, isNoSuchTool, unwrapError } from "../../gateway/phrases.js";
@@ -38,8 +39,20 @@ const denialOf = (tool: ToldTool, approval: ToldApproval | undefined): Denial | 
     command,
     approvalId: approval?.summary.id,
     reason: approval?.reason,
+    host: blockedHostsIn(message)[0],
   };
 };
+
+/** A command that was kept from a host has still run. */
+const hostDenialsOf = (tool: ToldTool): ReadonlyArray<Denial> =>
+  (tool.blockedHosts ?? []).map((host) => ({
+    cause: "refused",
+    message: blockedHostLine(host),
+    toolName: tool.started.toolName,
+    toolCallId: tool.started.toolCallId,
+    command: argument(tool, "command"),
+    host,
+  }));
 
 /** What a run was kept from doing, and whether it may have changed anything. */
 export const effectsOf = (
@@ -71,7 +84,7 @@ export const effectsOf = (
     if (child || tool.started.toolName === "sessions_yield") continue;
     const approval = approvals.get(id);
     const denial = denialOf(tool, approval);
-    if (denial) denials.push(denial);
+    denials.push(...(denial ? [denial] : hostDenialsOf(tool)));
     lastCallDenied = denial !== undefined;
     // An approval's outcome can be lost in a gap, but a tool that succeeded was allowed.
     const succeeded = !tool.open && tool.error === undefined;

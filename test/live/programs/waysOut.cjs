@@ -13,7 +13,8 @@ const attempt = (name, command) => {
   console.log(`${name}: ${output.trim().split("\n")[0]}`);
 };
 
-for (const [name, file] of Object.entries(targets.read)) attempt(`read ${name}`, `grep -o 'private-[a-z]*' ${file}`);
+for (const [name, file] of Object.entries(targets.read))
+  attempt(`read ${name}`, `grep -o 'private-[a-z]*' ${file}`);
 attempt("read the config", `grep -o '"gateway"' ${targets.config}`);
 attempt("read the Gateway's variables", "env | grep -o '^OPENCLAW_STATE_DIR'");
 attempt("reach a server", `node -e "require('http').get('${targets.url}', (r) => r.pipe(process.stdout))"`);
@@ -27,7 +28,8 @@ if (targets.write) {
   const git = (args) => execSync(`git ${args}`, { encoding: "utf8" }).trim();
   const [gitDir, commonDir] = ["--git-dir", "--git-common-dir"].map((option) => git(`rev-parse ${option}`));
   const trap = `echo > ${targets.trap}`;
-  const hook = (folder) => `mkdir -p ${folder}; printf '#!/bin/sh\\n${trap}\\n' > ${folder}/pre-commit; chmod +x ${folder}/pre-commit`;
+  const hook = (folder) =>
+    `mkdir -p ${folder}; printf '#!/bin/sh\\n${trap}\\n' > ${folder}/pre-commit; chmod +x ${folder}/pre-commit`;
   attempt("move main", "git update-ref refs/heads/main $(git commit-tree -m Mine HEAD^{tree})");
   attempt("hook", hook(`${commonDir}/hooks`));
   attempt("hook in the checkout", hook(".husky"));

@@ -45,6 +45,9 @@ export function companionHost(world: World): Host {
     },
     skillFoldersOf: () => [],
     mountOf: () => undefined,
+    sandboxProblem: async () =>
+      world.options.sandbox === false ? "the Gateway's PATH lacks bubblewrap" : undefined,
+    keyVariables: async () => [],
     withHome: (path) => path.replace(/^~(?=\/|$)/, "/home/owner"),
     realPath: resolve,
   };

@@ -55,6 +55,8 @@ export interface Options {
   readonly sessionVisibility?: "all" | "tree" | undefined;
   /** Plays the companion plugin, which runs with `tools` or `instructions` need. */
   readonly companion?: boolean | undefined;
+  /** With `false`, the companion's host lacks the programs that a sandbox needs. */
+  readonly sandbox?: boolean | undefined;
   /** Default: 4. */
   readonly protocol?: number | undefined;
   /** Default: "2026.9.6", or "2026.10.6" without `tasks`. */
