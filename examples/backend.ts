@@ -94,7 +94,10 @@ const agent = [
 
 HttpApiBuilder.serve().pipe(
   Layer.provide(Layer.provide(HttpApiBuilder.api(api), routes)),
-  Layer.provide([ApprovalHandler.askUser, Layer.provide(gatewayOrFake(agent), journal)]),
+  Layer.provide([
+    ApprovalHandler.askUser,
+    Layer.provide(gatewayOrFake({ respond: () => agent, companion: true }), journal),
+  ]),
   HttpServer.withLogAddress,
   Layer.provide(NodeHttpServer.layer(createServer, { host: "127.0.0.1", port: Number(PORT) })),
   Layer.launch,

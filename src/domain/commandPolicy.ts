@@ -4,11 +4,10 @@ import { isHostEntry, mostHosts } from "../companion/network.js";
 
 const Host = Schema.Trim.pipe(
   Schema.compose(Schema.Lowercase),
-  Schema.filter(
-    (host) =>
-      isHostEntry(host) ||
-      `expected a host such as "example.com", "*.example.com" or "example.com:8443", with no scheme or path, but got "${host.slice(0, 100)}"`,
-  ),
+  Schema.filter(isHostEntry, {
+    message: () =>
+      'expected a host such as "example.com", "*.example.com" or "example.com:8443", with no scheme or path',
+  }),
 );
 
 export const sandboxFields = {

@@ -14,15 +14,14 @@ import { readSecrets } from "./secrets.js";
 const byName = <A>(value: Schema.Schema<A>) =>
   Schema.optional(
     Schema.Record({ key: Schema.String, value }).pipe(
-      Schema.filter((variables) => {
-        const unfit = Object.keys(variables).find((name) => !isVariableName(name));
-        return unfit === undefined || `"${unfit}" is no name for a variable: use letters, digits and _`;
+      Schema.filter((variables) => Object.keys(variables).every(isVariableName), {
+        message: () => "a variable's name has only letters, digits and _, and does not begin with a digit",
       }),
     ),
   );
 
 const Value = Schema.String.pipe(
-  Schema.filter((text) => !text.includes("\0") || "a variable can hold no NUL character"),
+  Schema.filter((text) => !text.includes("\0"), { message: () => "must not hold a NUL character" }),
 );
 
 export const policyFields = {

@@ -30,7 +30,10 @@ const run = (steps: Step[], params: Partial<RunParams>, fake: FakeOptions = {}, 
     Effect.scoped,
     Effect.provide([
       handler,
-      TestOpenClaw.layer(() => [...steps, Step.say("Done.")], { gateway: { companion: true, ...fake } }),
+      TestOpenClaw.layer(() => [...steps, Step.say("Done.")], {
+        gateway: { companion: true, ...fake },
+        client: { scopes: ["admin"] },
+      }),
     ]),
   );
 
@@ -72,7 +75,7 @@ it.live.each([
   [{ network: ["*"] }, /expected a host/],
   [{ network: "none", sandbox: false }, /only a sandbox/],
   [{ sandbox: false, environment: Environment.scratch({ sandbox: true }) }, /differ/],
-  [{ environment: Environment.scratch({ env: { "A B": "c" } }) }, /no name for a variable/],
+  [{ environment: Environment.scratch({ env: { "A B": "c" } }) }, /only letters, digits/],
   [{ environment: Environment.scratch({ env: { A: "x".repeat(100_001) } }) }, /longer than 100000/],
 ] as const)("names what is wrong with a policy (%#)", ([params, why]) =>
   Effect.gen(function* () {
@@ -152,7 +155,7 @@ it.live("reads a secret from a file, and masks it", () =>
 it.live("has the fake pass the checks of what a provider enforces", () => {
   const escapes = { sandbox: "ls /home", networkPolicy: "curl example.com" };
   const prompts = { write: () => "", stall: "", exec: (command: string) => command, escapes };
-  const respond = ({ input }: { input: string }) => [
+  const respond = (input: string) => [
     Step.exec(input, {
       leavesFolder: input === escapes.sandbox,
       reaches: input.startsWith("curl") ? ["example.com"] : [],

@@ -79,9 +79,17 @@ it("runs the coding job with the companion, and saves a patch that mends the rep
   const outside = join(gateway.workspace, unique("forbidden"));
   const prompt = "Make `npm test` pass";
   const write = { tool: "write", args: { path: "sum.js", content: fixed } };
-  await teach(gateway.modelBaseUrl, prompt, check, exec(`touch ${outside}`), write, check, {
-    text: "Mended.",
-  });
+  await teach(
+    gateway.modelBaseUrl,
+    prompt,
+    check,
+    exec(`touch ${outside}; git ls-remote http://unlisted.test/`),
+    write,
+    check,
+    {
+      text: "Mended.",
+    },
+  );
   const { cwd, run } = projectWith({ "main.mts": blocksOf("docs/coding-jobs.md")[0]! });
 
   expect(await run(gateway, repo)).toMatchObject({

@@ -29,7 +29,7 @@ const post = (body: unknown, type = "application/json") =>
     headers: { "content-type": type },
     body: typeof body === "string" ? body : JSON.stringify(body),
   });
-const withShell = { builtInTools: "all", pageApproves: ["exec"] } as const;
+const withShell = { builtInTools: "all", pageApproves: ["exec"], sandbox: false } as const;
 const work = hexScript(exec("uname -s", { text: "Looking." }), exec("uname -m"), askWhere(), {
   text: "All done.",
   chunks: 3,
