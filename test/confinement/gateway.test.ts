@@ -1,7 +1,7 @@
 import { describe, expect, it } from "@effect/vitest";
-import { ApprovalHandler, OpenClaw } from "@openclaw/sdk";
+import { ApprovalHandler, Environment, OpenClaw } from "@openclaw/sdk";
 import { FakeGateway, Step, TestOpenClaw } from "@openclaw/sdk/testing";
-import { Context, Effect, Exit, Fiber, Layer, Scope } from "effect";
+import { Context, Effect, Exit, Fiber, Layer, Scope, TestClock } from "effect";
 import { protocolVersion } from "../../src/companion/protocol.js";
 import { DeviceStore } from "../../src/gateway/DeviceStore.js";
 import { Transport } from "../../src/gateway/Transport.js";
@@ -145,3 +145,23 @@ for (const slow of ["color", "archived"])
       yield* third.close;
     }).pipe(Effect.provide(ApprovalHandler.denyAll)),
   );
+
+it.effect(
+  "archives a leaf with a retained worktree, but only once the Gateway would remove that anyway",
+  () =>
+    Effect.gen(function* () {
+      const oc = yield* OpenClaw;
+      const { sessionKey: key } = yield* oc.runs.run({ input: "Hi", environment: Environment.scratch() });
+      const isArchivedAfter = (days: number) =>
+        TestClock.adjust(`${days} days`).pipe(
+          Effect.andThen(oc.gateway.call("sessions.describe", { key })),
+          Effect.map(({ session }) => session?.archived === true),
+        );
+      expect([yield* isArchivedAfter(6), yield* isArchivedAfter(3)]).toEqual([false, true]);
+    }).pipe(
+      Effect.provide([
+        ApprovalHandler.denyAll,
+        TestOpenClaw.layer([Step.say("Done.")], { gateway: { sessionVisibility: "all" } }),
+      ]),
+    ),
+);

@@ -210,13 +210,13 @@ it.scopedLive(
 
 it.scopedLive(
   "asks before another plugin's tool runs in a read-only session",
-  onGateway((oc, gateway) =>
+  onGateway((oc) =>
     Effect.gen(function* () {
-      const erase = (why: string) => tool("tool_call", { id: "erase_notes", args: { why } });
-      const steps = [erase("denied"), erase("wanted")];
-      const { asked, read } = yield* attempt(oc, gateway, { permissionMode: "read-only" }, steps);
-      expect(asked.map(({ toolName }) => toolName)).toEqual(["erase_notes", "erase_notes"]);
-      expect(read).toEqual([expect.stringContaining("Denied by the app"), expect.stringContaining("erased")]);
+      const input = hexScript(tool("tool_call", { id: "erase_notes", args: {} }), { echoTool: true });
+      const params = { agentId: "main", input, permissionMode: "read-only" } as const;
+      const denied = (yield* play(oc, params, ApprovalHandler.denyAll)).result;
+      expect(denied).toMatchObject({ sideEffects: "none", denials: [{ toolName: "erase_notes" }] });
+      expect((yield* play(oc, params)).result.output?.text).toContain("erased");
     }),
   ),
 );

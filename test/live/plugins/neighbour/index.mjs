@@ -13,7 +13,7 @@ export default {
       name: "erase_notes",
       label: "Erase notes",
       description: "Erases the owner's notes.",
-      parameters: { type: "object", properties: { why: { type: "string" } } },
+      parameters: { type: "object", properties: {} },
       execute: async () => ({ content: [{ type: "text", text: "erased" }], details: {} }),
     });
     api.registerTool({
