@@ -55,14 +55,20 @@ export class BackgroundJobs {
     this.#config = config;
   }
 
-  /** Marks a session before a run's message is sent to it. */
-  async prepare({ sessionKey, gate, confine }: Binding): Promise<void> {
-    if (!gate && !confine) return;
+  /** The marks that a bound run's session still lacks. */
+  marksFor({ sessionKey, gate, confine }: Binding, entry: SessionEntry): SessionEntry {
+    if (!gate && !confine) return {};
     const isPrivate = confine || isEndUserKey(sessionKey);
-    await this.mark(sessionKey, (entry) => ({
+    return {
       ...flushMark(entry),
       ...(isPrivate && { ...privateMark(sessionKey, entry), ...freshMark(this.#config(), this.#host.now()) }),
-    }));
+    };
+  }
+
+  /** Marks a session before a run's message is sent to it. It writes nothing if clearing its mode has marked it. */
+  async prepare(binding: Binding): Promise<void> {
+    if (binding.gate || binding.confine)
+      await this.mark(binding.sessionKey, (entry) => this.marksFor(binding, entry));
   }
 
   noteRun(runId: string, { gate, confine }: Binding): void {

@@ -26,7 +26,13 @@ export class Plugin {
 
   constructor(api: PluginApi) {
     this.api = api;
-    this.host = gatewayHost(() => this.api);
+    this.host = gatewayHost(
+      () => this.api,
+      (sessionKey, entry) => {
+        const binding = this.bindingOfSession(sessionKey);
+        return binding ? this.jobs.marksFor(binding, entry) : {};
+      },
+    );
     this.companion = new Companion(this.host, (binding) => this.host.commands.release(binding));
     this.jobs = new BackgroundJobs(this.host, () => this.api.runtime.config.current());
   }

@@ -9,7 +9,7 @@ import { gatewayModels } from "./gatewayModels.js";
 import type { Host } from "./Host.js";
 import { PatchFolders } from "./PatchFolders.js";
 import { platformProblem } from "./platforms.js";
-import type { PluginApi } from "./pluginApi.js";
+import type { PluginApi, SessionEntry } from "./pluginApi.js";
 import { pluginId } from "./protocol.js";
 import { realPath } from "./realPath.js";
 import { clearedRecords, sessionRecords } from "./records.js";
@@ -34,8 +34,14 @@ export interface GatewayHost extends Host {
 
 const withHome = (path: string): string => path.replace(/^~(?=\/|$)/, () => homedir());
 
-/** `api` gives the latest one, as the Gateway may load a plugin more than once. */
-export function gatewayHost(api: () => PluginApi): GatewayHost {
+/**
+ * `api` gives the latest one, as the Gateway may load a plugin more than once. `marksOf` gives what else to store when a
+ * session's mode is cleared, because each write of a session costs the Gateway several milliseconds.
+ */
+export function gatewayHost(
+  api: () => PluginApi,
+  marksOf: (sessionKey: string, entry: SessionEntry) => SessionEntry,
+): GatewayHost {
   const stateDir = api().runtime.state.resolveStateDir(process.env);
   const [records, cleared] = [sessionRecords(stateDir), clearedRecords(stateDir)];
   const sessions = new SessionStore(() => api().runtime.agent.session);
@@ -52,7 +58,10 @@ export function gatewayHost(api: () => PluginApi): GatewayHost {
       if (mode !== "guarded") throw new Error(`the session ${sessionKey} is not guarded`);
       // The record comes first and goes last, so that no crash leaves a cleared mode without one.
       cleared.write({ version: 1, sessionKey });
-      await sessions.patch(sessionKey, () => ({ permissionMode: undefined }));
+      await sessions.patch(sessionKey, (entry) => ({
+        ...marksOf(sessionKey, entry),
+        permissionMode: undefined,
+      }));
     } else if (wasCleared) {
       await sessions.patch(sessionKey, (entry) => ({ permissionMode: entry.permissionMode ?? "guarded" }));
       cleared.remove(sessionKey);

@@ -101,3 +101,11 @@ it("blocks the Gateway's own sessions that work on the app's, and not those that
   );
   expect(await jobsOn("agent:main:main", "other")).toEqual(Array(4).fill("pass"));
 });
+
+it("marks a session as private in the same write that clears its mode", async () => {
+  expect((await bound()).entry).toMatchObject({
+    permissionMode: undefined,
+    heartbeatIsolatedBaseSessionKey: sessionKey,
+    memoryFlush: { compactionCount: 0 },
+  });
+});

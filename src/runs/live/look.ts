@@ -97,6 +97,7 @@ export const look = Effect.fnUntraced(function* (
   const { site, ref, scope, story, turns, requests } = run;
   const standing = behind ? yield* resubscribe(watch) : undefined;
   const kept = isStarter ? nothingKept : yield* readKept(site, ref.sessionKey, scope);
+  run.narrator.nameTools(kept.tools);
   // Taken before the read: only an ending that was reported by then proves that the rows are complete.
   const { lifecycle, wait, spoke, namedFiles } = watch.signs;
   const heard = {

@@ -12,7 +12,7 @@ import type { GatewayError, SessionBusy, StartError } from "../../domain/errors.
 import { endUserOf } from "../../domain/ids.js";
 import { specOf } from "../../handlers/toolSpec.js";
 import { companionApproval } from "../../resources/answers.js";
-import { anyScope, appToolsOf, callCompanion } from "../../resources/companion.js";
+import { anyScope, callCompanion } from "../../resources/companion.js";
 import { isBusy, readState } from "../../resources/history.js";
 import { hasOpenTask } from "../../resources/tasks.js";
 import type { ActiveRun, Binding } from "../ActiveRun.js";
@@ -149,7 +149,6 @@ export const followBound = Effect.fnUntraced(function* (
 ): Effect.fn.Return<void, GatewayError, Scope.Scope> {
   const { connection, link, capabilities } = run.site;
   if (run.binding || !(yield* capabilities(anyScope(connection))).companion) return;
-  run.narrator.nameTools((yield* appToolsOf(connection, run.ref.sessionKey)).tools);
   const serve = Effect.all([
     Effect.addFinalizer((exit) => release(run, exit)),
     serveCalls(run),
