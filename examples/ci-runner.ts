@@ -14,7 +14,9 @@ if (!repo || !configFile || !input) {
 
 const runner = Runner.layer({
   repo,
+  sandbox: true,
   config: JSON.parse(readFileSync(configFile, "utf8")),
+  // The config refers to the key as ${MODEL_API_KEY}. It reaches the Gateway, and none of the agent's commands.
   secrets: process.env.MODEL_API_KEY ? { MODEL_API_KEY: Config.redacted("MODEL_API_KEY") } : {},
 });
 
@@ -28,8 +30,4 @@ const program = Effect.gen(function* () {
   yield* Console.log((yield* run.result()).output.text);
 });
 
-program.pipe(
-  Effect.scoped,
-  Effect.provide([ApprovalHandler.policy({ allowCommands: ["npm test"] }), runner]),
-  main,
-);
+program.pipe(Effect.scoped, Effect.provide([ApprovalHandler.policy({ allowSandboxed: true }), runner]), main);

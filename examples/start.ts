@@ -1,9 +1,10 @@
 // What `npm start` runs: one run, shown as it happens. `npm start -- "a prompt"` chooses the prompt.
+// For a real agent: OPENCLAW_MODEL=anthropic/claude-opus-5 ANTHROPIC_API_KEY=… npm start
 import { ApprovalHandler, Runs } from "@openclaw/sdk";
 import { terminalPrompt } from "@openclaw/sdk/node";
 import { type FakeGateway, Step } from "@openclaw/sdk/testing";
 import { Console, Effect, Layer, Stream } from "effect";
-import { gatewayOrFake } from "./support/gateway.js";
+import { localOrFake } from "./support/localGateway.js";
 import { main } from "./support/main.js";
 import { makePrinter } from "./support/printer.js";
 
@@ -50,6 +51,6 @@ const scriptedAgent: FakeGateway.Respond = function* (_, { messages }) {
 program.pipe(
   Effect.scoped,
   Effect.provide(process.stdin.isTTY ? terminalPrompt : policy),
-  Effect.provide(gatewayOrFake(scriptedAgent)),
+  Effect.provide(localOrFake(scriptedAgent)),
   main,
 );

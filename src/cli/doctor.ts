@@ -5,13 +5,12 @@ import { needsLeaf, refuseModel } from "../confinement/choose.js";
 import { narrowingCommand } from "../confinement/leaves.js";
 import { candidatesOf } from "../confinement/models.js";
 import { runIdFor, sessionKeysOfRun } from "../domain/ids.js";
+import { testedVersion } from "../node/local/program.js";
 import { NodeOpenClaw } from "../node/NodeOpenClaw.js";
 import { setupCommand } from "../resources/companion.js";
 import { defaultAgentId } from "../resources/sessionKey.js";
 import { examineCompanion } from "./examineCompanion.js";
 import { describeFinding, type Finding } from "./findings.js";
-
-const testedVersion = "2026.9.6";
 
 const examine = Effect.gen(function* () {
   const { connection, engine } = yield* OpenClawCore;

@@ -1,13 +1,13 @@
-import * as Config from "effect/Config";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Redacted from "effect/Redacted";
-import type { ConnectError } from "../domain/errors.js";
-import { invalid } from "../domain/input.js";
+import type { ConnectError, EnvironmentFailed } from "../domain/errors.js";
 import { present } from "../domain/values.js";
 import { layerClient, type OpenClawOptions, type OpenClawServices, withOptions } from "../OpenClaw.js";
+import type { LocalOptions } from "./local/options.js";
 import { layerStateDir } from "./stateDir.js";
 import { layerNodeTransport } from "./transport.js";
+import { variable } from "./variable.js";
 
 /** How to reach a Gateway from Node. */
 export interface NodeOpenClawOptions extends OpenClawOptions {
@@ -20,16 +20,6 @@ const layer = (given: NodeOpenClawOptions): Layer.Layer<OpenClawServices, Connec
     const { stateDir, ...options } = given;
     return Layer.provide(layerClient(options), [layerNodeTransport, layerStateDir(stateDir)]);
   });
-
-/** A variable that is set to nothing, as in a blank line of an env file, counts as unset. */
-const variable = (name: string): Effect.Effect<string | undefined, ConnectError> =>
-  Config.string(name).pipe(
-    Config.withDefault(""),
-    Effect.mapBoth({
-      onSuccess: (value) => value.trim() || undefined,
-      onFailure: () => invalid(name, "it cannot be read"),
-    }),
-  );
 
 const secret = (name: string): Effect.Effect<Redacted.Redacted | undefined, ConnectError> =>
   Effect.map(variable(name), (value) => (value === undefined ? undefined : Redacted.make(value)));
@@ -49,6 +39,10 @@ const layerConfigWith = (
     Layer.unwrapEffect(Effect.map(fromEnvironment, (read) => layer({ ...read, ...present(options) }))),
   );
 
+/** Loaded on first use, as most programs connect to a Gateway that is already running. */
+const layerLocal = (options: LocalOptions): Layer.Layer<OpenClawServices, ConnectError | EnvironmentFailed> =>
+  Layer.unwrapEffect(Effect.promise(async () => (await import("./local/layerLocal.js")).layerLocal(options)));
+
 /** The client for Node. */
 export const NodeOpenClaw: {
   /** Connects, and provides every namespace. Only `url` is required. */
@@ -62,4 +56,11 @@ export const NodeOpenClaw: {
   readonly layerConfigWith: (
     options: Partial<NodeOpenClawOptions>,
   ) => Layer.Layer<OpenClawServices, ConnectError>;
-} = { layer, layerConfig: layerConfigWith({}), layerConfigWith };
+  /**
+   * Starts a private Gateway from the `openclaw` package, and provides a client of it. The Gateway stops when the layer
+   * closes or this process dies.
+   */
+  readonly layerLocal: (
+    options: LocalOptions,
+  ) => Layer.Layer<OpenClawServices, ConnectError | EnvironmentFailed>;
+} = { layer, layerConfig: layerConfigWith({}), layerConfigWith, layerLocal };

@@ -101,6 +101,9 @@ const storeIn = (folder: string): DeviceStoreService => {
   };
 };
 
+/** A path as people type it, which may be relative or start with `~`. */
+export const absolutePath = (path: string): string => resolve(path.replace(/^~(?=$|[\\/])/, homedir));
+
 const decodeFolder = decodeInput(Name, "stateDir");
 
 /** Keeps the device key and its tokens in a folder, in files that only their owner can read. */
@@ -108,6 +111,6 @@ export const layerStateDir = (stateDir?: string | undefined): Layer.Layer<Device
   Layer.effect(
     DeviceStore,
     Effect.suspend(() => decodeFolder(stateDir ?? defaultStateDir())).pipe(
-      Effect.map((folder) => storeIn(resolve(folder.replace(/^~(?=$|[\\/])/, homedir)))),
+      Effect.map((folder) => storeIn(absolutePath(folder))),
     ),
   );

@@ -1,6 +1,8 @@
 import * as Layer from "effect/Layer";
 import type { DurableJournal } from "../events/DurableJournal.js";
+import type { LocalOptions } from "../node/local/options.js";
 import { NodeOpenClaw, type NodeOpenClawOptions } from "../node/NodeOpenClaw.js";
+import type { OpenClawServices } from "../OpenClaw.js";
 import { connectWith } from "./client.js";
 import type { Abortable, Client, Handlers } from "./types.js";
 
@@ -12,18 +14,37 @@ export interface ConnectOptions extends Partial<NodeOpenClawOptions>, Handlers, 
   readonly journal?: Layer.Layer<DurableJournal, unknown> | undefined;
 }
 
+/** The Gateway to start, and the handlers for runs that have none of their own. `signal` stops the starting. */
+export interface LocalClientOptions
+  extends LocalOptions,
+    Pick<ConnectOptions, "journal">,
+    Handlers,
+    Abortable {}
+
+/** Opens a client from its layer, with the journal that the options name. */
+const open = <Options extends Pick<ConnectOptions, "journal"> & Handlers & Abortable>(
+  layerOf: (options: Omit<Options, "journal">) => Layer.Layer<OpenClawServices, unknown>,
+  options: Options,
+): Promise<Client> =>
+  connectWith((all: Options) => {
+    const { journal, ...given } = all ?? ({} as Options);
+    return journal ? Layer.provide(layerOf(given), journal) : layerOf(given);
+  }, options);
+
 /** The client, with Promises and async iterables. */
 export const OpenClaw: {
   /** Without a `url`, it reads the variables that `NodeOpenClaw.layerConfig` does. A browser needs the `url`. */
   readonly connect: (options?: ConnectOptions) => Promise<Client>;
+  /** Starts a private Gateway from the `openclaw` package. It stops when the client closes or this process dies. */
+  readonly local: (options: LocalClientOptions) => Promise<Client>;
 } = {
   connect: (options = {}) =>
-    connectWith((all: ConnectOptions) => {
-      const { journal, ...given } = all ?? {};
-      const client =
+    open(
+      (given) =>
         given.url === undefined
           ? NodeOpenClaw.layerConfigWith(given)
-          : NodeOpenClaw.layer({ ...given, url: given.url });
-      return journal ? Layer.provide(client, journal) : client;
-    }, options),
+          : NodeOpenClaw.layer({ ...given, url: given.url }),
+      options,
+    ),
+  local: (options) => open(NodeOpenClaw.layerLocal, options),
 };

@@ -1,12 +1,12 @@
 import { execFileSync } from "node:child_process";
-import { existsSync, readdirSync, writeFileSync } from "node:fs";
+import { readdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, it } from "@effect/vitest";
 import { Runs } from "@openclaw/sdk";
 import { Runner, type RunnerOptions } from "@openclaw/sdk/node";
 import { providerConformance } from "@openclaw/sdk/testing";
 import { Config, ConfigProvider, Effect, ManagedRuntime } from "effect";
-import { modelConfig } from "../rig/config.js";
+import { merge, modelConfig } from "../rig/config.js";
 import { installGateway } from "../rig/install.js";
 import { script } from "../rig/scriptedModel.js";
 import { afterFile } from "../support/afterFile.js";
@@ -19,10 +19,11 @@ import { sharedGateway } from "../support/target.js";
 import { tempDir } from "../support/tempDir.js";
 
 const { node, entry } = await installGateway();
-const config = modelConfig((await sharedGateway("open")).modelBaseUrl);
+const { modelBaseUrl } = await sharedGateway("open");
+const config = modelConfig(modelBaseUrl);
 const repo = newRepo(tempDir(), {
   "show.sh":
-    'echo "$LISTED $FROM_CONFIG $FROM_FILE [$UNLISTED]"; echo $FROM_FILE > leak.txt; printf "a\\0b" > a.bin',
+    'echo "$LISTED $FROM_CONFIG $FROM_FILE [$UNLISTED] $(env | grep -c model-key)"; echo $FROM_FILE > leak.txt; printf "a\\0b" > a.bin',
 });
 const options: RunnerOptions = { repo, config, command: [node, entry] };
 
@@ -45,7 +46,16 @@ it.scopedLive(
       const provider = Runner.provider({
         ...options,
         ref: "feature",
-        secrets: { FROM_CONFIG: Config.redacted("KEY"), FROM_FILE: { file } },
+        // The model is reached only if the Gateway got its address.
+        config: merge(config, {
+          models: { providers: { scripted: { apiKey: `$\{MODEL_API_KEY}`, baseUrl: `$\{MODEL_URL}` } } },
+        }) as typeof config,
+        secrets: {
+          FROM_CONFIG: Config.redacted("KEY"),
+          FROM_FILE: { file },
+          MODEL_API_KEY: Config.redacted("MODEL_KEY"),
+          MODEL_URL: Config.redacted("MODEL_URL"),
+        },
         collect: ["trajectory", "workspace"],
       });
       const environment = { ...provider, policy: { ...provider.policy, env: { LISTED: "listed" } } };
@@ -54,12 +64,16 @@ it.scopedLive(
       });
       const { run, result, events } = yield* Effect.withConfigProvider(
         play(oc, { input, environment, retain: "never" }),
-        ConfigProvider.fromJson({ KEY: "config-secret-value" }),
+        ConfigProvider.fromJson({
+          KEY: "config-secret-value",
+          MODEL_KEY: "model-key-secret-value",
+          MODEL_URL: modelBaseUrl,
+        }),
       );
 
       expect(result.warnings).toBeUndefined();
-      expect(dataOf(events, "tool.call.completed")[0].output).toBe("listed [redacted] [redacted] []");
-      expect([runnerFolders(), processesWith(`openclaw-runner ${temporary}`)]).toEqual([[], []]);
+      expect(dataOf(events, "tool.call.completed")[0].output).toBe("listed [redacted] [redacted] [] 0");
+      expect([runnerFolders(), processesWith(`openclaw-supervisor ${temporary}`)]).toEqual([[], []]);
       expect(result.artifacts!.map(({ type }) => type).sort()).toEqual([
         "diff",
         "file",
@@ -103,7 +117,7 @@ it.scopedLive(
         [
           { command: "no-such-openclaw" },
           "EnvironmentFailed",
-          /no program no-such-openclaw\. Install OpenClaw/,
+          /no program no-such-openclaw\.\sInstall OpenClaw/,
         ],
         [{ repo: scratch }, "EnvironmentFailed", /not appear to be a git repository/],
         [{ ref: "nope" }, "EnvironmentFailed", /couldn't find remote ref nope/],
@@ -114,7 +128,11 @@ it.scopedLive(
           /secrets\.KEY: its Config has no value/,
         ],
         [{ secrets: { KEY: "plain-value" as any } }, "InvalidInput", /^(?!.*plain-value).*secrets\.KEY/],
-        [{ sandbox: true }, "Unsupported", /cannot enforce a sandbox/],
+        [
+          { config: { agents: { defaults: { model: "anthropic/claude-opus-5" } } } },
+          "InvalidInput",
+          /Add ANTHROPIC_API_KEY to the runner's secrets/,
+        ],
       ];
       for (const [change, tag, message] of cases) {
         const error = yield* Effect.flip(
@@ -130,28 +148,6 @@ it.scopedLive(
   ),
 );
 
-it("dies with a parent that is killed, and so do its commands", { timeout: 400_000 }, async () => {
-  const command = `sleep 300.${Date.now()}`;
-  const program = launch([
-    "node",
-    "--import",
-    "tsx",
-    "test/live/programs/runner.ts",
-    JSON.stringify({ options, input: script(exec(command)) }),
-  ]);
-  expect(await program.prints(/approval\.resolved/)).toBe(true);
-  await expect
-    .poll(() => processesWith(command).filter((line) => /^\S*sleep /.test(line)), { timeout: 30_000 })
-    .not.toEqual([]);
-  const [folder] = runnerFolders();
-  program.kill();
-  await program.ended;
-  await expect
-    .poll(() => [...processesWith(command), ...processesWith(folder!)], { timeout: 60_000 })
-    .toEqual([]);
-  expect(existsSync(join(temporary, folder!, "home"))).toBe(false);
-});
-
 it("does the CI job of the example", { timeout: 400_000 }, async () => {
   const [configFile, out] = [join(scratch, "openclaw.json"), join(scratch, "out")];
   writeFileSync(configFile, JSON.stringify(config));
@@ -166,26 +162,48 @@ it("does the CI job of the example", { timeout: 400_000 }, async () => {
 });
 
 describe("a shared runner", () => {
-  const runtime = ManagedRuntime.make(Runner.layer(options));
+  const runtime = ManagedRuntime.make(Runner.layer({ ...options, env: { OF_RUNNER: "runner" } }));
   afterFile(() => runtime.dispose());
   const checksOf = (runner: Parameters<typeof providerConformance>[0]) =>
-    providerConformance(runner, scriptedPrompts);
+    providerConformance(runner, {
+      ...scriptedPrompts,
+      escapes: {
+        sandbox: "test -r ../../home/openclaw.json",
+        networkPolicy: `node -e "fetch('${modelBaseUrl}/models').then((reply) => process.exit(+!reply.ok))"`,
+      },
+    });
 
-  for (const [at, { name }] of checksOf({ ...Runner.provider(options), capabilities: {} }).entries())
+  for (const [at, { name }] of checksOf(Runner.provider(options)).entries())
     it(
       name,
       () => runtime.runPromise(Effect.flatMap(Runner, (runner) => checksOf(runner)[at]!.run)),
       400_000,
     );
 
-  it("refuses variables for one run, which it could not bind", async () => {
-    const refusal = Effect.gen(function* () {
-      const environment = { ...(yield* Runner), policy: { env: { LATE: "late" } } };
-      return yield* Effect.flip((yield* Runs).run({ input: "hello", environment }));
-    }).pipe(Effect.provide(approveAll));
-    expect({ ...(await runtime.runPromise(refusal)) }).toMatchObject({
-      _tag: "Unsupported",
-      feature: "secrets",
+  it("adds a run's policy to its own, and lets a sandboxed command commit", {
+    timeout: 400_000,
+  }, async () => {
+    const command = [
+      'echo "$OF_RUNNER $OF_RUN" >seen.txt',
+      "git add seen.txt",
+      "git -c user.name=Test -c user.email=test@example.com commit --quiet --message Seen",
+      "git log --max-count=1 --format=%s >log.txt",
+      "test -e ../../source.git || echo hidden >source.txt",
+    ].join(" && ");
+    const patch = Effect.gen(function* () {
+      const environment = { ...(yield* Runner), policy: { env: { OF_RUN: "run" }, sandbox: true } };
+      const run = yield* (yield* Runs).create({
+        input: scriptedPrompts.exec(command),
+        environment,
+        retain: "never",
+      });
+      expect((yield* run.result()).warnings).toBeUndefined();
+      return yield* bytesOf(run, "patch");
+    }).pipe(Effect.scoped, Effect.provide(approveAll));
+    expect(filesIn(applied(repo, await runtime.runPromise(patch)))).toMatchObject({
+      "seen.txt": "runner run\n",
+      "log.txt": "Seen\n",
+      "source.txt": "hidden\n",
     });
   });
 

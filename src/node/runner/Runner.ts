@@ -1,9 +1,11 @@
 import { mkdtemp, readdir, realpath, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import * as Config from "effect/Config";
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
+import * as Record from "effect/Record";
 import * as Redacted from "effect/Redacted";
 import type * as Scope from "effect/Scope";
 import {
@@ -16,17 +18,22 @@ import type { RunResult } from "../../domain/RunResult.js";
 import type {
   CollectedArtifact,
   EnvironmentLease,
+  EnvironmentPolicy,
   EnvironmentProvider,
 } from "../../environments/EnvironmentProvider.js";
 import { patchArtifact } from "../../environments/GitWatch.js";
 import { checkProvider } from "../../environments/policy.js";
+import { readSecrets } from "../../environments/secrets.js";
 import { DeviceStore } from "../../gateway/DeviceStore.js";
 import { makeSecrets } from "../../gateway/secrets.js";
 import { layerClient, type OpenClawOptions, type OpenClawServices } from "../../OpenClaw.js";
+import { attempt } from "../exec.js";
+import { merged } from "../gatewayConfig.js";
+import { startGateway } from "../local/gatewayProcess.js";
+import { bindVariables, privateVariables } from "../local/variables.js";
 import { layerNodeTransport } from "../transport.js";
 import { fetchSource } from "./checkout.js";
-import { attempt, startGateway } from "./gatewayProcess.js";
-import { decodeRunnerOptions, type RunnerOptions, readSecrets } from "./options.js";
+import { decodeRunnerOptions, type RunnerOptions } from "./options.js";
 import { exportTrajectory } from "./trajectory.js";
 
 /** What starting a runner can raise. */
@@ -49,26 +56,37 @@ const makeRoot = Effect.acquireRelease(
     }),
 );
 
+/** A run's policy adds to its runner's, so that a run which is given a variable does not lose its sandbox. */
+const combined = (runner: EnvironmentPolicy, run: EnvironmentPolicy) => ({
+  sandbox: run.sandbox ?? runner.sandbox,
+  network: run.network ?? runner.network,
+  env: { ...runner.env, ...run.env },
+  secrets: { ...runner.secrets, ...run.secrets },
+});
+
 const provider = (options: RunnerOptions): EnvironmentProvider => {
   const { sandbox, network, env, secrets } = options;
   return {
     id: "runner",
-    capabilities: { checkout: true, secrets: true, artifacts: true, logs: true },
+    capabilities: {
+      checkout: true,
+      sandbox: true,
+      networkPolicy: true,
+      secrets: true,
+      artifacts: true,
+      logs: true,
+    },
     policy: { sandbox, network, env, secrets },
     prepare: (request) =>
-      Effect.flatMap(share({ ...options, ...request.policy }), (shared) => shared.prepare(request)),
+      Effect.flatMap(share({ ...options, ...combined(options, request.policy) }), (shared) =>
+        shared.prepare(request),
+      ),
   };
 };
 
 const share = (options: RunnerOptions): Effect.Effect<SharedRunner, RunnerError, Scope.Scope> =>
   Effect.gen(function* () {
-    const {
-      repo,
-      ref = "HEAD",
-      config,
-      command = "openclaw",
-      collect = [],
-    } = yield* decodeRunnerOptions(options);
+    const { repo, ref = "HEAD", config, command, collect = [] } = yield* decodeRunnerOptions(options);
     const { id, capabilities } = yield* checkProvider(provider(options));
     const secrets = yield* readSecrets(options.secrets);
     const { redact, add } = makeSecrets([...Object.values(secrets), /\/\/([^/]*)@/.exec(repo)?.[1] ?? ""]);
@@ -77,6 +95,11 @@ const share = (options: RunnerOptions): Effect.Effect<SharedRunner, RunnerError,
         provider: "runner",
         message: redact(`The runner could not ${step}. ${error.message}`),
       });
+    const bound = yield* bindVariables(
+      config,
+      { ...options.env, ...secrets },
+      (name) => `Add ${name} to the runner's secrets`,
+    );
 
     const root = yield* Effect.mapError(makeRoot, failed("make its folder"));
     const source = yield* Effect.mapError(
@@ -84,9 +107,16 @@ const share = (options: RunnerOptions): Effect.Effect<SharedRunner, RunnerError,
       failed(`fetch ${ref} of ${repo}`),
     );
     const workspace = join(root, "work");
-    const env = { ...options.env, ...secrets };
-    const settings = { command: [command].flat(), home: join(root, "home"), workspace, config, env };
-    const running = yield* Effect.mapError(startGateway(settings), failed("start"));
+    const running = yield* Effect.mapError(
+      startGateway({
+        ...bound,
+        config: merged(bound.config, { agents: { defaults: { workspace } } }),
+        command,
+        home: join(root, "home"),
+        hidden: [root],
+      }),
+      failed("start"),
+    );
     add(running.token);
     const gateway = { url: running.url, token: Redacted.make(running.token) };
 
@@ -112,7 +142,19 @@ const share = (options: RunnerOptions): Effect.Effect<SharedRunner, RunnerError,
         return artifacts;
       });
 
-    const prepare: SharedRunner["prepare"] = ({ runId }) =>
+    const alreadyRead = Record.map(secrets, (value) => Config.succeed(Redacted.make(value)));
+    const gatewaysOwn = privateVariables(config);
+    const forCommands = (ofRun: EnvironmentPolicy): EnvironmentPolicy => {
+      const policy = combined({ ...options, secrets: alreadyRead }, ofRun);
+      const isShared = (_: unknown, name: string): boolean => !gatewaysOwn.includes(name);
+      return {
+        ...policy,
+        env: Record.filter(policy.env, isShared),
+        secrets: Record.filter(policy.secrets, isShared),
+      };
+    };
+
+    const prepare: SharedRunner["prepare"] = ({ runId, policy }) =>
       Effect.gen(function* () {
         const cwd = join(workspace, runId);
         const log = yield* running.markLog;
@@ -120,17 +162,17 @@ const share = (options: RunnerOptions): Effect.Effect<SharedRunner, RunnerError,
         return {
           gateway,
           session: { cwd },
+          enforce: forCommands(policy),
           secrets: Object.values(secrets),
           collect: (result) => collectFrom(cwd, log, result),
           release: (disposition) => (disposition === "destroy" ? attempt(() => remove(cwd)) : Effect.void),
         } satisfies EnvironmentLease;
       });
-    // Its variables were bound when it started, so it can take no more for one run.
-    return { id, capabilities: { ...capabilities, secrets: false }, gateway, prepare };
+    return { id, capabilities, gateway, prepare };
   });
 
 /**
- * Runs agents on a Gateway of its own, in fresh checkouts. It is the only way to bind variables and secrets to a run.
+ * Runs agents on a Gateway of its own, in fresh checkouts.
  *
  * @example
  * import { Runner } from "@openclaw/sdk/node";

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import * as Effect from "effect/Effect";
-import { exec } from "./exec.js";
+import { exec } from "../exec.js";
 
 /** A bare copy of one commit. Git runs here and never in a checkout, whose configuration the agent can write. */
 export interface Source {
@@ -37,6 +37,13 @@ export const fetchSource = (bare: string, repo: string, ref: string): Effect.Eff
     ]);
     yield* inBare(["update-ref", "refs/heads/main", "refs/base^{commit}"]);
 
+    // To add a submodule's folder, git would run there, under a configuration that the agent wrote.
+    const withoutSubmodules = (yield* inBare(["ls-tree", "-r", "-z", "refs/base"]))
+      .toString()
+      .split("\0")
+      .filter((entry) => entry.startsWith("160000 "))
+      .map((entry) => `:(exclude,literal)${entry.slice(entry.indexOf("\t") + 1)}`);
+
     return {
       checkOut: (folder) =>
         Effect.andThen(
@@ -48,7 +55,7 @@ export const fetchSource = (bare: string, repo: string, ref: string): Effect.Eff
         Effect.gen(function* () {
           const variables = { GIT_WORK_TREE: folder, GIT_INDEX_FILE: join(bare, `index-${randomUUID()}`) };
           yield* inBare(["read-tree", "refs/base"], variables);
-          yield* inBare(["-C", folder, "add", "--all"], variables);
+          yield* inBare(["-C", folder, "add", "--all", "--", ".", ...withoutSubmodules], variables);
           return (yield* inBare(["write-tree"], variables)).toString().trim();
         }),
       patch: (tree) => inBare(["diff-tree", "--patch", "--binary", "--find-renames", "refs/base", tree]),

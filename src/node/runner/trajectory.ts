@@ -3,7 +3,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import * as Effect from "effect/Effect";
 import type { CollectedArtifact } from "../../environments/EnvironmentProvider.js";
-import { attempt, type GatewayProcess } from "./gatewayProcess.js";
+import { attempt } from "../exec.js";
+import type { GatewayProcess } from "../local/gatewayProcess.js";
 
 /** A session's trajectory, as one JSON object of the exported files by name. Only the Gateway's own program has it. */
 export const exportTrajectory = (

@@ -23,3 +23,6 @@ export const exec = (
       }).stdin?.end();
     }),
   );
+
+export const attempt = <A>(action: () => Promise<A>): Effect.Effect<A, Error> =>
+  Effect.tryPromise({ try: action, catch: (error) => error as Error });
