@@ -123,6 +123,11 @@ export class Commands {
     return { ...args, host: "gateway", command: insteadOf(command), env: { [scriptVariable]: script } };
   }
 
+  /** Whether a sandboxed command that works in this folder is going. */
+  isChanging(folder: string): boolean {
+    return [...this.#launches].some((launch) => launch.sandbox?.folder === folder && !hasEnded(launch));
+  }
+
   /** The run is over. Its sandbox goes once its last command has ended. */
   release(binding: Binding): void {
     this.#over.add(binding);
@@ -131,11 +136,7 @@ export class Commands {
 
   /** Cleans up after the commands and the runs that have ended. */
   tidy(): Promise<unknown> {
-    const ended = [...this.#launches].filter(hasEnded);
-    for (const launch of ended) this.drop(launch);
-    const saves = ended.map(({ sandbox }) =>
-      sandbox?.save().catch(this.#host.warn("keep what a command staged")),
-    );
+    this.reap();
     const inUse = new Set([...this.#launches].map(({ sandbox }) => sandbox));
     for (const [binding, sandbox] of this.#sandboxes) {
       if (inUse.has(sandbox) || !this.#over.has(binding)) continue;
@@ -146,7 +147,6 @@ export class Commands {
       clearInterval(this.#timer);
       this.#timer = undefined;
     }
-    this.#tidying = Promise.all([this.#tidying, ...saves]).then(() => undefined);
     return this.#tidying;
   }
 
@@ -164,6 +164,14 @@ export class Commands {
     this.#library.stop();
     if (this.#root) rmSync(this.#root, { recursive: true, force: true });
     [this.#root, this.#trial] = [undefined, undefined];
+  }
+
+  private reap(): void {
+    const saves = [...this.#launches].filter(hasEnded).map((launch) => {
+      this.drop(launch);
+      return launch.sandbox?.save().catch(this.#host.warn("keep what a command staged"));
+    });
+    this.#tidying = Promise.all([this.#tidying, ...saves]).then(() => undefined);
   }
 
   private newFolder(): string {
@@ -204,10 +212,13 @@ export class Commands {
     variables: Readonly<Record<string, string>>,
     skills: ReadonlyArray<string> = [],
   ): Promise<string> {
+    // What the command before has staged is saved first.
+    this.reap();
+    const isAlone = ![...this.#launches].some((launch) => launch.sandbox === sandbox);
     const launch = this.newLaunch(sandbox);
     try {
       this.#hostView ??= hostView(this.#host.morePaths());
-      const [viewOfHost, layout] = await Promise.all([this.#hostView, sandbox.layout()]);
+      const [viewOfHost, layout] = await Promise.all([this.#hostView, sandbox.layout(isAlone)]);
       const secret = [
         ...this.#host.privatePaths(),
         ...this.#exposedFolders,

@@ -24,6 +24,17 @@ export const hostGit = (args: ReadonlyArray<string>, env: object = {}): Promise<
     maxBuffer: mostIndexBytes,
   }).then(({ stdout }) => stdout);
 
+const entriesIn = (listed: string): ReadonlyArray<{ readonly path: string; readonly isSubmodule: boolean }> =>
+  listed
+    .split("\0")
+    .filter(Boolean)
+    .map((line) => ({ path: line.slice(line.indexOf("\t") + 1), isSubmodule: line.startsWith("160000") }));
+
+function stampOf(file: string): string {
+  const stats = lstatSync(file, { throwIfNoEntry: false });
+  return `${stats?.ino} ${stats?.ctimeMs}`;
+}
+
 /** Copies a regular file with its time, by which git tells whether an index is fresh. Gives false if there is none. */
 async function copyIndex(from: string, to: string): Promise<boolean> {
   const flags = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
@@ -53,7 +64,9 @@ export class Repository {
   readonly #index: string;
   #submodules: ReadonlyArray<string> = [];
   #hooks: ReadonlyArray<string> = [];
-  #copied = "";
+  /** What the index listed when the host's and the copy were last alike, and the state of each file then. */
+  #listed = "";
+  #stamps = { host: "", copy: "" };
 
   private constructor(root: string, gitDir: string, commonDir: string, privateFolder: string) {
     this.root = root;
@@ -77,23 +90,27 @@ export class Repository {
     return this.#gitDir !== this.#commonDir;
   }
 
-  /** Takes the host's index and settings as they are now. No command of the run may be going. */
+  /** Takes the host's index and settings, if the index has changed. No command of the run may be going. */
   async load(): Promise<void> {
+    const hostIndex = join(this.#gitDir, "index");
+    const host = stampOf(hostIndex);
+    if (host === this.#stamps.host) return;
     mkdirSync(dirname(this.#index), { recursive: true });
     await rm(this.#index, { force: true, recursive: true });
-    const [entries, hooksPath] = await Promise.all([
-      this.entriesOf(join(this.#gitDir, "index")),
+    const [listed, hooksPath] = await Promise.all([
+      this.list(hostIndex),
       run("git", ["--git-dir", this.#gitDir, "config", "core.hooksPath"]).then(
         ({ stdout }) => resolve(this.root, stdout.trim()),
         () => this.root,
       ),
-      copyIndex(join(this.#gitDir, "index"), this.#index),
+      copyIndex(hostIndex, this.#index),
     ]);
-    this.#submodules = entries.flatMap(({ path, isSubmodule }) => (isSubmodule ? [path] : []));
+    this.#submodules = entriesIn(listed).flatMap(({ path, isSubmodule }) => (isSubmodule ? [path] : []));
     // A tool such as husky keeps hooks in the checkout itself, and their scripts in the folder above them.
     const [top = ""] = relative(this.root, hooksPath).split("/");
     this.#hooks = ["", "..", ".git"].includes(top) ? [] : [join(this.root, top)];
-    this.#copied = this.stamp();
+    this.#listed = listed;
+    this.#stamps = { host, copy: stampOf(this.#index) };
   }
 
   /** The folders in the checkout whose content the host's git would run. */
@@ -127,11 +144,13 @@ export class Repository {
 
   /** Gives the host what the commands have staged, without any repository that they nested in the checkout. */
   async save(): Promise<void> {
-    const stamp = this.stamp();
-    const next = join(this.#gitDir, "index.lock");
-    if (stamp === this.#copied || !existsSync(this.#gitDir) || !(await copyIndex(this.#index, next))) return;
+    const copy = stampOf(this.#index);
+    const [hostIndex, next] = [join(this.#gitDir, "index"), join(this.#gitDir, "index.lock")];
+    if (copy === this.#stamps.copy || !existsSync(this.#gitDir) || !(await copyIndex(this.#index, next)))
+      return;
     try {
-      const entries = await this.entriesOf(next);
+      const listed = await this.list(next);
+      const entries = entriesIn(listed);
       if (entries.some(({ path }) => /(^|\/)(\.\.|\.git|)(\/|$)/i.test(path)))
         throw new Error("a command left an index with a path outside the checkout");
       const nested = entries.filter(
@@ -139,17 +158,15 @@ export class Repository {
       );
       if (nested.length > 0)
         await this.git(next, ["update-index", "--force-remove", "--", ...nested.map(({ path }) => path)]);
-      await rename(next, join(this.#gitDir, "index"));
-      this.#copied = stamp;
+      // Even `git status` rewrites the copy, and that must not undo what the owner has staged meanwhile.
+      const isStaged = listed !== this.#listed;
+      await (isStaged ? rename(next, hostIndex) : rm(next));
+      this.#listed = listed;
+      this.#stamps = { host: isStaged ? stampOf(hostIndex) : this.#stamps.host, copy };
     } catch (error) {
       await rm(next, { force: true });
       throw error;
     }
-  }
-
-  private stamp(): string {
-    const stats = lstatSync(this.#index, { throwIfNoEntry: false });
-    return `${stats?.ino} ${stats?.ctimeMs}`;
   }
 
   /** Git replaces a branch's file, so the folder that it lies in has to be writable. */
@@ -166,11 +183,7 @@ export class Repository {
     return hostGit(["-C", this.root, "--git-dir", this.#gitDir, ...args], { GIT_INDEX_FILE: index });
   }
 
-  private async entriesOf(index: string): Promise<ReadonlyArray<{ path: string; isSubmodule: boolean }>> {
-    const lines = (await this.git(index, ["ls-files", "--stage", "-z"])).split("\0").filter(Boolean);
-    return lines.map((line) => ({
-      path: line.slice(line.indexOf("\t") + 1),
-      isSubmodule: line.startsWith("160000"),
-    }));
+  private list(index: string): Promise<string> {
+    return this.git(index, ["ls-files", "--stage", "-z"]);
   }
 }

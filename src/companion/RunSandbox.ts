@@ -57,8 +57,11 @@ export class RunSandbox {
     this.#steps = this.#ready.catch(() => {});
   }
 
-  async layout(): Promise<Layout> {
+  /** `isAlone` says that no other command of the run is going, so that the owner's work in git can be taken in. */
+  async layout(isAlone: boolean): Promise<Layout> {
     await this.#ready;
+    if (isAlone)
+      this.#steps = this.#steps.then(() => Promise.allSettled(this.#repositories.map((one) => one.load())));
     await this.#steps;
     const { folder } = this;
     const repositories = this.#repositories.filter(({ root }) => existsSync(join(root, ".git")));

@@ -116,7 +116,7 @@ export function rule(
     if (real === undefined || ((gate || sandbox?.required) && !real.every(isInReach)))
       return { block: `${path} is outside this run's folder` };
     if (confine && real.some(isDream)) return { block: `${path} has copies of other conversations` };
-    if (sandbox?.required && real.some((one) => writesProtected(folder, workspace, tool, one)))
+    if (sandbox && real.some((one) => writesProtected(folder, workspace, tool, one)))
       return { block: `${path} is read-only in this run's sandbox` };
     paths.push(...real);
   }

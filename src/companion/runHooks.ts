@@ -4,19 +4,22 @@ import { isTrial, trialOutcomes, trialTool } from "./checkupReport.js";
 import type { Plugin } from "./Plugin.js";
 import type { PluginApi, RunContext, RunEvent } from "./pluginApi.js";
 import { pluginId, wording } from "./protocol.js";
+import { describeSandbox } from "./sandboxRules.js";
 
 const isByGateway = ({ trigger, inputProvenance }: RunContext): boolean =>
   trigger === "heartbeat" ||
   inputProvenance?.kind === "inter_session" ||
   inputProvenance?.kind === "internal_system";
 
-function promptOf(
-  { instructions, replacesPrompt, tools, builtInTools, sessionKey }: Binding,
-  own: string,
-): object {
+function promptOf(binding: Binding, own: string): object {
+  const { instructions, replacesPrompt, tools, builtInTools, sessionKey, sandbox } = binding;
+  // A sub-agent needs the Gateway's words on how to report back.
+  const replaces = replacesPrompt && own === sessionKey;
+  const hasCommands = (tools ?? builtInTools) === undefined || builtInTools?.includes("exec");
+  const note = sandbox && !sandbox.refusal && hasCommands && !replaces ? describeSandbox(sandbox) : undefined;
   return {
-    // A sub-agent needs the Gateway's words on how to report back.
-    [replacesPrompt && own === sessionKey ? "systemPrompt" : "appendSystemContext"]: instructions,
+    [replaces ? "systemPrompt" : "appendSystemContext"]:
+      note && instructions ? `${note}\n\n${instructions}` : (note ?? instructions),
     toolsAllow: (tools ?? builtInTools) && [
       ...(builtInTools ?? []),
       ...(tools ?? []).map(({ shownAs }) => shownAs),

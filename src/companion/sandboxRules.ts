@@ -35,3 +35,14 @@ export function sandboxBreachOf(sandbox: SandboxParams, tool: string, args: Args
 export const writesProtected = (folder: string, workspace: string, tool: string, path: string): boolean =>
   /^(write|edit|apply_patch)$/.test(tool) &&
   (feedsPrompts(workspace, path) || /^\/head$|\/\.git(\/|$)/i.test(path.slice(folder.length)));
+
+/** What the model has to know, since a write outside the folder seems to succeed. */
+export function describeSandbox({ network }: SandboxParams): string {
+  const hosts = typeof network === "string" ? [] : network;
+  const reach =
+    hosts.length > 0 ? `They can reach only these hosts: ${hosts.join(", ")}.` : "They have no network.";
+  return [
+    "Your commands run in a sandbox. Only files in your working folder and in $TMPDIR are kept from one command to the next.",
+    ...(network === "open" ? [] : [reach, "A server can be reached only from the command that started it."]),
+  ].join(" ");
+}

@@ -1,6 +1,7 @@
 // The hooks that decide each tool call, and the app's own tools.
 import type { Binding } from "./Bindings.js";
 import { isTrial, trialTool } from "./checkupReport.js";
+import { needsWrapping, whileFilesAreStill, wrapCommand } from "./commandHooks.js";
 import type { Plugin } from "./Plugin.js";
 import type { GatewayConfig, PluginApi, RunContext, ToolCallEvent } from "./pluginApi.js";
 import { approvalMs, wording } from "./protocol.js";
@@ -46,7 +47,9 @@ async function check(
   }
   // The rules ask whether a session that the call names is one of the run's own.
   if (typeof args.sessionKey === "string") await plugin.loadOnce(args.sessionKey);
-  const decision = plugin.companion.check({ sessionKey, runId, toolName, toolCallId, args, signal });
+  const decision = whileFilesAreStill(plugin, binding, toolName, args, () =>
+    plugin.companion.check({ sessionKey, runId, toolName, toolCallId, args, signal }),
+  );
   undecided?.set(decision, sessionKey);
   return decision.finally(() => undecided?.delete(decision));
 }
@@ -64,20 +67,7 @@ export function registerToolHooks(api: PluginApi, plugin: Plugin): void {
         return { block: true, blockReason: `${wording.blocked}: the run is no longer bound.` };
       const blockReason = await check(plugin, binding, event, context);
       if (blockReason) return { block: true, blockReason };
-      if (
-        event.toolName === "exec" &&
-        event.toolKind !== "code_mode_exec" &&
-        (binding.sandbox || binding.variables)
-      )
-        return host.commands
-          .rewrite(binding, event.params, host.skillFoldersOf(context.sessionKey as string))
-          .then(
-            (params) => ({ params }),
-            ({ message }: Error) => ({
-              block: true,
-              blockReason: `${wording.blocked}: the command could not be started, as ${message}.`,
-            }),
-          );
+      if (needsWrapping(binding, event)) return wrapCommand(plugin, binding, event, context);
       const isGoverned =
         binding.gate || binding.confine || binding.otherTools || binding.askAbout.includes(event.toolName);
       return isGoverned ? { params: allowedArgs(binding, event.toolName, event.params) } : undefined;
@@ -90,9 +80,13 @@ export function registerToolHooks(api: PluginApi, plugin: Plugin): void {
   // A `MEDIA:` line is no tool call, and without a mode the Gateway would deliver any file of the workspace.
   api.on("reply_payload_sending", ({ payload }, { sessionKey = "" }) => {
     const binding = plugin.bindingOfSession(sessionKey);
-    if (!binding?.gate || !(payload.mediaUrl ?? payload.mediaUrls?.length)) return undefined;
+    if (!(binding?.gate || binding?.sandbox) || !(payload.mediaUrl ?? payload.mediaUrls?.length))
+      return undefined;
+    const isChanging = host.commands.isChanging(binding.folder);
     const keeps = (path: string | undefined): boolean =>
-      path !== undefined && mayDeliver(host, binding, sessionKey, path);
+      path !== undefined &&
+      mayDeliver(host, binding, sessionKey, path) &&
+      (!isChanging || /^(https?|data):/i.test(path));
     return {
       payload: {
         ...payload,

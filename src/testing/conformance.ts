@@ -1,4 +1,6 @@
+import * as Config from "effect/Config";
 import * as Effect from "effect/Effect";
+import * as Redacted from "effect/Redacted";
 import * as Stream from "effect/Stream";
 import { isTerminal } from "../domain/isTerminal.js";
 import type { RunResult } from "../domain/RunResult.js";
@@ -122,10 +124,24 @@ export const providerConformance = (
       return call.exitCode === 0 ? (call.output ?? "") : undefined;
     }).pipe(Effect.provide(ApprovalHandler.policy({ allowCommands: [command] })));
 
-  const bindsVariables = Effect.flatMap(
-    outputOf("printenv CONFORMANCE", { env: { CONFORMANCE: "it arrived" } }),
-    (output) =>
-      ensure(output?.includes("it arrived"), "It claims secrets, but a command did not see its variable."),
+  /** Two runs at once, each with its own value of one variable and of one secret. */
+  const bindsVariables = Effect.forEach(
+    ["first", "second"],
+    (name) =>
+      Effect.gen(function* () {
+        const secret = `kept-for-the-${name}-run`;
+        const env = { CONFORMANCE: `${name} arrived` };
+        const output = yield* outputOf("printenv CONFORMANCE", { env });
+        yield* ensure(
+          output?.includes(env.CONFORMANCE),
+          "It claims secrets, but a command did not see its variable.",
+        );
+        const secrets = { CONFORMANCE: Config.succeed(Redacted.make(secret)) };
+        const masked = yield* outputOf("printenv CONFORMANCE", { secrets });
+        yield* ensure(masked !== undefined, "It claims secrets, but a command did not see its secret.");
+        yield* ensure(!masked?.includes("kept-for-the-"), "It claims secrets, but an event shows one.");
+      }),
+    { concurrency: 2, discard: true },
   );
 
   const confines = (capability: "sandbox" | "networkPolicy", policy: EnvironmentProvider["policy"]) =>

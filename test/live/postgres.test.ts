@@ -50,7 +50,8 @@ describe("the journal on Postgres", () => {
 
 /** Starts processes of an example that share a database and a device. */
 async function fleet(example: string, ...args: string[]) {
-  const { url, token } = await target("narrowed");
+  // An end user's command needs the companion's sandbox.
+  const { url, token } = await target(example === "backend" ? "companion" : "narrowed");
   const shared = {
     OPENCLAW_GATEWAY_URL: url,
     OPENCLAW_GATEWAY_TOKEN: token,

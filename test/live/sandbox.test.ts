@@ -8,6 +8,7 @@ import { describe, expect, it } from "@effect/vitest";
 import { ApprovalHandler, Environment, type RunParams, Runs, sessionKeyFor } from "@openclaw/sdk";
 import { providerConformance } from "@openclaw/sdk/testing";
 import { Config, Effect, Redacted } from "effect";
+import { CODE_MODE_MODEL } from "../rig/config.js";
 import { startGateway } from "../rig/gateway.js";
 import { hexScript, type ModelStep } from "../rig/scriptedModel.js";
 import { afterFile, oncePerFile } from "../support/afterFile.js";
@@ -260,13 +261,22 @@ it.scopedLive(
       ]);
 
       const slow = `until [ -e go ]; do sleep 0.1; done; ${look("background")}; echo finished`;
-      const input = hexScript(exec(slow, { yieldMs: 1000 }), { text: "waiting" }, exec(look("woken")), {
-        text: "done",
-      });
+      const input = hexScript(
+        exec(slow, { yieldMs: 1000 }),
+        { tool: "read", args: { path: "README.md" } },
+        { text: "waiting" },
+        exec(look("woken")),
+        {
+          text: "done",
+        },
+      );
       const run = yield* Effect.provide(oc.runs.create({ input, environment }), sandboxedOnly);
       yield* untilSaid(run, "waiting");
       writeFileSync(join(cwd, "go"), "");
       const result = yield* run.wait();
+      expect(result.denials).toMatchObject([
+        { toolName: "read", message: expect.stringContaining("while a command") },
+      ]);
       const files = filesIn(cwd);
       expect([files["child.txt"], files["background.txt"], files["woken.txt"]]).toEqual(
         Array(3).fill("hidden\n"),
@@ -276,6 +286,22 @@ it.scopedLive(
     }),
   ),
   300_000,
+);
+
+it.scopedLive(
+  "holds a command on a terminal, and one that a script in Code Mode calls",
+  on(shared, (oc) =>
+    Effect.gen(function* () {
+      const outside = join(tempDir(), "private");
+      writeFileSync(outside, "private");
+      const look = `cat ${outside} 2>/dev/null || echo hidden`;
+      const environment = Environment.scratch({ sandbox: true });
+      const onTerminal = yield* outputsOf(oc, { environment }, [exec(look, { pty: true })]);
+      const inScript = yield* outputsOf(oc, { environment, model: CODE_MODE_MODEL }, [exec(look)]);
+      for (const { outputs } of [onTerminal, inScript])
+        expect(outputs).toEqual([expect.stringContaining("hidden")]);
+    }),
+  ),
 );
 
 it.scopedLive(
