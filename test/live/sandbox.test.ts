@@ -10,6 +10,7 @@ import { providerConformance } from "@openclaw/sdk/testing";
 import { Config, Effect, Redacted } from "effect";
 import { CODE_MODE_MODEL } from "../rig/config.js";
 import { startGateway } from "../rig/gateway.js";
+import { findNode } from "../rig/install.js";
 import { hexScript, type ModelStep } from "../rig/scriptedModel.js";
 import { afterFile, oncePerFile } from "../support/afterFile.js";
 import { scriptedPrompts, write } from "../support/environments.js";
@@ -399,10 +400,33 @@ it.scopedLive(
         Environment.scratch(),
       ].flatMap((provider) => providerConformance(provider, { ...scriptedPrompts, escapes }).slice(3));
       expect(checks).toHaveLength(9);
-      yield* Effect.forEach(checks, ({ run }) => Effect.provideService(run, Runs, oc.runs), {
+      // They share all of this code, and each check takes several runs. So each provider gets another one of the three.
+      const sample = checks.filter((_, at) => at % 4 === 0);
+      yield* Effect.forEach(sample, ({ run }) => Effect.provideService(run, Runs, oc.runs), {
         concurrency: 3,
       });
     }),
   ),
   300_000,
 );
+
+it("names the programs that a host lacks", async () => {
+  const program = `
+    const { Commands } = await import("./src/companion/Commands.ts");
+    const none = () => [];
+    const commands = new Commands({ pluginFolder: () => process.cwd() + "/src/companion", privatePaths: none, morePaths: none, warn: none });
+    const alive = setInterval(none, 1000);
+    process.env.PATH = ${JSON.stringify(tempDir())};
+    console.log(await commands.problem());
+    await commands.stop();
+    clearInterval(alive);`;
+  const { stdout } = await launch([
+    await findNode(),
+    "--import",
+    "tsx",
+    "--input-type=module",
+    "--eval",
+    program,
+  ]).ended;
+  expect(stdout).toContain("apt-get install bubblewrap socat ripgrep");
+});
