@@ -10,6 +10,7 @@ import { firstText, floor, generate, ownCpu, runs, sharedCpu, stopClients } from
 import { burst, call, interleaved, memory, scaling } from "./onReplay.js";
 import { options } from "./options.js";
 import { buildPackage, type Stage } from "./processes.js";
+import { sandboxedCommand } from "./sandbox.js";
 import { sizes } from "./sizes.js";
 import { toolCalls } from "./toolCalls.js";
 
@@ -34,6 +35,7 @@ const rows: Record<string, (stage: Stage) => Promise<Figure[]>> = {
   // These two always have the companion.
   generate,
   tools: toolCalls,
+  sandbox: sandboxedCommand,
 };
 
 const asked = options.rows;
