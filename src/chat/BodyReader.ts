@@ -29,7 +29,6 @@ const decoder = new TextDecoder();
 export class BodyReader {
   #kept = new Uint8Array(4096);
   #length = 0;
-  #sent = 0;
   #values = 0;
   /** For each object or array that is open, the name of the field being read. */
   readonly #path: Array<string> = [];
@@ -45,8 +44,6 @@ export class BodyReader {
 
   /** Takes the next bytes. Gives the limit that they pass, if any. */
   write(chunk: Uint8Array): BodyLimit | undefined {
-    this.#sent += chunk.length;
-    if (this.#sent > bodyLimits.sentBytes) return "sentBytes";
     for (let at = 0; at < chunk.length; at++) {
       const byte = chunk[at] as number;
       if (this.#length === this.#kept.length && !this.#makeRoom()) return "keptBytes";

@@ -25,24 +25,32 @@ const pastLimit: Readonly<Record<BodyLimit, string>> = {
 const tooLarge = (limit: BodyLimit): HttpRefusal =>
   new HttpRefusal({ status: 413, message: pastLimit[limit] });
 
-const readText = Effect.fnUntraced(function* ({
-  body,
-  signal,
-}: Request): Effect.fn.Return<string, HttpRefusal> {
-  const reader = new BodyReader();
-  if (body !== null)
-    yield* Stream.fromReadableStream(
-      // The signal ends a body whose sender has gone, even if the server leaves its stream open.
-      () => body.pipeThrough(new TransformStream<Uint8Array, Uint8Array>(), { signal }),
-      () => malformed("The request broke off."),
-    ).pipe(
-      Stream.runForEach((chunk) => {
-        const limit = reader.write(chunk);
-        return limit ? tooLarge(limit) : Effect.void;
-      }),
+/**
+ * Fails as soon as a limit is passed. The rest is then read and thrown away, up to `sentBytes`: cancelling a body makes
+ * Node close the socket, and its sender would never get the refusal.
+ */
+const readText = (request: Request): Effect.Effect<string, HttpRefusal> =>
+  Effect.async((resume) => {
+    if (request.body === null) return resume(Effect.succeed(""));
+    let reader: BodyReader | undefined = new BodyReader();
+    let sentBytes = 0;
+    const write = (chunk: Uint8Array): void => {
+      sentBytes += chunk.length;
+      const limit = sentBytes > bodyLimits.sentBytes ? "sentBytes" : reader?.write(chunk);
+      if (limit === undefined) return;
+      reader = undefined;
+      resume(tooLarge(limit));
+      if (limit === "sentBytes") throw tooLarge(limit);
+    };
+    // The signal ends a body whose sender has gone, even if the server leaves its stream open.
+    request.body.pipeTo(new WritableStream({ write }), { signal: request.signal }).then(
+      () => {
+        const text = reader?.end();
+        resume(text === undefined ? tooLarge("keptBytes") : Effect.succeed(text));
+      },
+      () => resume(malformed("The request broke off.")),
     );
-  return reader.end() ?? (yield* tooLarge("keptBytes"));
-});
+  });
 
 /** Reads a POST's JSON within `bodyLimits`. The data of a file in any message but the last is an empty string. */
 export const readBody = Effect.fnUntraced(function* <A, I>(

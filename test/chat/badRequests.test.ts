@@ -1,8 +1,12 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import { Readable } from "node:stream";
 import { AgUi } from "@openclaw/sdk/ag-ui";
 import { AiSdk } from "@openclaw/sdk/ai-sdk";
 import { OpenClaw, sessionKeyFor } from "@openclaw/sdk/promise";
 import { FastCheck as fc } from "effect";
-import { afterAll, describe, expect, it, vi } from "vitest";
+import { afterAll, describe, expect, it, onTestFinished, vi } from "vitest";
 import { BodyReader } from "../../src/chat/BodyReader.js";
 import { hexScript } from "../rig/scriptedModel.js";
 import { unique } from "../support/namespaces.js";
@@ -23,21 +27,22 @@ const post = (body: string | ReadableStream, init: object = {}) =>
     ...init,
   } as RequestInit);
 
-/** A body that never ends, and what became of it. */
-function endless(head: string, unit: string) {
+/** A body that never ends. It pauses after `bytes` until `goOn` is called. */
+function endless(head: string, unit: string, bytes: number) {
   const chunk = encode(unit.repeat(Math.ceil(65_536 / unit.length)));
-  const seen = { bytes: 0 };
-  let free!: () => void;
+  let [sent, goOn, free] = [0, () => {}, () => {}];
+  const pause = new Promise<void>((resolve) => (goOn = resolve));
   const freed = new Promise<void>((resolve) => (free = resolve));
   const body = new ReadableStream({
     start: (controller) => controller.enqueue(encode(head)),
-    pull: (controller) => {
-      seen.bytes += chunk.length;
+    pull: async (controller) => {
+      if (sent >= bytes) await pause;
+      sent += chunk.length;
       controller.enqueue(chunk);
     },
     cancel: () => free(),
   });
-  return { body, seen, freed };
+  return { body, goOn, freed };
 }
 
 const protocols = [
@@ -78,17 +83,29 @@ describe.each(protocols)("$name", ({ api, fileHead, message }) => {
     ["empty objects", '{"messages":[', "{},", /250000 values/, 1_000_000],
     ["brackets", "", "[", /100 levels/, 300_000],
     ["text", '{"messages":[{"id":"', "x", /32 MB/, 32_500_000],
-  ])("stops reading a body of endless %s", async (_, head, unit, says, mostBytes) => {
-    const { body, seen, freed } = endless(head, unit);
+  ])("refuses a body of endless %s at its limit, and frees it", async (_, head, unit, says, bytes) => {
+    const { body, goOn, freed } = endless(head, unit, bytes);
     const response = await route(post(body));
     expect([response.status, await response.text()]).toEqual([413, expect.stringMatching(says)]);
+    goOn();
     await freed;
-    expect(seen.bytes).toBeLessThan(mostBytes);
+  });
+
+  it("gets its refusal to a sender who is still sending, through Node's own server", async () => {
+    const server = createServer(async (incoming, outgoing) => {
+      const response = await route(post(Readable.toWeb(incoming) as ReadableStream));
+      outgoing.writeHead(response.status).end(await response.text());
+    }).listen(0, "127.0.0.1");
+    onTestFinished(() => server.close().closeAllConnections());
+    await once(server, "listening");
+    const address = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+    for (const body of [`{"messages":[${"{},".repeat(10_000_000)}{}]}`, "[".repeat(200_000)])
+      expect((await fetch(address, { method: "POST", body })).status).toBe(413);
   });
 
   it("refuses a body that announces more than it may send", async () => {
     const headers = { "content-type": "application/json", "content-length": "256000001" };
-    expect((await route(post(endless(fileHead, "A").body, { headers }))).status).toBe(413);
+    expect((await route(post(endless(fileHead, "A", 0).body, { headers }))).status).toBe(413);
   });
 
   it("frees a body whose sender has gone", async () => {
