@@ -52,7 +52,8 @@ export const prepareFiles = Effect.fnUntraced(function* (
     if (file.upload)
       uploads.push({ fileName: file.fileName, mimeType: file.mimeType, bytes: file.upload.bytes, field });
   }
-  const framed = files.filter(({ text, unreadable }) => text !== undefined || unreadable);
+  // The Gateway soon drops an upload from the conversation. An agent with tools can open it again if it knows where.
+  const framed = files.filter(({ text }) => text !== undefined || hasShell);
   return {
     text: frameFiles(framed.map(({ fileName, mimeType, text }) => ({ fileName, mimeType, text }))),
     uploads,

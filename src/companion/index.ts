@@ -3,7 +3,6 @@
 import { checkUp } from "./checkup.js";
 import { checkupMethod } from "./checkupReport.js";
 import { registerCommandHooks } from "./commandHooks.js";
-import { registerEarlierPictures } from "./earlierPictures.js";
 import { manifest } from "./gatewayHost.js";
 import { answerFilesOf } from "./gatewayModels.js";
 import { keepRetained } from "./keepRetained.js";
@@ -76,7 +75,6 @@ function register(api: PluginApi): void {
   registerToolHooks(api, plugin);
   registerCommandHooks(api, plugin);
   registerTextHooks(api, plugin);
-  registerEarlierPictures(api, plugin);
 
   const serve = (
     name: string,

@@ -107,11 +107,9 @@ export interface RunEvent {
   readonly prompt?: string;
   readonly messages?: ReadonlyArray<
     | {
-        readonly role?: string;
         readonly idempotencyKey?: string;
         readonly __openclaw?: {
           readonly runId?: string;
-          readonly media?: ReadonlyArray<{ readonly kind?: string; readonly url?: string }>;
         };
       }
     | undefined

@@ -4,6 +4,7 @@ import type { GatewayError } from "../domain/errors.js";
 import type { ConnectionService } from "../gateway/Connection.js";
 import type { ChatHistoryResult, HistoryRow, SessionInfo } from "../protocol/generated/types.js";
 import { normalizeRows } from "./normalizeRows.js";
+import { isCompaction } from "./rows.js";
 
 /** The most that the Gateway lets `chat.history` and `chat.message.get` give of one text. */
 const pageChars = 500_000;
@@ -86,7 +87,9 @@ export const readHistory = (
       // Offsets count from the end, so rows that are added meanwhile make pages overlap.
       const before = rows[0]?.__openclaw?.seq ?? Number.POSITIVE_INFINITY;
       const unseen = page.messages.filter((row) => (row.__openclaw?.seq ?? 0) < before);
-      const wanted = unseen.slice(until ? Math.max(0, unseen.findLastIndex(until)) : 0);
+      const first = until ? Math.max(0, unseen.findLastIndex(until)) : 0;
+      // A compaction that a message causes is stored before that message.
+      const wanted = unseen.slice(isCompaction(unseen[first - 1]) ? first - 1 : first);
       const fetched = yield* Effect.forEach(wanted, whole);
       rows = [...fetched, ...rows];
       if ((until && fetched.some(until)) || enough?.(rows) || !page.hasMore || !page.nextOffset)

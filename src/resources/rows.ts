@@ -29,6 +29,9 @@ export const blocksOf = (row: HistoryRow): Exclude<HistoryRow["content"], string
 export const isMarker = (row: HistoryRow): boolean =>
   row.role === "system" || (row.role === "custom" && !blocksOf(row).some(({ type }) => type === "toolCall"));
 
+export const isCompaction = (row: HistoryRow | undefined): boolean =>
+  row?.role === "system" && row.__openclaw?.kind === "compaction";
+
 /** The run that a user row started. */
 export const runStartedBy = (row: HistoryRow): string | undefined => {
   const key = row.idempotencyKey ?? row.__openclaw?.idempotencyKey;
@@ -63,7 +66,7 @@ export const toMessage = (row: HistoryRow): Message | undefined => {
   };
 };
 
-/** The files that a user's row holds or names in its text. Pictures are not among them. */
+/** The files that a user's row holds or names in its text. */
 export const filesIn = (row: HistoryRow): ReadonlyArray<AttachedFile> =>
   splitPrompt(stripMarks(textOf(row))).files;
 

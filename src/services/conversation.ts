@@ -46,11 +46,14 @@ const promptOf = (row: HistoryRow, events: ReadonlyArray<OpenClawEvent>): Prompt
   const { text = "", masked } =
     exact === undefined ? (toMessage(row) ?? {}) : { text: exact, masked: undefined };
   const written = filesIn(row);
+  // The Gateway stores no name for a small image.
+  const isWritten = (name: string | undefined): boolean =>
+    written.some(({ fileName, text }) => (name === undefined ? text === undefined : fileName === name));
   const uploaded = (row.__openclaw?.media ?? []).flatMap(
-    ({ fileName = "file", contentType = "application/octet-stream" }) =>
-      /^exact-[0-9a-f]+/.test(fileName) || written.some((file) => file.fileName === fileName)
+    ({ fileName, contentType = "application/octet-stream" }) =>
+      /^exact-[0-9a-f]+/.test(fileName ?? "") || isWritten(fileName)
         ? []
-        : [{ fileName, mimeType: contentType }],
+        : [{ fileName: fileName ?? "file", mimeType: contentType }],
   );
   const attachments = [...uploaded, ...written.map(({ fileName, mimeType }) => ({ fileName, mimeType }))];
   return present({ text, masked, attachments, sentAt: storedAt(row) || (events[0]?.ts ?? 0) });

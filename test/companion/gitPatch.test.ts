@@ -22,7 +22,13 @@ async function patchAfter(files: Record<string, string>, commands: string) {
 
 it("gives a patch that reproduces every kind of change, committed or not", async () => {
   const { repo, folder, patch, ...summary } = await patchAfter(
-    { ".gitignore": "*.tmp\n", "old.bin": "a\0b".repeat(99), "dir/a": "in a folder\n", kind: "k\n", same: "s\n" },
+    {
+      ".gitignore": "*.tmp\n",
+      "old.bin": "a\0b".repeat(99),
+      "dir/a": "in a folder\n",
+      kind: "k\n",
+      same: "s\n",
+    },
     `echo kept > forced.tmp; git add -f forced.tmp; ${asAgent} commit -qm Work; echo no > ignored.tmp
      mv old.bin new.bin; seq 60000 > large; printf 'caf\\351\\n' > 'é "q".txt'
      rm -r dir; ln -s same dir; rm kind; ln -s same kind; chmod +x same; git init -q nested`,
@@ -36,7 +42,10 @@ it("gives a patch that reproduces every kind of change, committed or not", async
   expect(summary).toMatchObject({ branch: "work", omittedFiles: ["nested/"] });
 
   const listed = listChanges(summary as never, String(patch));
-  expect(listed.find(({ path }) => path === "new.bin")).toMatchObject({ status: "renamed", oldPath: "old.bin" });
+  expect(listed.find(({ path }) => path === "new.bin")).toMatchObject({
+    status: "renamed",
+    oldPath: "old.bin",
+  });
   expect(listed.find(({ path }) => path === "large")).toMatchObject({ additions: 60000, truncated: true });
   expect(listed.find(({ path }) => path === "same")!.patch).toMatch(/^diff --git a\/same b\/same\nold mode/);
   expect(listed.at(-1)!.path).toBe('é "q".txt');

@@ -22,6 +22,11 @@ it.each([
   expect(chooseWording(stored, 1, [{ cut: false, respaced: false, ...heard }])).toEqual(wording),
 );
 
+it("keeps the end of a stopped answer, of which less was stored than streamed", () =>
+  expect(chooseWording("One two", 1, [{ text: "One two th", cut: true, respaced: false }])).toEqual({
+    text: "One two th",
+  }));
+
 it("gives what the model wrote, or says that it may not have", () => {
   const piece = fc.constantFrom(
     "token = ",

@@ -2,7 +2,7 @@ import { expect, it } from "@effect/vitest";
 import { Transcript } from "@openclaw/sdk";
 import { Effect, Schema, Stream } from "effect";
 import { hexScript, script } from "../rig/scriptedModel.js";
-import { clientOf, onTarget, unique } from "../support/namespaces.js";
+import { clientOf, firstEvent, onTarget, unique } from "../support/namespaces.js";
 import { dataOf, exec, play, wholeRun } from "../support/runs.js";
 
 const code = 'const token = await getToken();\n  fetch("https://me:hunter2@example.com");\n';
@@ -183,6 +183,19 @@ it.scopedLive(
         const pieces = dataOf(events, type).map(({ delta }) => delta);
         expect(pieces.join(""), type).toBe(`[redacted] is not ${token.slice(0, 3)}`);
       }
+    }),
+  ),
+);
+
+it.scopedLive(
+  "keeps the last characters of a stopped answer, which were held back as a credential's possible start",
+  onTarget((oc, { token }) =>
+    Effect.gen(function* () {
+      const text = `It ends in ${token.slice(0, 3)}`;
+      const run = yield* oc.runs.create(hexScript({ text, delayMs: 200_000 }));
+      yield* firstEvent(run.events(), "assistant.delta");
+      expect((yield* run.cancel()).output?.text).toBe(text);
+      expect(yield* Stream.mkString(run.text())).toBe(text);
     }),
   ),
 );

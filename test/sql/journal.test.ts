@@ -5,11 +5,12 @@ import { SqliteClient } from "@effect/sql-sqlite-node";
 import { describe, expect, it } from "@effect/vitest";
 import { Runs, Transcript } from "@openclaw/sdk";
 import { NodeOpenClaw } from "@openclaw/sdk/node";
+import { OpenClaw } from "@openclaw/sdk/promise";
 import { SqlJournal } from "@openclaw/sdk/sql";
 import { Effect, Layer } from "effect";
 import { script } from "../rig/scriptedModel.js";
 import { durableContract, journalContract, replica } from "../support/journalContract.js";
-import { onPrepared, onTarget } from "../support/namespaces.js";
+import { onPrepared, onTarget, unique } from "../support/namespaces.js";
 import { all } from "../support/polling.js";
 import { dataOf, exec, play } from "../support/runs.js";
 import { tempDir } from "../support/tempDir.js";
@@ -105,6 +106,46 @@ it.scopedLive(
       expect(yield* all(other.runs.events(events[0]!.runId!, { after: events[0]!.id }))).toEqual(
         events.slice(1),
       );
+    }),
+  ),
+);
+
+it.scopedLive(
+  "keeps the Promise client's runs for another process, until their session is deleted",
+  onPrepared((_, { url, token }) =>
+    Effect.gen(function* () {
+      const database = newDatabase();
+      const options = {
+        url,
+        token,
+        stateDir: tempDir(),
+        journal: SqlJournal.on(database),
+        onApproval: () => new Promise<never>(() => {}),
+      };
+      const stored = Effect.flatMap(
+        SqlClient.SqlClient,
+        (sql) => sql`SELECT event FROM openclaw_events`,
+      ).pipe(
+        Effect.map((rows) => JSON.stringify(rows)),
+        Effect.provide(database),
+      );
+      const [gone, kept] = [unique("gone"), unique("kept")];
+      const runId = yield* Effect.promise(async () => {
+        const oc = await OpenClaw.connect(options);
+        await oc.runs.run({ sessionKey: kept, input: kept });
+        return (await oc.runs.run({ sessionKey: gone, input: gone }).finally(oc.close)).runId;
+      });
+      expect(yield* stored).toContain(gone);
+      yield* Effect.promise(async () => {
+        const oc = await OpenClaw.connect(options);
+        // Only the journal knows which session this id belongs to.
+        expect((await oc.runs.wait(runId)).status).toBe("completed");
+        await oc.runs.run({ sessionKey: gone, input: gone });
+        await oc.sessions.delete(gone.toUpperCase());
+        await expect(oc.runs.wait(runId).finally(oc.close)).rejects.toMatchObject({ _tag: "NotFound" });
+      });
+      expect(yield* stored).toContain(kept);
+      expect(yield* stored).not.toContain(gone);
     }),
   ),
 );

@@ -10,7 +10,15 @@ import { present } from "../../domain/values.js";
 import type { Origin } from "../../events/entries.js";
 import { MemoryJournal } from "../../events/Journal.js";
 import type { AgentEventData, HistoryRow } from "../../protocol/generated/types.js";
-import { blocksOf, deliversFiles, runStartedBy, storedAt, textOf, usageOf } from "../../resources/rows.js";
+import {
+  blocksOf,
+  deliversFiles,
+  isCompaction,
+  runStartedBy,
+  storedAt,
+  textOf,
+  usageOf,
+} from "../../resources/rows.js";
 import { hasEnded, taskSummary } from "../../resources/tasks.js";
 import { effectsOf } from "../story/effects.js";
 import { taskOf } from "../story/leftGoing.js";
@@ -124,6 +132,19 @@ export const rowsOf = ({ turns }: Snapshot): ReadonlyArray<HistoryRow> => turns.
 
 export const ownUsage = (snapshot: Snapshot): Usage | undefined => usageOf(rowsOf(snapshot));
 
+/** Whether the Gateway compacted the session for this run: just before its prompt, among its rows, or under its id. */
+const wasCompacted = (snapshot: Snapshot): boolean => {
+  const { turns, sent } = snapshot;
+  const { rows } = sent.history;
+  const first = turns[0]?.prompt ? rows.indexOf(turns[0].prompt) : -1;
+  const last = Math.max(first, rows.indexOf(rowsOf(snapshot).at(-1) as HistoryRow));
+  return rows.some((row, at) => {
+    if (!isCompaction(row)) return false;
+    const id = row.__openclaw?.runId;
+    return id ? turns.some(({ wireId, sentAs }) => id === (wireId ?? sentAs)) : at >= first - 1 && at < last;
+  });
+};
+
 /** What the Gateway changed or left out without failing the run. */
 const warningsOf = (
   { story }: Teller,
@@ -137,6 +158,10 @@ const warningsOf = (
   if ([...story.messages.values()].some(({ masked }) => masked))
     warnings.push(
       "Some text comes from the Gateway's stored copy, and may be masked. Such messages have `masked`.",
+    );
+  if (wasCompacted(snapshot))
+    warnings.push(
+      "The Gateway compacted the session just before or during this run. It reports no usage for those model calls, which read the whole conversation, so `usage`, limits and budgets lack them.",
     );
   if (answer?.rewritten)
     warnings.push(

@@ -185,9 +185,9 @@ const prepareMessage = Effect.fnUntraced(function* (
   yield* checkModel(site.connection, subject, plan);
   const { mode, note } = yield* confinement.prepare(sessionMode);
   for (const warning of plan.files.warnings) run.warn(warning);
-  if (plan.files.needsSight && plan.sessionKey !== undefined && run.binding === undefined)
+  if (plan.files.needsSight && plan.sessionKey !== undefined)
     run.warn(
-      "Without the companion, the model sees an attached picture in this run and the next three only.",
+      "The Gateway shows the model a picture for three more turns. After that, attach it again to ask about it.",
     );
   run.outgoing = outgoing;
   const { attachments } = outgoing;

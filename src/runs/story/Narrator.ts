@@ -218,6 +218,10 @@ export class Narrator {
 
   /** Withdraws text that was streamed but not kept. With `keepLast`, a bad ending keeps its cut-off message. */
   settle(stored: ReadonlySet<string>, keepLast: boolean): void {
+    const open = this.streaming;
+    // No more text can come, so what was held back is no secret's start. A stored message has it already.
+    if (open && !stored.has(open.message.id) && open.heard.text !== silence)
+      this.story.extend(open.message, open.withheld.replace(/[\ud800-\udbff]$/, ""), undefined);
     const last = [...this.story.messages.keys()].at(-1);
     for (const { id, text, masked } of this.story.messages.values()) {
       const kept = stored.has(id) || (keepLast && id === last);

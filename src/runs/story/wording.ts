@@ -44,6 +44,9 @@ export const chooseWording = (stored: string, blocks: number, heard: ReadonlyArr
     if (rest !== undefined && countMasks(stored) === 0) return { text: stored };
     if (rest !== undefined && !respaced)
       return /\*{3}|…/.test(rest) ? doubting(text + rest, stored) : { text: text + rest };
+    // What is stored of a stopped answer can end before what was streamed does.
+    if (rest === undefined && cut && !respaced && stored !== "" && text.startsWith(stored.trim()))
+      return { text };
     if (rest === undefined && !cut && !respaced) return { text, rewritten: true };
   }
   return doubting(stored, stored);
