@@ -88,8 +88,9 @@ it.scopedLive(
       ]);
       const fork = yield* oc.sessions.fork(sessionKey);
       const last = yield* say(
-        script({ tool: "sessions_spawn", args: { task: `${word} for a sub-agent` } }, done),
+        script({ tool: "tool_call", args: { id: "sessions_spawn", args: { task: `${word} for a sub-agent` } } }, done),
       );
+console.log(JSON.stringify(dataOf(last.events,"tool.call.failed")));
       const { childSessionKey } = dataOf(last.events, "task.updated")[0];
       const { sessionId, sessionInfo } = yield* oc.gateway.call("chat.history", { sessionKey });
       const uploads = () => filesWith(join(state, "media"), word).filter((path) => /(png|bin)$/.test(path));
