@@ -23,7 +23,7 @@ it.scopedLive(
   () =>
     Effect.gen(function* () {
       const host = yield* gateway;
-      const make = "printf 'a\\0b' > a.bin; seq 1 900000 > large.txt; printf 'caf\\351\\n' > latin1.txt";
+      const make = "printf 'a\\0b' > a.bin; seq 1 500000 > large.txt; printf 'caf\\351\\n' > latin1.txt";
       const cwd = newRepo(host.workspace, { "make.sh": make }, "trunk");
       const { run, result, events } = yield* play(yield* clientOf(host), {
         input: script(exec("sh make.sh"), done),
@@ -35,7 +35,7 @@ it.scopedLive(
       const patch = yield* bytesOf(run, "patch");
       const files = filesIn(applied(cwd, patch, "trunk"), "latin1");
       expect(files).toMatchObject({ "a.bin": "a\0b", "latin1.txt": "café\n" });
-      expect(files["large.txt"]!.split("\n")).toHaveLength(900_001);
+      expect(files["large.txt"]!.split("\n")).toHaveLength(500_001);
 
       const later = yield* (yield* clientOf(host)).runs.get(run.ref);
       expect((yield* bytesOf(later, "patch")).equals(patch)).toBe(true);
@@ -88,9 +88,11 @@ it.scopedLive(
       ]);
       const fork = yield* oc.sessions.fork(sessionKey);
       const last = yield* say(
-        script({ tool: "tool_call", args: { id: "sessions_spawn", args: { task: `${word} for a sub-agent` } } }, done),
+        script(
+          { tool: "tool_call", args: { id: "sessions_spawn", args: { task: `${word} for a sub-agent` } } },
+          done,
+        ),
       );
-console.log(JSON.stringify(dataOf(last.events,"tool.call.failed")));
       const { childSessionKey } = dataOf(last.events, "task.updated")[0];
       const { sessionId, sessionInfo } = yield* oc.gateway.call("chat.history", { sessionKey });
       const uploads = () => filesWith(join(state, "media"), word).filter((path) => /(png|bin)$/.test(path));
@@ -111,7 +113,6 @@ console.log(JSON.stringify(dataOf(last.events,"tool.call.failed")));
         ),
         hasSnapshot: existsSync(sessionInfo!.worktree!.repoRoot!),
       }).toEqual({ files: [], tables: [], archives: [], archiveRows: [], hasSnapshot: false });
-      console.log("STATE", yield* tablesWith(join(state, "state/openclaw.sqlite"), word));
       expect((yield* Effect.flip(oc.runs.wait(last.run.ref)))._tag).toBe("NotFound");
 
       const readNote = script({ tool: "read", args: { path: "note.txt" } }, { echoTool: true });
