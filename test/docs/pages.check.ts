@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, it } from "vitest";
-import { blocksOf, projectWith } from "../support/pages.js";
+import { blocksOf, projectWith } from "../support/docPages.js";
 import { launch, outputOf, root } from "../support/program.js";
 
 const pages = [

@@ -103,6 +103,9 @@ const observe = (run: Run, cancelAfter: number | undefined, dice: Dice) =>
     { concurrency: "unbounded" },
   );
 
+/** After a run was stopped in the middle of its text, the session's next prompt quotes that text. */
+const asWritten = (prompt: string): string => prompt.replace(/\n\n\(Your last answer was stopped\..*$/, "");
+
 const simulate = (seed: number) =>
   Effect.gen(function* () {
     const dice = diceOf(seed);
@@ -112,7 +115,10 @@ const simulate = (seed: number) =>
     const truths = new Map(schedule.runs.map(({ prompt }): [string, Truth] => [prompt, { finished: false }]));
     const fake = yield* fakeFor(kind, {
       tickInterval: "15 seconds",
-      respond: (prompt) => stepsOf(schedule.runs.find((run) => run.prompt === prompt)!, truths.get(prompt)!),
+      respond: (sent) => {
+        const prompt = asWritten(sent);
+        return stepsOf(schedule.runs.find((run) => run.prompt === prompt)!, truths.get(prompt)!);
+      },
     });
     const clients = yield* Effect.replicateEffect(clientOn(fake, { reconnect }), 2);
     const clock = yield* Effect.clock;
@@ -167,7 +173,7 @@ const simulate = (seed: number) =>
       Effect.map(Effect.either(all(newcomer.runs.events(views[0]!.ref))), Either.getOrUndefined),
     );
     const tasks = fake.runningCommands();
-    const { prompts, commands } = fake;
+    const [prompts, commands] = [fake.prompts.map(asWritten), fake.commands];
     return { schedule, runs, retold, handled, prompts, commands, tasks, active: fake.activeRuns() };
   }).pipe(Effect.scoped);
 

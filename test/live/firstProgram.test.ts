@@ -9,8 +9,8 @@ import { installCompanion, startGateway } from "../rig/gateway.js";
 import { teach } from "../rig/scriptedModel.js";
 import { openWire } from "../rig/wire.js";
 import { afterFile } from "../support/afterFile.js";
+import { blocksOf, projectWith } from "../support/docPages.js";
 import { unique } from "../support/namespaces.js";
-import { blocksOf, projectWith } from "../support/pages.js";
 import { exec } from "../support/runs.js";
 
 const prompt = "Run the tests and sum up what fails";
