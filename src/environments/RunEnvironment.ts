@@ -103,7 +103,8 @@ export class RunEnvironment {
         this.collect(result),
       );
       const { retained, snapshotRef } = yield* this.release(wanted || !collected ? "retain" : "destroy");
-      const expiry = retained && this.worktree && expiryWarning(run);
+      const holdsWork = !collected || collection.summaries.some(({ type }) => type === "patch");
+      const expiry = retained && holdsWork && this.worktree && expiryWarning(run);
       if (expiry) warnings.push(expiry);
 
       const { path = lease.session?.cwd, branch } = this.worktree ?? {};
