@@ -52,10 +52,10 @@ it("runs an app's tool, stops with a killed app, and keeps its sessions", { time
   const keyed = {
     sessionKey: "shop",
     idempotencyKey: "first",
-    input: script(exec("env >env.txt"), { tool: "stock", args: { item: "kettle" } }, { echoTool: true }),
+    input: script(exec("env >env.txt"), { tool: "app_1", args: { item: "kettle" } }, { echoTool: true }),
   };
   const first = startApp([keyed, { input: script(exec(sleep)) }]);
-  expect(await first.prints(/"runId"/)).toBe(true);
+  if (!(await first.prints(/^\{"runId"/m))) expect.fail((await first.ended).stderr);
   const sleeping = () => processesWith(sleep).filter((line) => /^\S*sleep /.test(line));
   await expect.poll(sleeping, { timeout: 120_000, interval: 1000 }).not.toEqual([]);
 

@@ -23,6 +23,8 @@ export interface GatewaySettings extends BoundConfig {
   readonly home: string;
   /** Where the Gateway keeps its sessions. By default that is in `home`. */
   readonly state?: string | undefined;
+  /** The lock file of `holdFolder`, if other processes may want the same state. */
+  readonly lock?: string | undefined;
   /** Further folders that a sandboxed command must not read. */
   readonly hidden: ReadonlyArray<string>;
 }
@@ -90,7 +92,7 @@ export const startGateway = (settings: GatewaySettings): Effect.Effect<GatewayPr
     const { redact } = makeSecrets([token, ...settings.secrets]);
     const lastWords = Effect.map(yield* markIn(log), (text) => redact(text).slice(-2000));
     const command = yield* findProgram(settings.command, env);
-    const launch = supervise({ command, home, env, output: log.fd });
+    const launch = supervise({ command, home, lock: settings.lock, env, output: log.fd });
 
     const exited = yield* launch;
     const started = yield* Effect.raceFirst(

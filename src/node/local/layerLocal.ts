@@ -16,7 +16,7 @@ import { absolutePath, layerStateDir } from "../stateDir.js";
 import { layerNodeTransport } from "../transport.js";
 import { variable } from "../variable.js";
 import { startGateway } from "./gatewayProcess.js";
-import { holdFolder } from "./lock.js";
+import { holdFolder, lockIn } from "./lock.js";
 import type { LocalOptions } from "./options.js";
 import { Command } from "./program.js";
 import { bindVariables, hostVariables, privateVariables } from "./variables.js";
@@ -101,6 +101,7 @@ export const layerLocal = (
           command,
           home,
           state: join(folder, "gateway"),
+          lock: kept && lockIn(kept),
           hidden: [folder],
         }),
         failed,

@@ -1,6 +1,6 @@
 // The lock is a file that its holder keeps touching. The usual library for that installs signal handlers, which end an
 // app in the middle of its own graceful shutdown.
-import { mkdir, realpath, rm, stat, utimes, writeFile } from "node:fs/promises";
+import { mkdir, readFile, realpath, rm, stat, utimes, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Schedule from "effect/Schedule";
@@ -11,7 +11,14 @@ import { attempt } from "../exec.js";
 
 /** The lock of a holder that was killed lapses after this long. */
 const staleMs = 5000;
-const untilLapsed = Schedule.intersect(Schedule.spaced("500 millis"), Schedule.recurs(14));
+
+export const lockIn = (folder: string): string => join(folder, "gateway.lock");
+
+/** Waits long enough for a lock to lapse, and for as long as the supervisor says that the holder's Gateway is stopping. */
+const untilFree = (lock: string): Schedule.Schedule<number> =>
+  Schedule.whileOutputEffect(Schedule.spaced("500 millis"), (tries) =>
+    Effect.promise(async () => tries < 14 || (await readFile(lock, "utf8").catch(() => "gone")) !== ""),
+  );
 
 const isHeld = (error: NodeJS.ErrnoException): boolean => error.code === "EEXIST" && error.syscall === "open";
 
@@ -23,16 +30,16 @@ const take = async (lock: string): Promise<void> => {
 
 /**
  * Makes the folder, holds it for the scope, and gives its real path. This only gives a second process its answer in
- * seconds. What protects the state is the Gateway's own lock, which would keep that process waiting for minutes.
+ * seconds. What protects the state is the Gateway's own lock, whose refusal comes late and names other causes.
  */
 export const holdFolder = (folder: string): Effect.Effect<string, InvalidInput, Scope.Scope> =>
   Effect.gen(function* () {
-    const lock = join(folder, "gateway.lock");
+    const lock = lockIn(folder);
     yield* attempt(() => mkdir(folder, { recursive: true, mode: 0o700 }));
     yield* Effect.acquireRelease(
       attempt(() => take(lock)),
       () => Effect.ignore(attempt(() => rm(lock))),
-    ).pipe(Effect.retry({ while: isHeld, schedule: untilLapsed }));
+    ).pipe(Effect.retry({ while: isHeld, schedule: untilFree(lock) }));
     const renew = Effect.ignore(attempt(() => utimes(lock, new Date(), new Date())));
     yield* Effect.forkScoped(Effect.interruptible(Effect.schedule(renew, Schedule.spaced("1 second"))));
     return yield* attempt(() => realpath(folder));

@@ -6,14 +6,20 @@ import { attempt, childProcess } from "../exec.js";
 /**
  * Runs the Gateway until its input closes, which also happens when this process is killed. The Gateway is then
  * asked to stop, because only that ends the commands that it started, and is killed if it takes too long. Its home
- * is removed then, and kept for the next start if the Gateway ended by itself.
+ * is removed then, and kept for the next start if the Gateway ended by itself. While it stops, the lock on its state
+ * is renewed, since the process that held it may be gone.
  */
 const script = `
-home=$1; shift
+home=$1; lock=$2; shift 2
 exec 3<&0
 "$@" </dev/null 3<&- &
 gateway=$!
-(read -r _ <&3; : >"$home/stopping"; kill -TERM "$gateway"; sleep 15; kill -KILL "$gateway") &
+(
+  read -r _ <&3; : >"$home/stopping"; kill -TERM "$gateway"
+  left=15
+  while [ $((left -= 1)) -ge 0 ]; do echo stopping >>"$lock"; sleep 1; done
+  kill -KILL "$gateway"
+) &
 wait "$gateway"
 [ -e "$home/stopping" ] && rm -rf "$home"
 kill -KILL 0`;
@@ -21,6 +27,7 @@ kill -KILL 0`;
 export interface Launch {
   readonly command: ReadonlyArray<string>;
   readonly home: string;
+  readonly lock: string | undefined;
   readonly env: Readonly<Record<string, string | undefined>>;
   /** The descriptor of the file that takes the Gateway's output. */
   readonly output: number;
@@ -30,6 +37,7 @@ export interface Launch {
 export const supervise = ({
   command,
   home,
+  lock = "/dev/null",
   env,
   output,
 }: Launch): Effect.Effect<Effect.Effect<void>, never, Scope.Scope> =>
@@ -37,7 +45,7 @@ export const supervise = ({
     const { spawn } = yield* childProcess;
     const { exited } = yield* Effect.acquireRelease(
       Effect.sync(() => {
-        const args = ["-c", script, "openclaw-supervisor", home, ...command, "gateway"];
+        const args = ["-c", script, "openclaw-supervisor", home, lock, ...command, "gateway"];
         const child = spawn("/bin/sh", args, {
           cwd: home,
           env,

@@ -14,7 +14,7 @@ const stock = AppTool.make({
 const oc = await OpenClaw.local({
   model: "anthropic/claude-opus-5",
   stateDir,
-  onApproval: () => "allow-once",
+  onApproval: (request) => request.approveOnce(),
 });
 for (const params of runs) {
   const { runId, output } = await oc.runs.run({ ...params, tools: [stock], builtInTools: ["exec"] });
