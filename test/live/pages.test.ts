@@ -1,5 +1,5 @@
 // The programs of the README and the task pages, as printed, on each kind of Gateway that their page claims.
-// firstProgram.test.ts has the README's first, and test/docs runs that of the page on testing.
+// firstProgram.test.ts and test/package run the README's other two, and test/docs that of the page on testing.
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
@@ -12,7 +12,7 @@ import { sharedGateway } from "../support/target.js";
 
 it("knows every program of those pages", () => {
   const pages = ["README.md", "docs/pipelines.md", "docs/coding-jobs.md", "docs/chat.md"];
-  expect(pages.map((page) => blocksOf(page).length)).toEqual([2, 2, 1, 1]);
+  expect(pages.map((page) => blocksOf(page).length)).toEqual([3, 2, 1, 1]);
 });
 
 it("gives the agent the README's tool with the companion, and is refused without it", async () => {
@@ -40,6 +40,24 @@ it("gives the agent the README's tool with the companion, and is refused without
   expect((await run(await sharedGateway("open"), user, input)).stdout).toMatch(
     /^Unsupported.*openclaw-sdk setup/,
   );
+});
+
+it("keeps a command in the README's sandbox", async () => {
+  const { cwd, run } = projectWith({
+    "page.mts": blocksOf("README.md")[2]!,
+    "main.mts": `
+      import { NodeOpenClaw } from "@openclaw/sdk/node";
+      import { Effect } from "effect";
+      import { tryOut } from "./page.mjs";
+      const { output } = await Effect.runPromise(Effect.provide(tryOut(process.argv[2]), NodeOpenClaw.layerConfig));
+      console.log(output.text);`,
+  });
+  const command = `echo inside >note; cat note ${cwd}/page.mts; touch ${cwd}/escaped`;
+  const input = hexScript({ tool: "exec", args: { command, yieldMs: 60_000 } }, { echoTool: true });
+  const { stdout } = await run(await sharedGateway("companion"), input);
+  expect(stdout).toMatch(/^inside$/m);
+  expect(stdout).not.toContain("allowSandboxed");
+  expect(existsSync(join(cwd, "escaped"))).toBe(false);
 });
 
 it.each([

@@ -1,5 +1,13 @@
 // An app that installed the tarball, and starts a real Gateway of its own.
-import { copyFileSync, existsSync, readdirSync, readFileSync, statSync, symlinkSync } from "node:fs";
+import {
+  copyFileSync,
+  existsSync,
+  readdirSync,
+  readFileSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { dirname, join } from "node:path";
 import { beforeAll, expect, inject, it } from "vitest";
 import { installGateway } from "../rig/install.js";
@@ -19,7 +27,7 @@ beforeAll(async () => {
 }, 300_000);
 
 /** Starts the app in a network that has only loopback and the scripted model. */
-function startApp(runs: object[], { on = node, env = {} } = {}) {
+function startApp(runs: object[], { on = node, env = {}, file = "app.mjs" } = {}) {
   const withModel = [
     "test/rig/offline.sh",
     process.execPath,
@@ -27,7 +35,7 @@ function startApp(runs: object[], { on = node, env = {} } = {}) {
     "tsx",
     "test/package/local/withModel.ts",
   ];
-  return launch([...withModel, cwd, on, "app.mjs", JSON.stringify({ stateDir, runs })], {
+  return launch([...withModel, cwd, on, file, JSON.stringify({ stateDir, runs })], {
     env: { ANTHROPIC_API_KEY: key, APP_TMPDIR: temporary, ...env },
   });
 }
@@ -45,6 +53,13 @@ it("names the next step for a missing key, a missing package and an old Node", a
   if (node !== process.execPath)
     expect(await complaintOf([], { on: process.execPath })).toMatch(/24\.16[\s\S]*give only the Gateway one/);
   expect(homes()).toEqual([]);
+});
+
+it("runs the README's program with only a key", async () => {
+  const [, program] = /```js\n([\s\S]*?)```/.exec(readFileSync(join(root, "README.md"), "utf8"))!;
+  writeFileSync(join(cwd, "hello.mjs"), program!);
+  const { code, stdout, stderr } = await startApp([], { file: "hello.mjs" }).ended;
+  expect([code, stdout.split("\n")[0], homes()], stderr).toEqual([0, "ok", []]);
 });
 
 it("runs an app's tool, stops with a killed app, and keeps its sessions", { timeout: 600_000 }, async () => {
