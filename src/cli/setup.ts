@@ -1,5 +1,5 @@
-import { existsSync, readdirSync, rmdirSync, rmSync } from "node:fs";
-import { join } from "node:path";
+import { chownSync, existsSync, readdirSync, rmdirSync, rmSync, statSync } from "node:fs";
+import { dirname, join } from "node:path";
 import * as Console from "effect/Console";
 import * as Effect from "effect/Effect";
 import { platformProblem } from "../companion/platforms.js";
@@ -116,6 +116,9 @@ export const setup = (options: SetupOptions): Effect.Effect<number, Error> =>
         if (!isCurrent) companion.writeTo(folder);
         // The receipt comes first, so that `--remove` can undo a setup that was cut short.
         writeReceipt(installDir, next);
+        // The companion keeps its records here too, so under `sudo` the folder must still be the Gateway's user's.
+        const { uid, gid } = statSync(dirname(installDir));
+        if (process.getuid?.() === 0) chownSync(installDir, uid, gid);
       });
     }
     const takeBack = onDisk(() => {
