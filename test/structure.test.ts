@@ -90,5 +90,8 @@ it("has no other circle of imports, not even of types", () => {
 it("keeps the companion to its own folder and Node", () => {
   expect(
     edges.filter(([file, target]) => file.startsWith("companion/") && !/^(companion\/|node:)/.test(target)),
-  ).toEqual([]);
+  ).toEqual([
+    // This file runs in a process of its own, and `setup` copies the library along for it.
+    ["companion/sandboxWorker.ts", "@anthropic-ai/sandbox-runtime"],
+  ]);
 });
