@@ -11,14 +11,7 @@ import { whileReachable } from "../chat/reachable.js";
 import { findOwnRun, isUnchanged, send } from "../chat/send.js";
 import { viewOf } from "../chat/shown.js";
 import { stopChat, whileStarting } from "../chat/stop.js";
-import {
-  endsResponse,
-  type Telling,
-  type Update,
-  untilAborted,
-  updatesOf,
-  upToLast,
-} from "../chat/updates.js";
+import { endsResponse, type Telling, type Update, updatesOf, upToLast } from "../chat/updates.js";
 import type { GatewayError } from "../domain/errors.js";
 import type { AnyAppTool, ServicesOf } from "../handlers/AppTool.js";
 import type { ApprovalHandler } from "../handlers/handlers.js";
@@ -151,7 +144,7 @@ const respond = <T extends AnyAppTool = never>(
         ),
       ),
     );
-    return yield* eventStream(untilAborted(events, request));
+    return yield* eventStream(request, events);
   }).pipe(Effect.catchAll(refuse));
 
 const messages = (

@@ -11,14 +11,7 @@ import { whileReachable } from "../chat/reachable.js";
 import { send } from "../chat/send.js";
 import { viewOf } from "../chat/shown.js";
 import { stopChat, whileStarting } from "../chat/stop.js";
-import {
-  endsResponse,
-  type Telling,
-  untilAborted,
-  updatesOf,
-  upToLast,
-  type Written,
-} from "../chat/updates.js";
+import { endsResponse, type Telling, updatesOf, upToLast, type Written } from "../chat/updates.js";
 import type { GatewayError } from "../domain/errors.js";
 import type { AnyAppTool, ServicesOf } from "../handlers/AppTool.js";
 import type { ApprovalHandler } from "../handlers/handlers.js";
@@ -94,7 +87,7 @@ const respond = <T extends AnyAppTool = never>(
         ? yield* whileReachable(resume(chat))
         : yield* whileStarting(chat, reply(chat, request));
     if (chunks === undefined) return noContent();
-    return yield* eventStream(untilAborted(Stream.concat(chunks, Stream.make("[DONE]")), request), {
+    return yield* eventStream(request, Stream.concat(chunks, Stream.make("[DONE]")), {
       "x-vercel-ai-ui-message-stream": "v1",
     });
   }).pipe(Effect.catchAll(refuse));

@@ -104,8 +104,28 @@ export const refuse = (error: Failure): Effect.Effect<Response> => {
   );
 };
 
+/** A server does not always read or cancel the response to a request that was aborted. */
+const untilAborted = (request: Request, body: ReadableStream<Uint8Array>): ReadableStream<Uint8Array> => {
+  const reader = body.getReader();
+  const cancel = (): Promise<void> => {
+    request.signal.removeEventListener("abort", cancel);
+    return reader.cancel();
+  };
+  request.signal.addEventListener("abort", cancel);
+  if (request.signal.aborted) void cancel();
+  return new ReadableStream({
+    pull: async (controller) => {
+      const { done, value } = await reader.read();
+      if (done) controller.close();
+      else controller.enqueue(value);
+    },
+    cancel,
+  });
+};
+
 /** Closing the tab ends only this reading. */
 export const eventStream = (
+  request: Request,
   messages: Stream.Stream<object | string>,
   headers: Readonly<Record<string, string>> = {},
 ): Effect.Effect<Response> => {
@@ -119,7 +139,7 @@ export const eventStream = (
       Stream.encodeText(Stream.merge(frames, comments, { haltStrategy: "left" })),
     ),
     (body) =>
-      new Response(body, {
+      new Response(untilAborted(request, body), {
         headers: {
           ...uncached,
           "content-type": "text/event-stream; charset=utf-8",

@@ -211,15 +211,3 @@ export const updatesOf = (chat: Chat, { run, decided = [] }: Telling, view: View
   });
 
 export const lostMessage = "The connection to the assistant was lost. Reload to go on.";
-
-/** A server does not always cancel the body of a response whose request was aborted. The run goes on. */
-export const untilAborted = <A>(stream: Stream.Stream<A>, { signal }: Request): Stream.Stream<A> =>
-  Stream.interruptWhen(
-    stream,
-    Effect.async<void>((resume) => {
-      const onAbort = (): void => resume(Effect.void);
-      if (signal.aborted) return onAbort();
-      signal.addEventListener("abort", onAbort);
-      return Effect.sync(() => signal.removeEventListener("abort", onAbort));
-    }),
-  );

@@ -5,11 +5,13 @@ import { Readable } from "node:stream";
 import { AgUi } from "@openclaw/sdk/ag-ui";
 import { AiSdk } from "@openclaw/sdk/ai-sdk";
 import { OpenClaw, sessionKeyFor } from "@openclaw/sdk/promise";
-import { FastCheck as fc } from "effect";
+import { Effect, FastCheck as fc, Stream } from "effect";
 import { afterAll, describe, expect, it, onTestFinished, vi } from "vitest";
 import { BodyReader } from "../../src/chat/BodyReader.js";
+import { eventStream } from "../../src/chat/http.js";
 import { hexScript } from "../rig/scriptedModel.js";
 import { unique } from "../support/namespaces.js";
+import { startScriptedFake } from "../support/scriptedFake.js";
 import { target } from "../support/target.js";
 import { tempDir } from "../support/tempDir.js";
 
@@ -172,4 +174,60 @@ it("keeps all of a body but the data of earlier files, however the body is cut",
     }),
     { seed: 29, numRuns: 100 },
   );
+});
+
+it.each(["before", "after"])(
+  "frees a response that nobody reads, when its request is aborted %s it began",
+  async (when) => {
+    const sender = new AbortController();
+    if (when === "before") sender.abort();
+    const [begin, free] = [vi.fn(), vi.fn()];
+    const messages = Stream.flatMap(
+      Stream.acquireRelease(Effect.sync(begin), () => Effect.sync(free)),
+      () => Stream.repeatValue("more"),
+    );
+    const request = post("{}", { signal: sender.signal });
+    const response = await Effect.runPromise(eventStream(request, messages));
+    if (when === "after") await vi.waitUntil(() => begin.mock.calls.length > 0, 20_000);
+    sender.abort();
+    await vi.waitUntil(() => free.mock.calls.length === begin.mock.calls.length, 20_000);
+    // It has ended, too.
+    expect(await response.text()).toMatch(/^(data: more\n\n|: keep-alive\n\n)*$/);
+  },
+);
+
+it("refuses empty ids and thousands of answers, with no call to the Gateway for each", async () => {
+  const { fake, ...address } = await startScriptedFake({ companion: true });
+  const client = await OpenClaw.connect({ url: address.url, token: address.token, stateDir: tempDir() });
+  onTestFinished(() => client.close());
+  let calls = 0;
+  fake.intercept(() => void calls++);
+  const approvals = (ids: string[]) => ({
+    id: "a",
+    role: "assistant",
+    parts: ids.map((id) => ({
+      type: "dynamic-tool",
+      state: "approval-responded",
+      approval: { id, approved: true },
+    })),
+  });
+  const resume = (ids: string[]) => ids.map((interruptId) => ({ interruptId, status: "cancelled" }));
+  const many = Array.from({ length: 2000 }, (_, at) => `id${at}`);
+  const statuses = [];
+  for (const [api, body] of [
+    ...["", " "].flatMap((id) => [
+      ...protocols.map(({ api, message }) => [api, { messages: [message(id, "Hi")] }] as const),
+      [AiSdk, { messages: [approvals([id])] }] as const,
+      [AgUi, { resume: resume([id]) }] as const,
+    ]),
+    [AiSdk, { messages: [approvals(many)] }] as const,
+    [AgUi, { resume: resume(many) }] as const,
+  ]) {
+    const request = post(JSON.stringify({ threadId: "t", runId: "r", messages: [], ...body }));
+    statuses.push(
+      (await api.forClient(client).respond(request, { sessionKey: sessionKeyFor("ann") })).status,
+    );
+  }
+  expect(statuses).toEqual(Array(10).fill(400));
+  expect(calls).toBeLessThan(50);
 });

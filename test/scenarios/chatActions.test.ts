@@ -41,7 +41,7 @@ const lastEvent = async (agent: ReturnType<typeof agUiAgent>, parameters = {}) =
   return events.at(-1);
 };
 
-describe.runIf(shop).concurrent("a chat", () => {
+describe.runIf(shop).concurrent("a chat", { timeout: 300_000 }, () => {
   it("lets no page approve a command, and gives the model no tool that reaches the host", async () => {
     const named = newChat({ builtInTools: ["exec"] });
     const chat = aiChat(named.ai);

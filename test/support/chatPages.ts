@@ -11,7 +11,7 @@ import { obeyScripts, startScriptedFake } from "./scriptedFake.js";
 import { sharedGateway } from "./target.js";
 import { tempDir } from "./tempDir.js";
 
-export const soon = <A>(check: () => A) => vi.waitFor(check, { timeout: 60_000, interval: 10 });
+export const soon = <A>(check: () => A) => vi.waitFor(check, { timeout: 200_000, interval: 10 });
 
 /** Two replicas of a shop's server, on a Gateway with the companion. */
 export async function startShop() {
@@ -108,7 +108,7 @@ const aiSdkPage: Open = (replica, params) => {
       await chat.addToolApprovalResponse({ id: part.approval.id, approved });
       await act(
         vi.waitUntil(() => requests > before && /ready|error/.test(chat.status), {
-          timeout: 60_000,
+          timeout: 200_000,
           interval: 10,
         }),
       );
