@@ -81,6 +81,8 @@ export const textOfEvents = <E>(events: Stream.Stream<OpenClawEvent, E>): Stream
       if (type !== "assistant.message") return [];
       const before = shown.get(data.messageId) ?? "";
       const rest = textToAppend(before, data.text);
+      // A stream is trimmed, so an earlier message can gain its last line break when its stored row is read.
+      if (rest?.trim() === "" && current !== data.messageId) return [];
       // The rest of a message would make no sense after another message, so there the whole comes again.
       if (rest === "" || (rest !== undefined && (before === "" || current === data.messageId)))
         return show(data.messageId, rest);

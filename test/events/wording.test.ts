@@ -1,6 +1,7 @@
-import { FastCheck as fc } from "effect";
+import { Effect, FastCheck as fc, Stream } from "effect";
 import { expect, it } from "vitest";
 import { chooseWording } from "../../src/runs/story/wording.js";
+import { textOfEvents } from "../../src/services/runEvents.js";
 import { masked } from "../../src/testing/fake/state/masking.js";
 
 const written = "const token = await getToken()\n  return token;";
@@ -51,5 +52,17 @@ it("gives what the model wrote, or says that it may not have", () => {
       if (!heard.cut || !wording.masked) expect(wording.text).toBe(text);
     }),
     { seed: 1, numRuns: 3000 },
+  );
+});
+
+it("prints no message again that only gains white space after a later one has begun", () => {
+  const events = [
+    { type: "assistant.delta", data: { messageId: "a", delta: "One" } },
+    { type: "assistant.delta", data: { messageId: "b", delta: "Two" } },
+    { type: "assistant.message", data: { messageId: "a", text: "One\n" } },
+    { type: "assistant.message", data: { messageId: "b", text: "Two\n" } },
+  ];
+  expect(Effect.runSync(Stream.mkString(textOfEvents(Stream.fromIterable(events as never))))).toBe(
+    "One\n\nTwo\n",
   );
 });
