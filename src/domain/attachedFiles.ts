@@ -9,7 +9,9 @@ export interface AttachedFile {
   readonly text?: string | undefined;
 }
 
-const whereUploadsAre = "Your tools find it under media/inbound/ in your working folder, now and later.";
+/** The Gateway copies an upload into a session's folder only if that is not the agent's workspace. */
+const whereUploadsAre =
+  "Your tools can open it at the path that comes with this message, if there is one. That path is not repeated later. A working folder of your own keeps a copy under media/inbound/.";
 
 /**
  * What to append to a prompt. The lines around each file hold a digest of all the files, so that no file's text can
