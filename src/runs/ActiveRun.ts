@@ -22,6 +22,8 @@ import type { Story, Subject } from "./story/Story.js";
 export interface Binding {
   /** The companion holds the run's calls, in place of the session's mode. */
   readonly gated: boolean;
+  /** The Gateway process that holds it. A restart loses every binding. */
+  readonly bootId: string | undefined;
   /** The companion keeps the session apart from the others, and out of the Gateway's clean-up of worktrees. */
   readonly confined: boolean;
   /** The Gateway's variables that the companion empties for the run's commands. */

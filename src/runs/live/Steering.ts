@@ -44,6 +44,7 @@ export class Steering {
       readonly site: Site;
       readonly stop: Stop;
       readonly joined: boolean;
+      readonly binding: { readonly bootId: string | undefined } | undefined;
     },
   ) {
     // Before its start, the Gateway would keep a steer until the run's whole turn is over.
@@ -112,7 +113,7 @@ export class Steering {
                 attachments,
               },
         );
-        const hasMoved = (error: GatewayError | OutcomeUnknown): boolean =>
+        const hasMoved = (error: GatewayError | OutcomeUnknown | RunEnded): boolean =>
           error._tag === "RequestRefused" && error.reason === "active-leaf-changed";
         if (yield* Effect.catchIf(Effect.as(sent, true), hasMoved, () => Effect.succeed(false))) return;
       }
@@ -172,15 +173,30 @@ export class Steering {
   /** After a lost reply, the transcript says whether the message came. If not, it is sent again under its id. */
   private send(
     params: Omit<Params<"chat.send">, "sessionKey">,
-  ): Effect.Effect<void, GatewayError | OutcomeUnknown> {
+  ): Effect.Effect<void, GatewayError | OutcomeUnknown | RunEnded> {
     const {
       site: { connection },
       story,
       stop,
     } = this.run;
     const [id, { sessionKey }] = [params.idempotencyKey, story.subject];
-    const attempt = connection.callOnce("chat.send", { ...params, sessionKey }, { scope: "agent.run" }).pipe(
+    // A bound run does not outlive a restart, and the companion would block a message that had waited one out.
+    const lostBinding = (): boolean =>
+      this.run.binding !== undefined && this.run.binding.bootId !== connection.hello().server.bootId;
+    const attempt = connection.ready.pipe(
+      Effect.andThen(() =>
+        lostBinding()
+          ? Effect.succeed(false)
+          : Effect.as(
+              connection.callOnce("chat.send", { ...params, sessionKey }, { scope: "agent.run" }),
+              true,
+            ),
+      ),
       Effect.retry(whileRefusedForNow),
+      Effect.filterOrFail(
+        (wasSent) => wasSent,
+        () => runEnded(story.subject.runId),
+      ),
       Effect.catchTag("OutcomeUnknown", (unknown) =>
         Effect.filterOrFail(
           Effect.mapError(readTurn(connection, sessionKey, id, "agent.run"), () => unknown),

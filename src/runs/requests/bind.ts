@@ -130,7 +130,13 @@ export const bindRun = Effect.fnUntraced(function* (
       const reply = yield* callCompanion(connection, "bind", params, scope);
       obstacle = reply.obstacle;
       if (reply.bound) {
-        run.binding = { gated: choice.gate, emptied: reply.emptied ?? [], confined: choice.confine, renew };
+        run.binding = {
+          bootId: connection.hello().server.bootId ?? undefined,
+          gated: choice.gate,
+          emptied: reply.emptied ?? [],
+          confined: choice.confine,
+          renew,
+        };
         run.narrator.nameTools(reply.tools);
         return true;
       }
