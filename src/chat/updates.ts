@@ -75,6 +75,8 @@ const makeTexts = () => {
   };
   const replace = (of: string, text: string): Array<Update> => {
     const rest = textToAppend(sent.get(of) ?? "", text);
+    // A stream is trimmed, so a message that has been closed can gain white space once it is stored.
+    if (rest?.trim() === "" && open?.of !== of) return [];
     if (rest !== undefined) return add(of, rest);
     const closed = close();
     sent.set(of, "");
