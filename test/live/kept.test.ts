@@ -23,15 +23,18 @@ it.scopedLive(
   () =>
     Effect.gen(function* () {
       const host = yield* gateway;
-      const make = "printf 'a\\0b' > a.bin; seq 1 500000 > large.txt; printf 'caf\\351\\n' > latin1.txt";
-      const cwd = newRepo(host.workspace, { "make.sh": make }, "trunk");
-      const { run, result, events } = yield* play(yield* clientOf(host), {
+      const make =
+        "printf 'a\\0b' > a.bin; seq 1 500000 > large.txt; printf 'caf\\351\\n' > latin1.txt; echo 'get(\"/t?token=***' > api.ts";
+      const cwd = newRepo(host.workspace, { "make.sh": make, "api.ts": 'get("/t?token=abc");\n' }, "trunk");
+      const params = {
         input: script(exec("sh make.sh"), done),
         environment: Environment.worktree({ cwd }),
         retain: "never",
-      });
-      expect(result.warnings).toBeUndefined();
-      expect(dataOf(events, "git.diff").at(-1)!.files).toHaveLength(3);
+        idempotencyKey: unique("job"),
+      } as const;
+      const { run, result, events } = yield* play(yield* clientOf(host), params);
+      expect(result.warnings).toEqual([expect.stringContaining("a mask such as *** in api.ts.")]);
+      expect(dataOf(events, "git.diff").at(-1)!.files).toHaveLength(4);
       const patch = yield* bytesOf(run, "patch");
       const files = filesIn(applied(cwd, patch, "trunk"), "latin1");
       expect(files).toMatchObject({ "a.bin": "a\0b", "latin1.txt": "café\n" });
@@ -40,6 +43,9 @@ it.scopedLive(
       const later = yield* (yield* clientOf(host)).runs.get(run.ref);
       expect((yield* bytesOf(later, "patch")).equals(patch)).toBe(true);
       expect(String(yield* bytesOf(later, "diff"))).toBe(String(yield* bytesOf(run, "diff")));
+      const joined = yield* play(yield* clientOf(host), params);
+      expect(joined.result.warnings).toEqual(expect.arrayContaining([...result.warnings!]));
+      expect((yield* bytesOf(joined.run, "patch")).equals(patch)).toBe(true);
     }).pipe(Effect.provide(ApprovalHandler.askUser)),
 );
 
