@@ -1,7 +1,6 @@
-export { type Core, OpenClawCore, type Retention } from "./Core.js";
+export { type Core, OpenClawCore } from "./Core.js";
 export type { AgentSummary } from "./domain/Agent.js";
 export {
-  type AnswerOptions,
   type ApprovalAnswer,
   type ApprovalOutcome,
   type ApprovalRequest,
@@ -10,7 +9,7 @@ export {
 } from "./domain/Approval.js";
 export type { AppScope } from "./domain/AppScope.js";
 export type { ArtifactSummary } from "./domain/Artifact.js";
-export type { Exchange, HistoryOptions, HistoryPage, Prompt } from "./domain/Conversation.js";
+export type { Exchange, HistoryPage, Prompt } from "./domain/Conversation.js";
 export type { EnvironmentSummary } from "./domain/Environment.js";
 export {
   type EventData,
@@ -50,22 +49,15 @@ export {
   type TranscriptMessage,
   type TranscriptToolCall,
 } from "./domain/Transcript.js";
-export type {
-  BuiltInProviders,
-  DirectoryOptions,
-  NodeOptions,
-  WorktreeOptions,
-} from "./environments/builtIn.js";
+export type { BuiltInProviders } from "./environments/builtIn.js";
 export type * from "./environments/EnvironmentProvider.js";
-export type { CursorOptions } from "./events/Feeds.js";
 export type { ConnectionStatus } from "./gateway/Connection.js";
 export { generateIdentity } from "./gateway/identity.js";
-export type { ConnectionOptions, ReconnectSchedule, Secret } from "./gateway/options.js";
+export type { ConnectionOptions, Secret } from "./gateway/options.js";
 export type { GenerateError } from "./generation/failures.js";
 export type { GenerateParams, Generation } from "./generation/params.js";
 export {
   type AnyAppTool,
-  type AppToolOptions,
   type ServicesOf,
   type ToolContext,
   ToolFailure,
@@ -82,10 +74,10 @@ export type { ApprovalRules } from "./handlers/policy.js";
 export { OpenClaw, type OpenClawOptions, type OpenClawService, type OpenClawServices } from "./OpenClaw.js";
 export type { Method, Params, Result } from "./protocol/methods.js";
 export type { ArtifactUrl, DownloadError } from "./resources/artifacts.js";
-export { Budget, type BudgetLimits, type BudgetService, type Spending } from "./runs/limits/Budget.js";
+export { Budget, type BudgetService, type Spending } from "./runs/limits/Budget.js";
 export type { PartialOutput } from "./runs/output/partialOutput.js";
-export type { Attachment, Retain, RunLimits, RunSettings } from "./runs/start/params.js";
-export { type Agent, type AgentSettings, Agents, type AgentsService } from "./services/Agents.js";
+export type { Attachment, RunLimits, RunSettings } from "./runs/start/params.js";
+export { type Agent, Agents, type AgentsService } from "./services/Agents.js";
 export {
   type Approval,
   type ApprovalReceipt,
@@ -93,35 +85,28 @@ export {
   Approvals,
   type ApprovalsService,
 } from "./services/Approvals.js";
-export type { Artifact, ArtifactDownload, DownloadOptions, RunArtifacts } from "./services/Artifact.js";
-export { type ArtifactQuery, Artifacts, type ArtifactsService } from "./services/Artifacts.js";
+export type { Artifact, ArtifactDownload, RunArtifacts } from "./services/Artifact.js";
+export { Artifacts, type ArtifactsService } from "./services/Artifacts.js";
 export {
-  type DeleteEnvironmentOptions,
   Environment,
   type EnvironmentError,
-  type EnvironmentParams,
   Environments,
   type EnvironmentsService,
 } from "./services/Environments.js";
 export {
   Gateway,
   type GatewayCallError,
-  type GatewayCallOptions,
   type GatewayEvent,
   type GatewayService,
 } from "./services/Gateway.js";
 export type {
-  AttachOptions,
-  CompactOptions,
   Run,
-  RunFilter,
   RunsService,
   Session,
   SessionCalls,
   StopError,
-  WaitOptions,
 } from "./services/handles.js";
-export { type ModelQuery, Models, type ModelsService } from "./services/Models.js";
+export { Models, type ModelsService } from "./services/Models.js";
 export {
   type Answering,
   type Question,
@@ -132,27 +117,18 @@ export {
 } from "./services/Questions.js";
 export type { RunInput, RunParams } from "./services/RunParams.js";
 export { Runs } from "./services/Runs.js";
-export type { RequestFilter } from "./services/requestFilter.js";
-export type { EventsOptions } from "./services/runEvents.js";
 export {
-  type SessionFilter,
-  type SessionQuery,
   Sessions,
   type SessionsService,
 } from "./services/Sessions.js";
 export {
-  type CancelTaskOptions,
-  type ListedStatus,
   type Task,
   type TaskCancellation,
   type TaskError,
-  type TaskFilter,
   Tasks,
   type TasksService,
 } from "./services/Tasks.js";
-export { type InvokeOptions, type ToolQuery, Tools, type ToolsService } from "./services/Tools.js";
+export { Tools, type ToolsService } from "./services/Tools.js";
 export type { SessionParams } from "./sessions/create.js";
-export type { ForkOptions } from "./sessions/fork.js";
 export { AppTool } from "./tools/AppTool.js";
 export { type McpClient, McpFailed, type McpToolOptions } from "./tools/fromMcp.js";
-export type { RunToolOptions } from "./tools/fromRun.js";

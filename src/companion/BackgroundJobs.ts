@@ -1,6 +1,6 @@
 import type { Binding } from "./Bindings.js";
 import type { GatewayHost } from "./gatewayHost.js";
-import type { GatewayConfig, ListedSession, RunContext, RunEvent, SessionEntry } from "./pluginApi.js";
+import type { HostConfig, ListedSession, RunContext, RunEvent, SessionEntry } from "./pluginApi.js";
 import { RecentMap } from "./RecentMap.js";
 
 const mostRunsRemembered = 30_000;
@@ -29,7 +29,7 @@ const flushMark = ({ compactionCount = 0, memoryFlush }: SessionEntry): SessionE
     : { memoryFlush: { kind: "succeeded", compactionCount } };
 
 /** A daily or idle reset would take a session's folder away. The Gateway resets only one that looks old. */
-function freshMark({ session }: GatewayConfig, now: number): SessionEntry {
+function freshMark({ session }: HostConfig, now: number): SessionEntry {
   const policies = [
     ...(session?.reset ? [session.reset] : []),
     ...Object.values(session?.resetByType ?? {}),
@@ -46,11 +46,11 @@ function freshMark({ session }: GatewayConfig, now: number): SessionEntry {
 /** Keeps an app's sessions out of the jobs that the Gateway runs on its owner's conversations. */
 export class BackgroundJobs {
   readonly #host: GatewayHost;
-  readonly #config: () => GatewayConfig;
+  readonly #config: () => HostConfig;
   /** The Gateway runs that were let in under an app's rules. */
   readonly #governed = new RecentMap<string, true>(mostRunsRemembered);
 
-  constructor(host: GatewayHost, config: () => GatewayConfig) {
+  constructor(host: GatewayHost, config: () => HostConfig) {
     this.#host = host;
     this.#config = config;
   }

@@ -3,7 +3,7 @@ import type { Host } from "./Host.js";
 import {
   approvalMs,
   type Call,
-  type Ending,
+  type CallEnding,
   type Methods,
   type ToolAnswer,
   toolMs,
@@ -17,7 +17,7 @@ const mostKeptArgChars = 10_000;
 /** How long only the workers of the highest rank are offered a tool's call. */
 const headStartMs = 2_000;
 
-export type Outcome = Omit<Ending, "id"> & ToolAnswer;
+export type CallOutcome = Omit<CallEnding, "id"> & ToolAnswer;
 
 export interface Held {
   readonly binding: Binding;
@@ -25,19 +25,19 @@ export interface Held {
   readonly since: number;
   /** Who is running the tool. The call stays theirs for as long as they follow its run. */
   lease?: { readonly worker: string; readonly attempt: string; readonly mayHaveRun: boolean };
-  readonly settle: (outcome: Outcome) => void;
+  readonly settle: (outcome: CallOutcome) => void;
 }
 
 export type NewCall = Omit<Call, "id" | "runId" | "sessionKey" | "expiresAt">;
 
-const restarting: Outcome = { status: "cancelled", reason: wording.restarting };
+const restarting: CallOutcome = { status: "cancelled", reason: wording.restarting };
 
 /** The calls that wait for an app, who may serve each, and how the latest ones ended. */
 export class Calls {
   readonly #open = new Map<string, Held>();
   readonly #ended = new Map<
     string,
-    { readonly device: string; readonly call: Call; readonly ending: Ending }
+    { readonly device: string; readonly call: Call; readonly ending: CallEnding }
   >();
   readonly #host: Host;
   readonly #workers: Workers;
@@ -51,7 +51,7 @@ export class Calls {
   }
 
   /** An app that is away for a moment misses nothing: the call waits until it expires. */
-  hold(binding: Binding, given: NewCall, signal: AbortSignal | undefined): Promise<Outcome> {
+  hold(binding: Binding, given: NewCall, signal: AbortSignal | undefined): Promise<CallOutcome> {
     if (this.#draining) return Promise.resolve(restarting);
     // No app will come back for a run that has ended.
     const isForsaken = binding.released && this.#workers.following(binding).length === 0;
@@ -67,7 +67,7 @@ export class Calls {
       const cancel = (): void => settle({ status: "cancelled" });
       const timers = [this.#host.after(lastsMs, () => settle({ status: "expired" }))];
       if (given.kind === "tool") timers.push(this.#host.after(headStartMs + 1, this.#changed));
-      const settle = (outcome: Outcome): void => {
+      const settle = (outcome: CallOutcome): void => {
         if (!this.#open.delete(id)) return;
         for (const stop of timers) stop();
         signal?.removeEventListener("abort", cancel);
@@ -94,7 +94,7 @@ export class Calls {
   }
 
   /** A call that is not remembered counts as cancelled. */
-  endingOf(device: string, id: string): Ending {
+  endingOf(device: string, id: string): CallEnding {
     const ended = this.#ended.get(id);
     return ended?.device === device ? ended.ending : { id, status: "cancelled" };
   }

@@ -1,5 +1,5 @@
 import { type Binding, Bindings } from "./Bindings.js";
-import { Calls, type Outcome } from "./Calls.js";
+import { type CallOutcome, Calls } from "./Calls.js";
 import { checkParams } from "./checkParams.js";
 import { Generations } from "./Generations.js";
 import type { Host } from "./Host.js";
@@ -23,7 +23,7 @@ import { recordEnding } from "./sessionRecord.js";
 import { asMeant, roundedNumberIn } from "./toolArguments.js";
 import { Workers } from "./Workers.js";
 
-type Handlers = {
+type CompanionMethods = {
   readonly [Name in MethodName]: (
     params: Parameters<Methods[Name]>[0],
     device: string,
@@ -40,7 +40,7 @@ export interface ToolUse {
   readonly signal?: AbortSignal | undefined;
 }
 
-const refusalOf = ({ status, reason }: Outcome): string =>
+const refusalOf = ({ status, reason }: CallOutcome): string =>
   status === "denied"
     ? `${wording.denied}${reason ? `: ${reason}` : "."}`
     : status === "expired"
@@ -213,7 +213,7 @@ export class Companion {
     binding: Binding,
     { sessionKey, toolName, toolCallId, args, signal }: ToolUse,
     rest: Pick<Call, "kind" | "where" | "approved">,
-  ): Promise<Outcome> {
+  ): Promise<CallOutcome> {
     const childSessionKey = sessionKey === binding.sessionKey ? undefined : sessionKey;
     return this.#calls.hold(binding, { toolName, toolCallId, args, childSessionKey, ...rest }, signal);
   }
@@ -229,7 +229,7 @@ export class Companion {
     }
   }
 
-  readonly #handlers: Handlers = {
+  readonly #handlers: CompanionMethods = {
     status: ({ sessionKey }) => {
       const { tools = [], latest = [], endings = [] } = (sessionKey && this.#host.read(sessionKey)) || {};
       return {

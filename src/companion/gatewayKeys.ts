@@ -1,5 +1,5 @@
 // Which of the Gateway's variables hold its model keys and its token.
-import type { GatewayConfig } from "./pluginApi.js";
+import type { HostConfig } from "./pluginApi.js";
 
 /** The Gateway provides this module to its plugins. */
 const providerVariables = "openclaw/plugin-sdk/provider-env-vars";
@@ -21,7 +21,7 @@ const stringsIn = (value: unknown): Array<string> =>
 /** The config has each credential's value, or else a reference with the name of its variable. */
 export function keyVariables(
   env: Readonly<Record<string, string | undefined>>,
-  config: GatewayConfig,
+  config: HostConfig,
   providerKeys: ReadonlyArray<string>,
 ): ReadonlyArray<string> {
   const { token, password } = config.gateway?.auth ?? {};

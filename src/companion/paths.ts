@@ -30,7 +30,7 @@ export const isFile = (tool: string, path: string): boolean =>
   !/^(https?|data|media):/i.test(path) || /^(read|ls|write|edit|apply_patch)$/.test(tool);
 
 /** Where a session's tools start from. */
-export interface Origin {
+export interface PathBase {
   readonly cwd: string;
   /** Where its sandbox shows that folder, if it has one. */
   readonly mount: string | undefined;
@@ -49,7 +49,7 @@ function normalized(path: string): string {
  * Every file that a path may lead to, or nothing if that cannot be told. The Gateway's tools tidy a path in ways of
  * their own, so there can be several.
  */
-export function realPaths(host: Host, { cwd, mount }: Origin, path: string): Array<string> | undefined {
+export function realPaths(host: Host, { cwd, mount }: PathBase, path: string): Array<string> | undefined {
   const tidy = path.trim().replace(/^@/, "");
   if (/^(~[^/]|file:)/i.test(tidy) || path.includes("\0")) return undefined;
   const onHost = (reading: string): string => {

@@ -61,7 +61,7 @@ interface ResetPolicy {
   readonly mode?: string;
 }
 
-export interface GatewayConfig {
+export interface HostConfig {
   readonly gateway?: { readonly auth?: { readonly token?: unknown; readonly password?: unknown } };
   readonly models?: {
     readonly providers?: Record<string, { readonly apiKey?: unknown; readonly headers?: unknown }>;
@@ -199,7 +199,7 @@ export interface PluginApi {
       resolveDefaultModelForAgent(params: object): ModelRef;
       resolveAllowedModelRef(params: object): { readonly ref: ModelRef } | { readonly error: string };
     };
-    readonly config: { current(): GatewayConfig };
+    readonly config: { current(): HostConfig };
   };
   on<Name extends keyof Hooks>(
     name: Name,

@@ -117,7 +117,7 @@ export type Content = ReadonlyArray<
   | { readonly type: "image"; readonly data: string; readonly mimeType: string }
 >;
 
-export interface Ending {
+export interface CallEnding {
   readonly id: string;
   readonly status: "granted" | "denied" | "expired" | "cancelled";
   readonly reason?: string | undefined;
@@ -169,7 +169,7 @@ export interface Methods extends PatchMethods {
     readonly known: ReadonlyArray<string>;
   }) => {
     readonly calls: ReadonlyArray<Call>;
-    readonly ended: ReadonlyArray<Ending>;
+    readonly ended: ReadonlyArray<CallEnding>;
     /** The runs that the worker bound, and whose binding is gone although nobody released it. */
     readonly lost: ReadonlyArray<string>;
   };
@@ -184,7 +184,7 @@ export interface Methods extends PatchMethods {
   };
   /** The open approvals, or the one with this id, open or not. */
   readonly approvals: (params: { readonly id?: string | undefined }) => {
-    readonly approvals: ReadonlyArray<{ readonly call: Call; readonly ending?: Ending | undefined }>;
+    readonly approvals: ReadonlyArray<{ readonly call: Call; readonly ending?: CallEnding | undefined }>;
     /** The runs that wait for another device's approval. What they ask is told to that device alone. */
     readonly elsewhere: ReadonlyArray<{ readonly runId: string; readonly sessionKey: string }>;
   };
@@ -194,7 +194,7 @@ export interface Methods extends PatchMethods {
     readonly allow: boolean;
     readonly reason?: string | undefined;
     readonly inside?: ReadonlyArray<string> | undefined;
-  }) => { readonly applied: boolean; readonly ending: Ending };
+  }) => { readonly applied: boolean; readonly ending: CallEnding };
   /** Calls a model once, and replies when it has answered. */
   readonly generate: (params: GenerateParams) => GenerateReply;
   readonly stopGenerating: (params: { readonly caller: string }) => object;

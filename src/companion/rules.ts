@@ -1,7 +1,7 @@
 // What becomes of one tool call of a bound run, before any app is asked.
 import type { Binding } from "./Bindings.js";
 import type { Host } from "./Host.js";
-import { type Args, isFile, namedPaths, type Origin, realPaths, strings } from "./paths.js";
+import { type Args, isFile, namedPaths, type PathBase, realPaths, strings } from "./paths.js";
 import { isWithin, type Whereabouts } from "./protocol.js";
 import { sandboxBreachOf, writesProtected } from "./sandboxRules.js";
 
@@ -69,7 +69,7 @@ function breachOf(
 }
 
 /** A sub-agent can work in another folder than the run that spawned it. */
-const originOf = (host: Host, { sessionKey, folder }: Rules, caller: string): Origin => ({
+const originOf = (host: Host, { sessionKey, folder }: Rules, caller: string): PathBase => ({
   cwd: caller === sessionKey ? folder : host.placeOf(caller).folder,
   mount: host.mountOf(caller),
 });
@@ -145,7 +145,7 @@ export function rule(
 }
 
 /** The folder in which a command runs, or nothing if `workdir` can be read in more than one way. */
-function cwdOf(host: Host, origin: Origin, args: Args): string | undefined {
+function cwdOf(host: Host, origin: PathBase, args: Args): string | undefined {
   const workdir = strings(args.workdir)[0] ?? ".";
   // What the Gateway would tidy first is left as written, and so is in no folder.
   if (/^[~\s]|\s$/.test(workdir)) return workdir;

@@ -3,7 +3,7 @@ import type { Binding } from "./Bindings.js";
 import { isTrial, trialTool } from "./checkupReport.js";
 import { needsWrapping, whileFilesAreStill, wrapCommand } from "./commandHooks.js";
 import type { Plugin } from "./Plugin.js";
-import type { GatewayConfig, PluginApi, RunContext, ToolCallEvent } from "./pluginApi.js";
+import type { HostConfig, PluginApi, RunContext, ToolCallEvent } from "./pluginApi.js";
 import { approvalMs, wording } from "./protocol.js";
 import { allowedArgs, mayDeliver } from "./rules.js";
 import { agentOf } from "./SessionStore.js";
@@ -18,7 +18,7 @@ const trial = {
 };
 
 /** The default executor runs a cell inside the Gateway's own process, where it could act without calling a tool. */
-function isolatesCells(config: GatewayConfig, sessionKey: string): boolean {
+function isolatesCells(config: HostConfig, sessionKey: string): boolean {
   const [own, usual] = [config.agents?.entries?.[agentOf(sessionKey) ?? ""], config].map((settings) =>
     typeof settings?.tools?.codeMode === "object" ? settings.tools.codeMode.executor : undefined,
   );

@@ -12,7 +12,7 @@ import { cannotConfine, narrowingCommand } from "./leaves.js";
 import type { Candidate } from "./models.js";
 
 /** What decides whether a new session has to be a leaf. */
-export interface SessionFacts {
+export interface SessionNeeds {
   readonly agentId: string;
   readonly mode: PermissionMode;
   readonly isolation?: Isolation | undefined;
@@ -22,7 +22,7 @@ export interface SessionFacts {
 }
 
 /** What a run asks for, and the session that it is to run in. */
-export interface RunFacts extends SessionFacts {
+export interface RunFacts extends SessionNeeds {
   readonly sessionKey: string;
   readonly tools?: ReadonlyArray<unknown> | undefined;
   readonly builtInTools?: ReadonlyArray<string> | undefined;
@@ -55,19 +55,19 @@ const isOpenFor = ({ open, config }: Capabilities, agentId: string): boolean =>
   open || (config.agents?.entries?.[agentId]?.tools?.agentToAgent?.send?.length ?? 0) > 0;
 
 /** The run's caller expects that no command runs unasked, or that other sessions are out of its reach. */
-const isRestricted = ({ mode, isolation }: SessionFacts): boolean =>
+const isRestricted = ({ mode, isolation }: SessionNeeds): boolean =>
   mode === "guarded" || mode === "read-only" || isConfined(isolation, mode);
 
-const on = ({ candidates }: SessionFacts, name: string): Candidate | undefined =>
+const on = ({ candidates }: SessionNeeds, name: string): Candidate | undefined =>
   candidates.find(({ runtime }) => runtime === name);
 
 /** A model whose tools get round both the Gateway's gate and the companion. Codex has no such tools in a leaf. */
-const unchecked = ({ candidates }: SessionFacts, inLeaf: boolean): Candidate | undefined =>
+const unchecked = ({ candidates }: SessionNeeds, inLeaf: boolean): Candidate | undefined =>
   candidates.find(({ runtime }) =>
     runtime === "codex" ? !inLeaf : !["openclaw", "claude-cli"].includes(runtime),
   );
 
-export const needsLeaf = (gateway: Capabilities, session: SessionFacts): boolean =>
+export const needsLeaf = (gateway: Capabilities, session: SessionNeeds): boolean =>
   (isRestricted(session) && on(session, "codex") !== undefined) ||
   (isConfined(session.isolation, session.mode) &&
     isOpenFor(gateway, session.agentId) &&
@@ -84,7 +84,7 @@ const setup = `\`${setupCommand}\` on the Gateway's host`;
 const pin = 'start a new session with runtime: "openclaw"';
 const refuse = (feature: string, message: string): Unsupported => new Unsupported({ feature, message });
 
-const describe = (candidate: Candidate, { candidates }: SessionFacts): string =>
+const describe = (candidate: Candidate, { candidates }: SessionNeeds): string =>
   `The ${candidate === candidates[0] ? "model" : "fallback model"} ${candidate.model}`;
 
 /** What one of the run's models cannot do safely. */

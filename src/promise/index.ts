@@ -1,4 +1,5 @@
 import * as Layer from "effect/Layer";
+import * as Predicate from "effect/Predicate";
 import type { DurableJournal } from "../events/DurableJournal.js";
 import type { LocalOptions } from "../node/local/options.js";
 import { NodeOpenClaw, type NodeOpenClawOptions } from "../node/NodeOpenClaw.js";
@@ -27,7 +28,9 @@ const open = <Options extends Pick<ConnectOptions, "journal"> & Handlers & Abort
   options: Options,
 ): Promise<Client> =>
   connectWith((all: Options) => {
-    const { journal, ...given } = all ?? ({} as Options);
+    // What is no object of options reaches the layer as it is, which says what is wrong with it.
+    if (!Predicate.hasProperty(all, "journal")) return layerOf(all);
+    const { journal, ...given } = all;
     return journal ? Layer.provide(layerOf(given), journal) : layerOf(given);
   }, options);
 
@@ -41,7 +44,7 @@ export const OpenClaw: {
   connect: (options = {}) =>
     open(
       (given) =>
-        given.url === undefined
+        given?.url === undefined
           ? NodeOpenClaw.layerConfigWith(given)
           : NodeOpenClaw.layer({ ...given, url: given.url }),
       options,

@@ -28,11 +28,11 @@ export type OpenClawProviderProps = { readonly children?: ReactNode } & (
   | { readonly client: Client; readonly options?: undefined }
 );
 
-interface Link extends Omit<ConnectionState, "retry"> {
+interface ProviderState extends Omit<ConnectionState, "retry"> {
   readonly client?: Client | undefined;
 }
 
-const LinkContext = createContext<(Link & ConnectionState) | undefined>(undefined);
+const LinkContext = createContext<(ProviderState & ConnectionState) | undefined>(undefined);
 
 /** In a page, a person answers, through `useApprovals` and `useQuestions`. */
 export const askUser: Handlers = {
@@ -41,7 +41,7 @@ export const askUser: Handlers = {
 };
 
 const linkTo =
-  ({ options, client: given }: OpenClawProviderProps): Feed<Link> =>
+  ({ options, client: given }: OpenClawProviderProps): Feed<ProviderState> =>
   async (update, signal) => {
     const client = given ?? (await connectWith(OpenClaw.layer, { ...options, ...askUser, signal }));
     try {
@@ -64,7 +64,7 @@ export function OpenClawProvider(props: OpenClawProviderProps): ReactElement {
   const key = keyOf(props.options);
   // biome-ignore lint/correctness/useExhaustiveDependencies: `key` stands for the options, and `attempt` asks for a new store.
   const store = useMemo(
-    () => makeStore<Link>({ state: "connecting" }, linkTo(props)),
+    () => makeStore<ProviderState>({ state: "connecting" }, linkTo(props)),
     [key, props.client, attempt],
   );
   const link = useStore(store);
@@ -80,7 +80,7 @@ export function OpenClawProvider(props: OpenClawProviderProps): ReactElement {
   return createElement(LinkContext.Provider, { value }, props.children);
 }
 
-const useLink = (): Link & ConnectionState => {
+const useLink = (): ProviderState & ConnectionState => {
   const link = useContext(LinkContext);
   if (link === undefined)
     throw new Error("Put an <OpenClawProvider> above the component that uses this hook.");

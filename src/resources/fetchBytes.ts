@@ -3,17 +3,17 @@ import * as Stream from "effect/Stream";
 import { ConnectionFailed, InvalidReply, RequestRefused } from "../domain/errors.js";
 import type { ConnectionService } from "../gateway/Connection.js";
 
-type Origin = Pick<ConnectionService, "url" | "headers" | "fetchPinned">;
+type GatewayAccess = Pick<ConnectionService, "url" | "headers" | "fetchPinned">;
 type FetchError = ConnectionFailed | InvalidReply | RequestRefused;
 
 const method = "artifacts.download";
 const mostRedirects = 5;
 const redirects: ReadonlySet<number> = new Set([301, 302, 303, 307, 308]);
 
-export const httpUrlOf = (gateway: Origin): URL => new URL(gateway.url.replace(/^ws/, "http"));
+export const httpUrlOf = (gateway: GatewayAccess): URL => new URL(gateway.url.replace(/^ws/, "http"));
 
 /** The Gateway's links begin at its own root, which a proxy may serve under a prefix. */
-export const underPrefix = (link: string, gateway: Origin): string => {
+export const underPrefix = (link: string, gateway: GatewayAccess): string => {
   const prefix = httpUrlOf(gateway).pathname.replace(/\/+$/, "");
   return /^\/(?!\/)/.test(link) && !link.startsWith(`${prefix}/`) ? prefix + link : link;
 };
@@ -43,7 +43,7 @@ const refused = (url: URL, status: number): RequestRefused =>
   });
 
 /** The bytes at `url`. The client's headers go to the Gateway's own origin and to no other. */
-export const fetchBytes = (gateway: Origin, url: URL): Stream.Stream<Uint8Array, FetchError> => {
+export const fetchBytes = (gateway: GatewayAccess, url: URL): Stream.Stream<Uint8Array, FetchError> => {
   const home = httpUrlOf(gateway).origin;
   const get = (url: URL, signal: AbortSignal, hops: number): Effect.Effect<Response, FetchError> =>
     Effect.gen(function* () {

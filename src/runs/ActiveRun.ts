@@ -13,13 +13,13 @@ import { Steering } from "./live/Steering.js";
 import { Stop } from "./live/Stop.js";
 import { Turns } from "./live/Turns.js";
 import { RunSecrets } from "./RunSecrets.js";
-import { Handlers } from "./requests/Handlers.js";
+import { RunHandlers } from "./requests/RunHandlers.js";
 import type { Site } from "./Site.js";
 import { Narrator } from "./story/Narrator.js";
 import { Requests } from "./story/Requests.js";
-import type { Story, Subject } from "./story/Story.js";
+import type { RunSubject, Story } from "./story/Story.js";
 
-export interface Binding {
+export interface CompanionBinding {
   /** The companion holds the run's calls, in place of the session's mode. */
   readonly gated: boolean;
   /** The Gateway process that holds it. A restart loses every binding. */
@@ -37,7 +37,7 @@ export class ActiveRun {
   readonly narrator: Narrator;
   readonly turns: Turns;
   readonly requests: Requests = new Requests(this);
-  readonly handlers = new Handlers();
+  readonly handlers = new RunHandlers();
   readonly meter = new Meter();
   readonly steering: Steering;
   /** The Gateway's reports of the ends of turns, by the ids in their frames. */
@@ -59,7 +59,7 @@ export class ActiveRun {
   /** The warnings for the run's result. */
   readonly warnings: ReadonlySet<string> = this.#warnings;
   /** Set once this client has bound the run to the companion. */
-  binding: Binding | undefined;
+  binding: CompanionBinding | undefined;
   /** Why every command of the run is denied, without asking its handler. */
   commandRefusal: string | undefined;
   /** Set once this client has prepared the run's first message. */
@@ -85,7 +85,7 @@ export class ActiveRun {
     return this.#site;
   }
 
-  get subject(): Readonly<Subject> {
+  get subject(): Readonly<RunSubject> {
     return this.story.subject;
   }
 

@@ -17,7 +17,7 @@ import { decodeRef, isSameSession, sessionOfRun } from "./find.js";
 import { driveFound, driveNew } from "./lifecycle.js";
 import { type FindError, Registry, whenFound } from "./Registry.js";
 import { RunRecord } from "./RunRecord.js";
-import type { HandlerSet } from "./requests/Handlers.js";
+import type { HandlerSet } from "./requests/RunHandlers.js";
 import type { Conclusion } from "./result.js";
 import { isRepeatable, isWorthRetrying } from "./retry.js";
 import { makeSite, type Site } from "./Site.js";

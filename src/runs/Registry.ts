@@ -11,7 +11,7 @@ import { noRun } from "../gateway/notFound.js";
 import { ActiveRun } from "./ActiveRun.js";
 import { driveFound } from "./lifecycle.js";
 import { toolCallsOf } from "./limits/enforce.js";
-import type { Spending } from "./limits/Meter.js";
+import type { ChildSpending } from "./limits/Meter.js";
 import { clientClosed, RunRecord } from "./RunRecord.js";
 import type { Conclusion } from "./result.js";
 import type { Site } from "./Site.js";
@@ -95,7 +95,7 @@ export class Registry {
   private findChild(
     parent: ActiveRun,
     ref: RunRef,
-    onSpending: (spending: Spending) => void,
+    onSpending: (spending: ChildSpending) => void,
   ): Effect.Effect<RunRecord, FindError> {
     return Effect.gen(this, function* () {
       const known = this.live(ref.runId);

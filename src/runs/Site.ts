@@ -11,7 +11,7 @@ import { ExactTexts } from "./exact/ExactTexts.js";
 import { FairSemaphore, type Ticket } from "./FairSemaphore.js";
 import { WorkingRuns } from "./limits/WorkingRuns.js";
 import { makeStops, type Stops } from "./live/Stop.js";
-import { type Link, makeLink } from "./requests/Link.js";
+import { type CompanionLink, makeLink } from "./requests/CompanionLink.js";
 
 /** How many of this client's runs may be on their way to starting. The rest wait here, not in the Gateway. */
 const startsAtOnce = 128;
@@ -19,7 +19,7 @@ const startsAtOnce = 128;
 /** One Gateway, and what the runs on it share. */
 export interface Site extends SessionHost {
   readonly router: Router;
-  readonly link: Link;
+  readonly link: CompanionLink;
   readonly stops: Stops;
   readonly exactTexts: ExactTexts;
   readonly starts: FairSemaphore;

@@ -116,12 +116,13 @@ export const sessionReading = (
   }));
 
 /** What a client knows of the turn with this id, besides what is stored. A run's starter also knows its rules. */
-export type Heard = Partial<Omit<Evidence, "turn">> & Pick<RunNotes, "rules"> & { readonly id: string };
+export type TurnEvidence = Partial<Omit<Evidence, "turn">> &
+  Pick<RunNotes, "rules"> & { readonly id: string };
 
 export const snapshotOf = (
   { history, turns, tasks, kept, now }: SessionReading,
   runId: string,
-  heard: Heard,
+  heard: TurnEvidence,
 ): Snapshot => {
   const { rules = heard.rules, ending } = notesOf(runId, kept.endings, history.info.autoLabel);
   const known = { tasks, now, notes: { rules, ending } };
@@ -146,7 +147,12 @@ export const readSnapshot = Effect.fnUntraced(function* (
     kept,
     heard,
     workKnown,
-  }: { readonly scope: AppScope; readonly kept: Kept; readonly heard: Heard; readonly workKnown: number },
+  }: {
+    readonly scope: AppScope;
+    readonly kept: Kept;
+    readonly heard: TurnEvidence;
+    readonly workKnown: number;
+  },
 ): Effect.fn.Return<Snapshot, GatewayError> {
   // A reply's rows can be older than the session's state in it. An earlier report, or reading, vouches for the last row.
   let isVouchedFor = heard.wait !== undefined && isOutcome(heard.wait);

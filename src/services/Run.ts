@@ -15,7 +15,7 @@ import { runEnded } from "../runs/live/Steering.js";
 import { type PartialOutput, partialValues } from "../runs/output/partialOutput.js";
 import type { FindError } from "../runs/Registry.js";
 import type { RunRecord } from "../runs/RunRecord.js";
-import type { HandlerSet } from "../runs/requests/Handlers.js";
+import type { HandlerSet } from "../runs/requests/RunHandlers.js";
 import { orRunError } from "../runs/result.js";
 import { unlessItMayHaveActed } from "../runs/retry.js";
 import { runArtifacts } from "./Artifact.js";

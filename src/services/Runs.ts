@@ -20,7 +20,7 @@ import { listSessionRows } from "../resources/sessions.js";
 import { latestRun } from "../runs/find.js";
 import type { RunRecord } from "../runs/RunRecord.js";
 import { CallingRun } from "../runs/requests/CallingRun.js";
-import type { HandlerSet } from "../runs/requests/Handlers.js";
+import type { HandlerSet } from "../runs/requests/RunHandlers.js";
 import { orRunError } from "../runs/result.js";
 import { planRun } from "../runs/start/params.js";
 import { runIdsIn } from "./conversation.js";

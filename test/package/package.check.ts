@@ -144,6 +144,43 @@ const helpers = [
   "MethodTypes",
 ];
 
+/** The options of single calls. A user writes them in place, and never receives one, so they are not exported. */
+const callOptions = [
+  "AgentSettings",
+  "AnswerOptions",
+  "AppToolOptions",
+  "ArtifactQuery",
+  "AttachOptions",
+  "BudgetLimits",
+  "CancelTaskOptions",
+  "CompactOptions",
+  "CursorOptions",
+  "DeleteEnvironmentOptions",
+  "DirectoryOptions",
+  "DownloadOptions",
+  "EnvironmentParams",
+  "EventsOptions",
+  "ForkOptions",
+  "GatewayCallOptions",
+  "HistoryOptions",
+  "InvokeOptions",
+  "ListedStatus",
+  "ModelQuery",
+  "NodeOptions",
+  "ReconnectSchedule",
+  "RequestFilter",
+  "Retain",
+  "Retention",
+  "RunFilter",
+  "RunToolOptions",
+  "SessionFilter",
+  "SessionQuery",
+  "TaskFilter",
+  "ToolQuery",
+  "WaitOptions",
+  "WorktreeOptions",
+];
+
 /** Without the generated types, and without what another entry point's report has. */
 const ownPart = (report: string, entry: string) =>
   report
@@ -152,6 +189,7 @@ const ownPart = (report: string, entry: string) =>
       const hidden = at > 0 && /^(?:const|type|interface|class|function) (\w+)/m.exec(block)?.[1];
       if (!hidden || /^export /m.test(block)) return true;
       if (hidden.endsWith("_base")) return report.includes(`export class ${hidden.slice(0, -5)} `);
+      if (callOptions.includes(hidden)) return entry === "";
       return hidden !== "MethodTypes" && helpers.includes(hidden) && ["", "promise", "sql"].includes(entry);
     })
     .join("");
@@ -206,7 +244,7 @@ describe("the API report", () => {
     const report = readFileSync(join(reportFolder, `${file}.api.md`), "utf8");
     expect([errorCount, report.match(/.*\bany\b.*/g)]).toEqual([0, null]);
     // Another entry point may be the one that exports it.
-    const known = new Set([...exportedSomewhere(), ...helpers]);
+    const known = new Set([...exportedSomewhere(), ...helpers, ...callOptions]);
     expect(forgotten.filter((symbol) => !known.has(symbol.replace(/_\d+$/, "")))).toEqual([]);
     await expect(ownPart(report, name)).toMatchFileSnapshot(join(root, "test/package/api", `${file}.api.md`));
   });

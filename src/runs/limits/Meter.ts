@@ -9,7 +9,7 @@ export const sumUsage = (parts: ReadonlyArray<Usage | undefined>): Usage | undef
   return Object.keys(total).length > 0 ? total : undefined;
 };
 
-export interface Spending {
+export interface ChildSpending {
   readonly usage: Usage | undefined;
   readonly toolCalls: number;
 }
@@ -22,7 +22,7 @@ export class Meter {
   #outputSoFar = 0;
   readonly #listeners = new Set<(goesOn: boolean) => void>();
 
-  readonly #children = new Map<string, Spending>();
+  readonly #children = new Map<string, ChildSpending>();
   /** The children that the app's tools started. Unlike sub-agents, they are charged to a budget by themselves. */
   readonly #startedByTools = new Set<string>();
 
@@ -55,7 +55,7 @@ export class Meter {
    * Takes in what a sub-agent has used. Its parent always makes another model call afterwards, so listeners hear that
    * the run goes on.
    */
-  setChild(runId: string, spending: Partial<Spending>): void {
+  setChild(runId: string, spending: Partial<ChildSpending>): void {
     this.#children.set(runId, { usage: undefined, toolCalls: 0, ...this.#children.get(runId), ...spending });
     this.announce();
   }

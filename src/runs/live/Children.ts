@@ -4,13 +4,13 @@ import * as Schedule from "effect/Schedule";
 import type * as Scope from "effect/Scope";
 import type { GatewayError, NotFound } from "../../domain/errors.js";
 import type { RunRef, RunResult } from "../../domain/RunResult.js";
-import type { Meter, Spending } from "../limits/Meter.js";
+import type { ChildSpending, Meter } from "../limits/Meter.js";
 import type { LeftGoing } from "../story/leftGoing.js";
 
 /** Finds a sub-agent's run, and reports what it spends. */
 export type FindChild = (
   ref: RunRef,
-  onSpending: (spending: Spending) => void,
+  onSpending: (spending: ChildSpending) => void,
 ) => Effect.Effect<
   {
     readonly resultIfEnded: Effect.Effect<RunResult | undefined, GatewayError>;

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect";
 import type { GatewayError } from "../../domain/errors.js";
 import { steerOf } from "../../domain/ids.js";
 import { storedAt } from "../../resources/rows.js";
-import { type Heard, nothingKept, readKept, readSnapshot } from "../reading.js";
+import { nothingKept, readKept, readSnapshot, type TurnEvidence } from "../reading.js";
 import type { Snapshot } from "../record/decide.js";
 import { retell, rowsOf, steerIdOf, tellSteer, tellTasks } from "../record/replay.js";
 import { isSameId, type Turn } from "../record/turns.js";
@@ -88,7 +88,7 @@ export interface Sighting {
  */
 export const look = Effect.fnUntraced(function* (
   watch: Watch,
-  { isStarter, ...timing }: Omit<Heard, "id"> & { readonly isStarter: boolean },
+  { isStarter, ...timing }: Omit<TurnEvidence, "id"> & { readonly isStarter: boolean },
   settled: Ending | undefined,
   followed: Set<string>,
 ): Effect.fn.Return<Sighting | undefined, GatewayError> {

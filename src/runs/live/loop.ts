@@ -10,7 +10,7 @@ import { stripMarks } from "../../domain/marks.js";
 import { textOf } from "../../resources/rows.js";
 import type { ActiveRun } from "../ActiveRun.js";
 import { readAnswer, repairPrompt } from "../output/repair.js";
-import { type Decision, decide, type Snapshot, type Standpoint } from "../record/decide.js";
+import { decide, type NextStep, type Snapshot, type Standpoint } from "../record/decide.js";
 import type { RunNotes } from "../record/notes.js";
 import { cancelled, type Ending, failed, notStarted, timedOut } from "../record/verdict.js";
 import type { Plan } from "../start/params.js";
@@ -103,7 +103,7 @@ const misfitOf = (
 
 const sendRepair = Effect.fnUntraced(function* (
   watch: Watch,
-  { turnId, errors }: Extract<Decision, { action: "repair" }>,
+  { turnId, errors }: Extract<NextStep, { action: "repair" }>,
   { sent }: Snapshot,
   settings: Pick<Sending, "attachments" | "thinking" | "timeoutMs">,
 ): Effect.fn.Return<boolean, GatewayError | OutcomeUnknown | SessionBusy> {

@@ -61,7 +61,7 @@ export const onlooker = ({ successor }: Snapshot, childrenRead: ReadonlySet<stri
   isSendingSteer: false,
 });
 
-export type Decision =
+export type NextStep =
   /** `quiet` says that the Gateway has stopped working on the run. */
   | { readonly action: "wait"; readonly quiet?: boolean }
   /** `sweep` also stops the run's sub-agents and commands. */
@@ -83,8 +83,8 @@ const patienceMs = {
 /** The Gateway wakes one agent at most this often, over all of its sessions, and holds the other wakes back. */
 const wakeSpacingMs = 30_000;
 
-const wait: Decision = { action: "wait" };
-const finish = (ending: Ending | "absent" | "forgotten"): Decision => ({ action: "finish", ending });
+const wait: NextStep = { action: "wait" };
+const finish = (ending: Ending | "absent" | "forgotten"): NextStep => ({ action: "finish", ending });
 
 /** The turns after the latest message that the run sent for itself. */
 const turnsAfter = ({ turns, sent }: Snapshot): ReadonlyArray<Turn> =>
@@ -198,7 +198,7 @@ const endingOfWork = (snapshot: Snapshot, stopAsked: boolean): Ending => {
 };
 
 /** What follows once the Gateway has done all that it will do for the run so far. */
-const afterWork = (snapshot: Snapshot, client: Standpoint, ending: Ending): Decision => {
+const afterWork = (snapshot: Snapshot, client: Standpoint, ending: Ending): NextStep => {
   const { runId, notes, now, turns, nextPrompt, successor } = snapshot;
   // To the Gateway, a stop for a limit is a cancel and an answer of the wrong shape a success. Only the starter knows.
   const wasStopped = ending.status === "cancelled" || ending.status === "timed_out";
@@ -218,7 +218,7 @@ const afterWork = (snapshot: Snapshot, client: Standpoint, ending: Ending): Deci
   return finish({ ...ending, ...failed("output_invalid", message, true) });
 };
 
-export const decide = (snapshot: Snapshot, client: Standpoint): Decision => {
+export const decide = (snapshot: Snapshot, client: Standpoint): NextStep => {
   const { verdict, sent, turns, work, notes, successor } = snapshot;
   if (notes.ending)
     return finish(sent.prompt || notes.ending.status !== "completed" ? notes.ending : "forgotten");

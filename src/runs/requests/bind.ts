@@ -15,7 +15,7 @@ import { companionApproval } from "../../resources/answers.js";
 import { anyScope, callCompanion } from "../../resources/companion.js";
 import { isBusy, readState } from "../../resources/history.js";
 import { hasOpenTask } from "../../resources/tasks.js";
-import type { ActiveRun, Binding } from "../ActiveRun.js";
+import type { ActiveRun, CompanionBinding } from "../ActiveRun.js";
 import type { Plan } from "../start/params.js";
 import { sessionBusy } from "../start/send.js";
 import { CallingRun } from "./CallingRun.js";
@@ -42,7 +42,7 @@ const serveCalls = Effect.fnUntraced(function* (run: ActiveRun) {
   const { connection, link } = run.site;
   const fork = yield* FiberMap.makeRuntime<never, string>();
   const atOnce = yield* Effect.makeSemaphore(8);
-  let lost: Binding | undefined;
+  let lost: CompanionBinding | undefined;
   const isBound = (): boolean => run.binding !== undefined && run.binding !== lost;
   const toolRank = (): number | undefined => {
     const { tools, attachedAt } = run.handlers.current ?? {};

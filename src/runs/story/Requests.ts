@@ -22,7 +22,7 @@ import {
 import type { RunSecrets } from "../RunSecrets.js";
 import type { Site } from "../Site.js";
 import type { Narrator } from "./Narrator.js";
-import type { Story, Subject } from "./Story.js";
+import type { RunSubject, Story } from "./Story.js";
 
 /** The approvals and questions that were open before a gap or are open now, as they stand. */
 export interface Standing {
@@ -46,7 +46,7 @@ interface Teller {
   readonly story: Story;
   readonly narrator: Narrator;
   readonly site: Site;
-  readonly subject: Subject;
+  readonly subject: RunSubject;
   readonly secrets: RunSecrets;
   readonly clean: (text: string) => string;
   readonly redactContent: (text: string) => string;

@@ -40,7 +40,7 @@ interface ToldQuestion {
   open: boolean;
 }
 
-export interface Subject {
+export interface RunSubject {
   readonly runId: string;
   sessionKey: string;
   agentId: string | undefined;
@@ -62,7 +62,7 @@ const addIfNew = (ids: Set<string>, id: string): boolean => {
  * the stream well-formed: `run.created` first, nothing twice, nothing closed that is not open.
  */
 export class Story {
-  readonly #subject: Subject;
+  readonly #subject: RunSubject;
   #input: string | undefined;
   #created = false;
   #queued = false;
@@ -102,7 +102,7 @@ export class Story {
   }
 
   /** The run, session and agent that the events are about. */
-  get subject(): Readonly<Subject> {
+  get subject(): Readonly<RunSubject> {
     return this.#subject;
   }
 

@@ -1,8 +1,8 @@
 import { toMillis } from "effect/Duration";
 import * as Effect from "effect/Effect";
-import type { Handlers } from "./Handlers.js";
+import type { MethodHandlers } from "./MethodHandlers.js";
 import type { Connection } from "./state/Connection.js";
-import { invalid } from "./state/Refusal.js";
+import { invalid } from "./state/RefusedCall.js";
 import type { Approval, Ask, Kind, Verdict } from "./state/records.js";
 import type { ToolCall } from "./state/ToolCall.js";
 import type { World } from "./state/World.js";
@@ -145,7 +145,7 @@ const verdictOf = (decision: string): Verdict => ({
   decision,
 });
 
-export function approvalHandlers(world: World): Handlers {
+export function approvalHandlers(world: World): MethodHandlers {
   function find(id: string, caller: Connection): Approval {
     const approval = world.approvals.get(id);
     if (approval && reviews(caller, approval)) return approval;

@@ -1,6 +1,6 @@
 import * as Encoding from "effect/Encoding";
-import type { Handlers } from "./Handlers.js";
-import { invalid } from "./state/Refusal.js";
+import type { MethodHandlers } from "./MethodHandlers.js";
+import { invalid } from "./state/RefusedCall.js";
 import type { Run } from "./state/Run.js";
 import type { Artifact, Attachment } from "./state/records.js";
 import type { Row } from "./state/rows.js";
@@ -62,7 +62,7 @@ interface Query {
   readonly agentId?: string | undefined;
 }
 
-export function artifactHandlers(world: World): Handlers {
+export function artifactHandlers(world: World): MethodHandlers {
   function inScope({ sessionKey, runId, taskId, agentId }: Query): Array<Artifact> {
     if (!(sessionKey ?? runId ?? taskId)) {
       throw invalid("artifacts require one of sessionKey, runId, or taskId", {

@@ -1,5 +1,5 @@
-import type { Handlers } from "./Handlers.js";
-import { invalid } from "./state/Refusal.js";
+import type { MethodHandlers } from "./MethodHandlers.js";
+import { invalid } from "./state/RefusedCall.js";
 import type { Agent } from "./state/records.js";
 import { findSession, splitModel } from "./state/Session.js";
 import { toolResult } from "./state/ToolCall.js";
@@ -31,7 +31,7 @@ function toolGroups(world: World, core: ReadonlyArray<string>, extra: (id: strin
 }
 
 /** Agents, models and tools. */
-export function catalogHandlers(world: World): Handlers {
+export function catalogHandlers(world: World): MethodHandlers {
   function agentNamed(id: string): Agent {
     const agent = world.agents.get(id);
     if (!agent) throw invalid(`agent "${id}" not found`);

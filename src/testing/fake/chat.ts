@@ -3,13 +3,13 @@ import type { Params } from "../../protocol/methods.js";
 import { hidesStopPhrase, interpret, isStopPhrase, listCommands } from "./commands.js";
 import { abortChildren } from "./delegation.js";
 import { cancel } from "./endings.js";
-import { type Handlers, Later } from "./Handlers.js";
 import { attachedText, settle, storeInput } from "./inputs.js";
+import { Later, type MethodHandlers } from "./MethodHandlers.js";
 import { answerWithText } from "./questions.js";
 import { startRun } from "./runner.js";
 import type { Connection } from "./state/Connection.js";
 import { promptForModel } from "./state/masking.js";
-import { invalid, Refusal } from "./state/Refusal.js";
+import { invalid, RefusedCall } from "./state/RefusedCall.js";
 import { publishChat, type Run } from "./state/Run.js";
 import type { Input } from "./state/records.js";
 import { injected } from "./state/rows.js";
@@ -122,7 +122,7 @@ function send(world: World, params: Params<"chat.send">, sender: Connection): ob
         reason: "chat-request-conflict",
       });
     }
-    if (earlier.receipt instanceof Refusal) throw earlier.receipt;
+    if (earlier.receipt instanceof RefusedCall) throw earlier.receipt;
     return earlier.receipt ?? { runId: id, status: "in_flight" };
   }
   checkGuards(world, existing, params);
@@ -169,7 +169,7 @@ function wait(world: World, runId: string, timeoutMs: number): unknown {
   });
 }
 
-export const chatHandlers = (world: World): Handlers => ({
+export const chatHandlers = (world: World): MethodHandlers => ({
   "chat.send": (params, caller) => send(world, params, caller),
 
   "sessions.send": ({ key, agentId, message, idempotencyKey = world.newId() }, caller) => {

@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect";
 import { type MethodName, pluginId, scopeOf, wording } from "../../companion/protocol.js";
 import type { Connection } from "./state/Connection.js";
 import { resultForModel } from "./state/masking.js";
-import { invalid } from "./state/Refusal.js";
+import { invalid } from "./state/RefusedCall.js";
 import type { Run } from "./state/Run.js";
 import { callTool, toolError, toolResult } from "./state/ToolCall.js";
 import type { World } from "./state/World.js";

@@ -8,15 +8,15 @@ import { chatHandlers } from "./chat.js";
 import { companionMethods } from "./companion.js";
 import { environmentHandlers } from "./environments.js";
 import { gitHandlers } from "./git.js";
-import { type Handlers, Later } from "./Handlers.js";
 import { admit, checkSignature, maxPayload } from "./handshake.js";
 import { historyHandlers } from "./history.js";
+import { Later, type MethodHandlers } from "./MethodHandlers.js";
 import { deviceHandlers } from "./pairing.js";
 import { processMethods } from "./processes.js";
 import { questionHandlers } from "./questions.js";
 import { sessionHandlers } from "./sessions.js";
 import { Connection, type Socket } from "./state/Connection.js";
-import { invalid, Refusal, unavailable } from "./state/Refusal.js";
+import { invalid, RefusedCall, unavailable } from "./state/RefusedCall.js";
 import type { Cancel, World } from "./state/World.js";
 import { taskHandlers } from "./tasks.js";
 
@@ -31,7 +31,7 @@ const specs = { ...otherMethods, ...coreMethods };
 
 export const isAccepting = (world: World): boolean => !world.refusing && !world.down && !world.onDrained;
 
-const allHandlers = (world: World): Handlers => ({
+const allHandlers = (world: World): MethodHandlers => ({
   ...approvalHandlers(world),
   ...artifactHandlers(world),
   ...catalogHandlers(world),
@@ -62,8 +62,8 @@ function validate(method: Method, params: unknown): void {
     throw invalid(`invalid ${method} params: ${mismatch.path || "the value"} ${mismatch.problem}`);
 }
 
-const asRefusal = (error: unknown): Refusal =>
-  error instanceof Refusal ? error : unavailable(String(error));
+const asRefusal = (error: unknown): RefusedCall =>
+  error instanceof RefusedCall ? error : unavailable(String(error));
 
 const isTooLarge = (text: string, limit: number): boolean =>
   text.length * 3 > limit && new TextEncoder().encode(text).length > limit;
@@ -85,7 +85,7 @@ export function makeAccept(world: World): Accept {
     caller.require(scope === "dynamic" ? "write" : scope.replace("operator.", ""));
     if (world.onDrained) {
       const { error } = unavailable(`${method} unavailable during gateway restart`);
-      throw new Refusal({
+      throw new RefusedCall({
         ...error,
         retryable: true,
         retryAfterMs: 1000,

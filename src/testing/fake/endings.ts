@@ -1,7 +1,7 @@
 import { deliver } from "./artifacts.js";
 import { settle } from "./inputs.js";
 import { withoutTags } from "./state/masking.js";
-import { type Refusal, unavailable } from "./state/Refusal.js";
+import { type RefusedCall, unavailable } from "./state/RefusedCall.js";
 import type { Run } from "./state/Run.js";
 import { injected, type Row, textBlocks, usageOf } from "./state/rows.js";
 import { splitModel } from "./state/Session.js";
@@ -30,14 +30,14 @@ export function release(run: Run, status: string): void {
   for (const listener of [...run.onEnd].reverse()) listener(status);
 }
 
-interface Ending {
+interface RunEnding {
   readonly status: "done" | "failed" | "killed" | "timeout";
   /** What `agent.wait` says. */
   readonly outcome: { readonly status: string; readonly error?: string; readonly [field: string]: unknown };
-  readonly receipt?: object | Refusal;
+  readonly receipt?: object | RefusedCall;
 }
 
-function conclude(run: Run, { status, outcome, receipt }: Ending): void {
+function conclude(run: Run, { status, outcome, receipt }: RunEnding): void {
   const { world, session, input, id: runId, startedAt } = run;
   const { error } = outcome;
   const times = { startedAt, endedAt: world.now() };

@@ -1,5 +1,5 @@
-import type { Handlers } from "./Handlers.js";
-import { invalid } from "./state/Refusal.js";
+import type { MethodHandlers } from "./MethodHandlers.js";
+import { invalid } from "./state/RefusedCall.js";
 import type { Worker } from "./state/records.js";
 import type { World } from "./state/World.js";
 
@@ -16,7 +16,7 @@ const LOCAL = {
   capabilities: ["agent.run", "sessions", "tools", "workspace"],
 };
 
-export function environmentHandlers(world: World): Handlers {
+export function environmentHandlers(world: World): MethodHandlers {
   // A destroyed worker stays listed.
   const summaryOf = ({ id, createdAt, destroyed }: Worker): object => ({
     id,

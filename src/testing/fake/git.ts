@@ -1,4 +1,4 @@
-import type { Handlers } from "./Handlers.js";
+import type { MethodHandlers } from "./MethodHandlers.js";
 import type { Connection } from "./state/Connection.js";
 import type { DiffFile } from "./state/records.js";
 import { canonicalKey, findSession, type Session } from "./state/Session.js";
@@ -63,7 +63,7 @@ export function publishPullRequests(
   }));
 }
 
-export const gitHandlers = (world: World): Handlers => ({
+export const gitHandlers = (world: World): MethodHandlers => ({
   "sessions.diff": ({ sessionKey, agentId }) => {
     const session = findSession(world, sessionKey, agentId);
     const inGit = session?.worktree ? session.worktree.removedAt === undefined : session?.diff !== undefined;

@@ -4,7 +4,7 @@ import * as Encoding from "effect/Encoding";
 import type { Params } from "../../protocol/methods.js";
 import { covers, pair } from "./pairing.js";
 import type { Connection } from "./state/Connection.js";
-import { invalid, Refusal } from "./state/Refusal.js";
+import { invalid, RefusedCall } from "./state/RefusedCall.js";
 import type { World } from "./state/World.js";
 
 const SIGNATURE_TOLERANCE_MS = 120_000;
@@ -16,7 +16,7 @@ const EVENTS =
 
 export const maxPayload = (world: World): number => world.options.maxPayload ?? 25 * 1024 * 1024;
 
-const unauthorized = (why: string, code: string): Refusal =>
+const unauthorized = (why: string, code: string): RefusedCall =>
   invalid(`unauthorized: ${why}`, { code, canRetryWithDeviceToken: false });
 
 /** Checks that the device signed this very handshake. The challenge's nonce is the connection's id. */
@@ -75,7 +75,7 @@ function authenticate(world: World, { auth = {}, device, scopes = [] }: Params<"
       "too many failed authentication attempts (retry later)",
       "AUTH_RATE_LIMITED",
     );
-    throw new Refusal({ ...error, retryable: true, retryAfterMs });
+    throw new RefusedCall({ ...error, retryable: true, retryAfterMs });
   }
   if (secret === undefined) return "none";
   if (auth.token === secret || auth.password === secret) return mode;

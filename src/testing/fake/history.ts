@@ -1,4 +1,4 @@
-import type { Handlers } from "./Handlers.js";
+import type { MethodHandlers } from "./MethodHandlers.js";
 import type { ModelMessage } from "./state/options.js";
 import { displayed, type Row, textOf, withinRowLimit } from "./state/rows.js";
 import { agentOf, canonicalKey, findSession, type Session } from "./state/Session.js";
@@ -45,7 +45,7 @@ function liveState(session: Session | undefined, key: string) {
   };
 }
 
-export const historyHandlers = (world: World): Handlers => ({
+export const historyHandlers = (world: World): MethodHandlers => ({
   "chat.history": ({ sessionKey, agentId, limit = 200, offset, maxChars, cursor }) => {
     const key = canonicalKey(sessionKey, agentId);
     const session = world.sessions.get(key);

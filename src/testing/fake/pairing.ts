@@ -1,5 +1,5 @@
-import { type Handlers, Later } from "./Handlers.js";
-import { invalid, Refusal } from "./state/Refusal.js";
+import { Later, type MethodHandlers } from "./MethodHandlers.js";
+import { invalid, RefusedCall } from "./state/RefusedCall.js";
 import type { PairedDevice, PairingRequest } from "./state/records.js";
 import type { World } from "./state/World.js";
 
@@ -29,7 +29,7 @@ export function pair(world: World, deviceId: string, scopes: ReadonlyArray<strin
   world.pairingRequests.set(deviceId, { requestId, deviceId, scopes });
   const why = paired ? "is asking for more scopes than currently approved" : "is not approved yet";
   const reason = paired ? "scope-upgrade" : "not-paired";
-  throw new Refusal({
+  throw new RefusedCall({
     code: "NOT_PAIRED",
     message: `pairing required: device ${why}`,
     details: {
@@ -49,7 +49,7 @@ export function revokeDevice(world: World, deviceId: string): void {
     if (client.deviceId === deviceId) client.close(4001, "device removed");
 }
 
-export const deviceHandlers = (world: World): Handlers => ({
+export const deviceHandlers = (world: World): MethodHandlers => ({
   "device.scopes.requestUpgrade": ({ scopes }, { deviceId }) => {
     if (!deviceId) throw invalid("a scope upgrade needs a paired device");
     const requestId = world.newId();

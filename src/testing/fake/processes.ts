@@ -1,5 +1,5 @@
 import type { Connection } from "./state/Connection.js";
-import { invalid } from "./state/Refusal.js";
+import { invalid } from "./state/RefusedCall.js";
 import type { Task } from "./state/records.js";
 import { findSession } from "./state/Session.js";
 import type { World } from "./state/World.js";

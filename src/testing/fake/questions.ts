@@ -1,9 +1,9 @@
 import type * as Duration from "effect/Duration";
 import { toMillis } from "effect/Duration";
 import * as Effect from "effect/Effect";
-import type { Handlers } from "./Handlers.js";
+import type { MethodHandlers } from "./MethodHandlers.js";
 import type { Connection } from "./state/Connection.js";
-import { invalid } from "./state/Refusal.js";
+import { invalid } from "./state/RefusedCall.js";
 import type { Answers, Asked, Question, Resolution } from "./state/records.js";
 import type { Session } from "./state/Session.js";
 import { type Tool, type ToolResult, toolResult } from "./state/ToolCall.js";
@@ -83,7 +83,7 @@ function checkAnswers(asked: ReadonlyArray<Asked>, answers: Answers): void {
   }
 }
 
-export function questionHandlers(world: World): Handlers {
+export function questionHandlers(world: World): MethodHandlers {
   function find(id: string): Question {
     const question = world.questions.get(id);
     if (!question) throw invalid(`question '${id}' was not found`, { reason: "QUESTION_NOT_FOUND" });

@@ -2,10 +2,10 @@ import type { Params } from "../../protocol/methods.js";
 import { approvalReplay, decide } from "./approvals.js";
 import { abort } from "./chat.js";
 import { addWorktree, removeWorktree } from "./git.js";
-import type { Handlers } from "./Handlers.js";
 import { picturesOf } from "./inputs.js";
+import type { MethodHandlers } from "./MethodHandlers.js";
 import type { Connection } from "./state/Connection.js";
-import { invalid, unavailable } from "./state/Refusal.js";
+import { invalid, unavailable } from "./state/RefusedCall.js";
 import { textOf } from "./state/rows.js";
 import { canonicalKey, findSession, Session, splitModel } from "./state/Session.js";
 import type { World } from "./state/World.js";
@@ -202,7 +202,7 @@ function compact(world: World, session: Session, maxLines: number | undefined): 
   return { ok: true, key, compacted: true, ...(maxLines ? { kept: maxLines } : { result }) };
 }
 
-export const sessionHandlers = (world: World): Handlers => ({
+export const sessionHandlers = (world: World): MethodHandlers => ({
   "sessions.create": (params, caller) => create(world, params, caller),
 
   "sessions.patch": (params, caller) => patch(world, params, caller),

@@ -1,5 +1,5 @@
-import type { Handlers } from "./Handlers.js";
-import { invalid } from "./state/Refusal.js";
+import type { MethodHandlers } from "./MethodHandlers.js";
+import { invalid } from "./state/RefusedCall.js";
 import type { Task } from "./state/records.js";
 import { canonicalKey, type Session } from "./state/Session.js";
 import type { World } from "./state/World.js";
@@ -64,7 +64,7 @@ export function openTask(
   return finish;
 }
 
-export const taskHandlers = (world: World): Handlers => ({
+export const taskHandlers = (world: World): MethodHandlers => ({
   "tasks.list": ({ status, sessionKey, agentId, limit = 100, cursor }) => {
     // A new task makes earlier cursors invalid.
     const revision = world.tasks.size;

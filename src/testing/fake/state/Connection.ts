@@ -1,4 +1,4 @@
-import { Refusal } from "./Refusal.js";
+import { RefusedCall } from "./RefusedCall.js";
 
 /** What a front gives the core for one socket. */
 export interface Socket {
@@ -44,7 +44,7 @@ export class Connection {
   require(scope: string): void {
     if (this.may(scope)) return;
     const missingScope = `operator.${scope}`;
-    throw new Refusal({
+    throw new RefusedCall({
       code: "FORBIDDEN",
       message: `missing scope: ${missingScope}`,
       details: { code: "MISSING_SCOPE", missingScope, requiredScopes: [missingScope] },
@@ -76,7 +76,7 @@ export class Connection {
     this.send(JSON.stringify({ type: "res", id, ok: true, payload }));
   }
 
-  refuse(id: unknown, { error, payload }: Refusal): void {
+  refuse(id: unknown, { error, payload }: RefusedCall): void {
     this.send(JSON.stringify({ type: "res", id, ok: false, payload, error }));
   }
 

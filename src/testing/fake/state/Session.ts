@@ -1,6 +1,6 @@
 import type { Connection } from "./Connection.js";
 import { asCompanionStores } from "./companionText.js";
-import { invalid } from "./Refusal.js";
+import { invalid } from "./RefusedCall.js";
 import type { Run } from "./Run.js";
 import type { Artifact, DiffFile, Input, PullRequest, Question, Worktree } from "./records.js";
 import { displayed, type Message, type Row } from "./rows.js";

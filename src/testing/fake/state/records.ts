@@ -2,7 +2,7 @@
 
 import type * as Duration from "effect/Duration";
 import type { Connection } from "./Connection.js";
-import type { Refusal } from "./Refusal.js";
+import type { RefusedCall } from "./RefusedCall.js";
 import type { Run } from "./Run.js";
 import type { Session } from "./Session.js";
 
@@ -37,7 +37,7 @@ export interface Input {
   state: "queued" | "cancelled" | "interrupted" | "taken";
   run?: Run | undefined;
   /** The answer to the same key from now on, where that is no longer `in_flight`. */
-  receipt?: object | Refusal;
+  receipt?: object | RefusedCall;
 }
 
 export interface Ask {

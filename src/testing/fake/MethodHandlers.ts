@@ -7,4 +7,4 @@ export class Later {
 }
 
 /** Each handler gives its reply's payload or a `Later`, or throws a `Refusal`. */
-export type Handlers = { readonly [M in Method]?: (params: Params<M>, caller: Connection) => unknown };
+export type MethodHandlers = { readonly [M in Method]?: (params: Params<M>, caller: Connection) => unknown };

@@ -3,7 +3,7 @@ import type * as Fiber from "effect/Fiber";
 import * as FiberHandle from "effect/FiberHandle";
 import * as FiberSet from "effect/FiberSet";
 import type * as Scope from "effect/Scope";
-import type { Call, Ending, Offer } from "../../companion/protocol.js";
+import type { Call, CallEnding, Offer } from "../../companion/protocol.js";
 import { newSessionName } from "../../domain/ids.js";
 import type { ConnectionService } from "../../gateway/Connection.js";
 import { callCompanion } from "../../resources/companion.js";
@@ -12,12 +12,12 @@ import { callCompanion } from "../../resources/companion.js";
 export interface Follower {
   readonly offer: () => Offer;
   readonly call: (call: Call) => void;
-  readonly ended: (ending: Ending) => void;
+  readonly ended: (ending: CallEnding) => void;
   readonly lost: () => void;
 }
 
 /** One long poll of the companion for all of a client's runs. The companion decides who hears of which call. */
-export interface Link {
+export interface CompanionLink {
   readonly worker: string;
   /** The calls that this client has been told of. One that is deleted here is offered to it again. */
   readonly known: Map<string, Call>;
@@ -30,7 +30,7 @@ export interface Link {
 
 export const makeLink = Effect.fnUntraced(function* (
   connection: ConnectionService,
-): Effect.fn.Return<Link, never, Scope.Scope> {
+): Effect.fn.Return<CompanionLink, never, Scope.Scope> {
   const worker = newSessionName();
   const followers = new Set<Follower>();
   const known = new Map<string, Call>();
@@ -70,7 +70,7 @@ export const makeLink = Effect.fnUntraced(function* (
   };
   const refresh = (): void => void (isWanted() && restart(Effect.repeat(poll, { while: isWanted })));
 
-  const follow: Link["follow"] = (follower) =>
+  const follow: CompanionLink["follow"] = (follower) =>
     Effect.suspend(() => {
       const { runId } = follower.offer();
       followers.add(follower);

@@ -1,5 +1,5 @@
 /** Thrown by a method's handler to answer with an error frame. */
-export class Refusal extends Error {
+export class RefusedCall extends Error {
   constructor(
     readonly error: {
       readonly code: string;
@@ -14,8 +14,8 @@ export class Refusal extends Error {
   }
 }
 
-export const invalid = (message: string, details?: object): Refusal =>
-  new Refusal({ code: "INVALID_REQUEST", message, details });
+export const invalid = (message: string, details?: object): RefusedCall =>
+  new RefusedCall({ code: "INVALID_REQUEST", message, details });
 
-export const unavailable = (message: string, payload?: object): Refusal =>
-  new Refusal({ code: "UNAVAILABLE", message }, payload);
+export const unavailable = (message: string, payload?: object): RefusedCall =>
+  new RefusedCall({ code: "UNAVAILABLE", message }, payload);

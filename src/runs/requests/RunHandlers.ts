@@ -30,7 +30,7 @@ export interface HandlerSet {
 }
 
 /** The handlers that a run has in this client. */
-export class Handlers {
+export class RunHandlers {
   #current: HandlerSet | undefined;
   readonly #listeners = new Set<() => void>();
 
