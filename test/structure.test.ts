@@ -52,7 +52,7 @@ it("has imports that point down", () => {
 
 it("touches Node, React, a database or a workflow engine only in entry points", () => {
   const runsInGateway =
-    /^companion\/(answerFiles|erase|gitPatch|PatchFolders|checkup\.|gatewayHost|Commands|hostView|nestedRepositories|Placeholders|Repository|RunSandbox|SandboxLibrary|sandboxWorker|realPath|records)/;
+    /^companion\/(answerFiles|erase|gitPatch|PatchFolders|checkup\.|gatewayHost|Commands|hostView|nestedRepositories|Placeholders|Repository|RunSandbox|SandboxLibrary|sandboxWorker|promptImages|realPath|records)/;
   const special =
     /^(node:|(ws|react|react-dom|@effect\/(platform-node|sql[\w-]*|workflow|cluster|schema))($|\/))/;
   expect(

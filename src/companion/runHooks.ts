@@ -3,6 +3,7 @@ import type { Binding } from "./Bindings.js";
 import { isTrial, trialOutcomes, trialTool } from "./checkupReport.js";
 import type { Plugin } from "./Plugin.js";
 import type { PluginApi, RunContext, RunEvent } from "./pluginApi.js";
+import { foreignImageIn } from "./promptImages.js";
 import { pluginId, wording } from "./protocol.js";
 import { describeSandbox } from "./sandboxRules.js";
 
@@ -39,6 +40,16 @@ function refusalOf(plugin: Plugin, event: RunEvent, context: RunContext): string
     return plugin.jobs.worksOnAppSession(event, context)
       ? "This conversation belongs to an app, and is left out of the Gateway's background work"
       : undefined;
+  const image =
+    (binding.sandbox || (binding.endUser && binding.confine)) &&
+    foreignImageIn(
+      plugin.host,
+      binding,
+      plugin.api.runtime.state.resolveStateDir(process.env),
+      event.prompt ?? "",
+    );
+  if (image)
+    return `The prompt names the image ${image}, which is outside this run's folder. Attach it instead`;
   if (sessionKey !== binding.sessionKey) return undefined;
   if (binding.confine && plugin.host.placeOf(sessionKey).folder !== binding.folder)
     return "The Gateway reset this session as the run began, which took its folder away. Start the run again";

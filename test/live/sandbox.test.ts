@@ -11,10 +11,10 @@ import { Config, Effect, Redacted } from "effect";
 import { CODE_MODE_MODEL } from "../rig/config.js";
 import { startGateway } from "../rig/gateway.js";
 import { findNode } from "../rig/install.js";
-import { hexScript, type ModelStep } from "../rig/scriptedModel.js";
+import { fetchCalls, hexScript, type ModelStep } from "../rig/scriptedModel.js";
 import { afterFile, oncePerFile } from "../support/afterFile.js";
 import { scriptedPrompts, write } from "../support/environments.js";
-import { type Client, clientOf, unique, untilSaid } from "../support/namespaces.js";
+import { type Client, clientOf, dotPng, unique, untilSaid } from "../support/namespaces.js";
 import { launch } from "../support/program.js";
 import { applied, filesIn, git, newRepo } from "../support/repo.js";
 import { dataOf, play } from "../support/runs.js";
@@ -316,6 +316,31 @@ it.scopedLive(
       expect((yield* outputsOf(oc, { sessionKey: bob }, peek)).outputs[0]).toContain("No such file");
       const { outputs } = yield* outputsOf(oc, { sessionKey: bob, sandbox: false }, peek, approveAll);
       expect(outputs[0]).toContain("diary");
+    }),
+  ),
+);
+
+it.scopedLive(
+  "shows an end user no image of the owner's whose path they type",
+  on(shared, (oc, { workspace, modelBaseUrl }) =>
+    Effect.gen(function* () {
+      const path = join(workspace, `${unique("passport")}.png`);
+      writeFileSync(path, dotPng);
+      const imagesSeen = (name: string, params: Partial<RunParams>) =>
+        Effect.gen(function* () {
+          const mark = unique("look");
+          const { result } = yield* play(oc, { ...params, input: `${mark} at ${name}` });
+          const calls = yield* Effect.promise(() => fetchCalls(modelBaseUrl, mark));
+          return [calls.filter(({ prompt }) => prompt.includes("<image>")).length, result.error?.message];
+        });
+      const asUser = () => ({ sessionKey: sessionKeyFor(unique("ada")) });
+      expect(yield* imagesSeen(path, {})).toEqual([1, undefined]);
+      for (const name of [path, `(file://${path})`])
+        expect(yield* imagesSeen(name, asUser())).toEqual([
+          0,
+          expect.stringContaining("outside this run's folder"),
+        ]);
+      expect(yield* imagesSeen(join(workspace, "none.png"), asUser())).toEqual([0, undefined]);
     }),
   ),
 );
