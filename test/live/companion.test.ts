@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { describe, expect, it } from "@effect/vitest";
 import { ApprovalHandler, type ApprovalRequest, Environment, sessionKeyFor } from "@openclaw/sdk";
 import { Effect, Exit, Scope } from "effect";
+import { protocolVersion } from "../../src/companion/protocol.js";
 import { hexScript, script } from "../rig/scriptedModel.js";
 import { cli } from "../support/cli.js";
 import commands from "../support/commands.json" with { type: "json" };
@@ -276,7 +277,7 @@ describe("fails closed", () => {
           askAbout: [],
         };
         expect((yield* Effect.flip(oc.gateway.callUnknown("openclaw-sdk.bind", params))).message).toMatch(
-          /version 2 of its protocol/,
+          `version ${protocolVersion} of its protocol`,
         );
       }),
     ),
