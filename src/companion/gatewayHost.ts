@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { Commands } from "./Commands.js";
@@ -105,6 +105,8 @@ export function gatewayHost(
     if (entry) return entry.spawnedBy === seen.at(-1) ? [sessionKey] : [];
     forget(sessionKey);
     const agentDir = api().runtime.agent.resolveAgentDir(api().runtime.config.current(), agentId);
+    // An agent that never existed has stored nothing.
+    if (!existsSync(agentDir)) return [];
     const places = { agentId, stateDir, agentDir, workspace: placeOf(agentId, {}).folder };
     return eraseSession(sessionKey, places, (child) => erase(child, [...seen, sessionKey]));
   }
