@@ -9,6 +9,7 @@ import { type ConnectError, EnvironmentFailed, type InvalidInput } from "../../d
 import { decodeInput, Name } from "../../domain/input.js";
 import { DeviceStore } from "../../gateway/DeviceStore.js";
 import { resolveOptions } from "../../gateway/options.js";
+import { defaultScopes } from "../../gateway/scopes.js";
 import { layerClient, type OpenClawOptions, type OpenClawServices } from "../../OpenClaw.js";
 import { attempt } from "../exec.js";
 import { type GatewayConfig, merged, valueAt } from "../gatewayConfig.js";
@@ -80,7 +81,9 @@ export const layerLocal = (
   Layer.unwrapScoped(
     Effect.gen(function* () {
       const { model, stateDir, config: given = {}, command, ...rest } = yield* decodeOptions(options);
-      const client = rest as Partial<OpenClawOptions>;
+      const asked = rest as Partial<OpenClawOptions>;
+      // The Gateway is the app's own, so a run may work in any of the app's folders.
+      const client = { ...asked, scopes: asked.scopes ?? [...defaultScopes, "environment.write" as const] };
       // A mistake in these should not cost the wait for a Gateway.
       yield* resolveOptions({ url: "ws://127.0.0.1", scopes: client.scopes, raw: client.raw });
       const wanted = withModel(given, model);
