@@ -54,6 +54,7 @@ export const coreMethods: ReadonlyArray<string> = [
   "tools.catalog",
   "tools.effective",
   "tools.invoke",
+  "wake",
   "worktrees.list",
   "worktrees.remove",
 ];
@@ -113,6 +114,7 @@ export const exceptions: Readonly<Record<string, Names>> = {
   "openclaw.setup.detect": both("SystemAgentSetupDetect"),
   "openclaw.setup.verify": both("SystemAgentSetupVerify"),
   "last-heartbeat": { params: "NoParams", result: "LastHeartbeat" },
+  wake: { result: "WakeResult" },
   "plugin.approval.list": { params: "NoParams", result: "ApprovalRequestList" },
   "secrets.store.delete": { result: "SecretsStoreMutationResult" },
   "secrets.store.set": { result: "SecretsStoreMutationResult" },

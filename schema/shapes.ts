@@ -250,6 +250,7 @@ export const handWritten: Fields = {
     }),
   }),
   LastHeartbeat: nullable(object({ ts: number })),
+  WakeResult: partial({ ok: boolean }),
   ConnectChallenge: object({ nonce: string }, { ts: number }),
   TaskEvent: object({ action: string }, { task: ref("TaskSummary"), taskId: string }),
   ModelsAuthStatusResult: object(

@@ -2,7 +2,8 @@ import * as Effect from "effect/Effect";
 import * as Predicate from "effect/Predicate";
 import { asWritten } from "../companion/shellText.js";
 import type { AppScope } from "../domain/AppScope.js";
-import type { GatewayError, NotFound } from "../domain/errors.js";
+import type { GatewayError, NotFound, OutcomeUnknown } from "../domain/errors.js";
+import { isLeafKey } from "../domain/ids.js";
 import { TaskStatus, type TaskSummary } from "../domain/Task.js";
 import { knownOr, present } from "../domain/values.js";
 import type { ConnectionService } from "../gateway/Connection.js";
@@ -69,17 +70,35 @@ export const tasksOf = (
       );
 
 /**
- * When the Gateway last woke an agent, if the end of one of these commands may have to wait for that. Newer Gateways
- * queue such a turn like any other, and so have nothing to wait for.
+ * Whether the Gateway may be holding back the turn in which the agent hears that one of these commands has ended. It
+ * runs that turn as a heartbeat, and once it has had any heartbeat, puts it off until the next: up to half an hour. It
+ * never wakes a leaf, and newer Gateways queue such a turn like any other.
  */
-export const lastWakeOf = (
+export const mayHoldWake = (
   connection: ConnectionService,
+  sessionKey: string,
   tasks: ReadonlyArray<TaskRow>,
   scope: AppScope,
-): Effect.Effect<number | undefined, GatewayError> =>
-  hasTasks(connection) && tasks.some(({ kind, endedAt }) => kind === "exec" && endedAt !== undefined)
-    ? Effect.map(connection.call("last-heartbeat", {}, { scope }), (heartbeat) => heartbeat?.ts)
-    : Effect.succeed(undefined);
+): Effect.Effect<boolean, GatewayError> =>
+  hasTasks(connection) &&
+  !isLeafKey(sessionKey) &&
+  tasks.some(({ kind, endedAt }) => kind === "exec" && endedAt !== undefined)
+    ? Effect.map(connection.call("last-heartbeat", {}, { scope }), Predicate.isNotNullable)
+    : Effect.succeed(false);
+
+/**
+ * Makes the Gateway run that turn now. It wants a text, and this one tells of a command without output. The Gateway
+ * leaves such news out of the prompt, and if there is no other, tells the agent to keep silent.
+ */
+export const wakeNow = (
+  connection: ConnectionService,
+  sessionKey: string,
+): Effect.Effect<unknown, GatewayError | OutcomeUnknown> =>
+  connection.callOnce(
+    "wake",
+    { mode: "now", sessionKey, text: "Exec completed (command, code 0)" },
+    { scope: "agent.run" },
+  );
 
 export const cancelTask = (
   connection: ConnectionService,

@@ -10,7 +10,7 @@ import type { ConnectionService } from "../gateway/Connection.js";
 import { callCompanion } from "../resources/companion.js";
 import { type History, readHistory, readState } from "../resources/history.js";
 import { runStartedBy } from "../resources/rows.js";
-import { lastWakeOf, type TaskRow, tasksOf } from "../resources/tasks.js";
+import { mayHoldWake, type TaskRow, tasksOf } from "../resources/tasks.js";
 import type { SessionHost } from "../sessions/create.js";
 import { attribute } from "./record/attribute.js";
 import type { Snapshot } from "./record/decide.js";
@@ -160,9 +160,9 @@ export const readSnapshot = Effect.fnUntraced(function* (
   for (let count = workKnown; ; isVouchedFor = true) {
     // In this order: a task stays open until the turn that it causes has begun.
     const tasks = count > 0 ? yield* tasksOf(connection, ref.sessionKey, scope) : [];
-    const lastWakeAt = yield* lastWakeOf(connection, tasks, scope);
+    const holdsWakes = yield* mayHoldWake(connection, ref.sessionKey, tasks, scope);
     const reading = yield* sessionReading(yield* readSince(connection, ref, scope), kept, tasks);
-    const snapshot = { ...snapshotOf(reading, ref.runId, { ...heard, uptimeMs }), lastWakeAt };
+    const snapshot = { ...snapshotOf(reading, ref.runId, { ...heard, uptimeMs }), holdsWakes };
     const { verdict, work, sent, notes } = snapshot;
     const isGoing = verdict === "running" || verdict === "queued" || verdict === "crashed";
     if (notes.ending || (work.length <= count && (isGoing || isVouchedFor || sent.next))) return snapshot;

@@ -73,6 +73,10 @@ export function nextStep(messages: ReadonlyArray<ModelMessage>): ModelStep {
     ].at(-1)?.[1];
   const at = messages.findLastIndex((message) => message.role === "user" && scriptIn(message) !== undefined);
   if (at < 0) return { text: "ok" };
+  // A real model does as it is told when it is woken for a command that printed nothing.
+  const news = messages.slice(messages.findLastIndex(({ role }) => role === "assistant") + 1);
+  if (promptOf(news).includes("no command output was found. Reply NO_REPLY only"))
+    return { text: "NO_REPLY" };
   const source = scriptIn(messages[at])!;
   const turn = messages.slice(at).filter((message) => message.role === "assistant").length;
   const steps = source.startsWith("[") ? source : Buffer.from(source.replaceAll(" ", ""), "hex").toString();

@@ -122,7 +122,6 @@ const sendSessionsGroupsPutParams: Node = lazy(() => object({ names: array(limit
 const sendSessionsGroupsRenameParams: Node = lazy(() => object({ name: limited(string, { minLength: 1, maxLength: 512 }), to: limited(string, { minLength: 1, maxLength: 512 }) }));
 const sendSessionsGroupsUpdateParams: Node = lazy(() => object({ name: limited(string, { minLength: 1, maxLength: 512 }), cwd: union(nonEmptyString, literal(null)), worktree: boolean }));
 const sendSessionsGroupsDeleteParams: Node = lazy(() => object({ name: limited(string, { minLength: 1, maxLength: 512 }) }));
-const sendWakeParams: Node = lazy(() => openObject({ mode: literal("now", "next-heartbeat"), text: nonEmptyString }, { sessionKey: nonEmptyString, agentId: nonEmptyString }));
 const sendNodePairApproveParams: Node = lazy(() => object({ requestId: nonEmptyString }));
 const sendDevicePairRemoveParams: Node = lazy(() => object({ deviceId: nonEmptyString }));
 const sendDevicePairRenameParams: Node = lazy(() => object({ deviceId: nonEmptyString, label: limited(string, { minLength: 1, maxLength: 64 }) }));
@@ -648,7 +647,6 @@ export const methods = {
   "sessions.groups.update": method("operator.write", sendSessionsGroupsUpdateParams, readSessionsGroupsUpdateResult),
   "sessions.groups.delete": method("operator.write", sendSessionsGroupsDeleteParams, undefined),
   "set-heartbeats": method("operator.admin", undefined, undefined),
-  wake: method("operator.write", sendWakeParams, undefined),
   "node.pair.list": method("operator.pairing", sendConfigSchemaParams, undefined),
   "node.pair.approve": method("operator.pairing", sendNodePairApproveParams, undefined),
   "node.pair.reject": method("operator.pairing", sendNodePairApproveParams, undefined),

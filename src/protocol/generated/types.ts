@@ -220,7 +220,7 @@ export interface MethodTypes {
   readonly "sessions.groups.delete": { readonly params: SessionsGroupsDeleteParams; readonly result: unknown };
   readonly "last-heartbeat": { readonly params: NoParams; readonly result: LastHeartbeat };
   readonly "set-heartbeats": { readonly params: unknown; readonly result: unknown };
-  readonly wake: { readonly params: WakeParams; readonly result: unknown };
+  readonly wake: { readonly params: WakeParams; readonly result: WakeResult };
   readonly "node.pair.list": { readonly params: NodePairListParams; readonly result: unknown };
   readonly "node.pair.approve": { readonly params: NodePairApproveParams; readonly result: unknown };
   readonly "node.pair.reject": { readonly params: NodePairRejectParams; readonly result: unknown };
@@ -473,6 +473,7 @@ export type CoreMethod =
   | "tools.catalog"
   | "tools.effective"
   | "tools.invoke"
+  | "wake"
   | "worktrees.list"
   | "worktrees.remove";
 
@@ -9582,6 +9583,10 @@ export type WakeParams = {
   readonly sessionKey?: string | undefined;
   readonly agentId?: string | undefined;
   readonly [key: string]: unknown;
+};
+
+export type WakeResult = {
+  readonly ok?: boolean | undefined;
 };
 
 export type WebLoginStartParams = {

@@ -58,6 +58,7 @@ export class Watch implements SessionListener {
   #signs = noSigns();
   #gaps = 0;
   #mended = 0;
+  #otherStarts = 0;
   #lacksTextSoFar = false;
   #failure: ConnectionFailed | undefined;
   readonly #held = new HeldFrames();
@@ -78,6 +79,11 @@ export class Watch implements SessionListener {
   /** The id of the latest other turn to begin in the session. */
   get lastOther(): string | undefined {
     return [...this.#unattributed.keys()].at(-1);
+  }
+
+  /** How often another turn was heard to begin in the session. */
+  get otherStarts(): number {
+    return this.#otherStarts;
   }
 
   get behind(): boolean {
@@ -207,8 +213,10 @@ export class Watch implements SessionListener {
     if (!id || id === turns.speaking || id === turns.wireId) return false;
     if (frame.name === "agent" && frame.payload.stream === "lifecycle") {
       this.alarm.unsafeOpen();
-      if (frame.payload.data.phase === "start" && !this.#unattributed.has(id))
+      if (frame.payload.data.phase === "start" && !this.#unattributed.has(id)) {
         this.#unattributed.set(id, new HeldFrames());
+        this.#otherStarts++;
+      }
       for (const old of [...this.#unattributed.keys()].slice(0, -mostUnattributed))
         this.#unattributed.delete(old);
     }

@@ -8,6 +8,7 @@ import type { GatewayError, OutcomeUnknown, SessionBusy } from "../../domain/err
 import { isOwnRunId } from "../../domain/ids.js";
 import { stripMarks } from "../../domain/marks.js";
 import { textOf } from "../../resources/rows.js";
+import { wakeNow } from "../../resources/tasks.js";
 import type { ActiveRun } from "../ActiveRun.js";
 import { readAnswer, repairPrompt } from "../output/repair.js";
 import { decide, type NextStep, type Snapshot, type Standpoint } from "../record/decide.js";
@@ -133,6 +134,8 @@ export const followRun = Effect.fnUntraced(function* (
   const timeoutMs = sent && plan?.timeoutMs;
   const began = yield* Clock.currentTimeMillis;
   const followed = new Set<string>();
+  /** For each command whose wake was asked for, how many other turns had begun by then. */
+  const startsAtWake = new Map<string, number>();
   let settled: { readonly id: string; readonly verdict: Ending } | undefined;
   let last = { fingerprint: "", since: began, verdict: "running" as Snapshot["verdict"], stopAsked: false };
   let lastFrameAt: number | undefined;
@@ -175,6 +178,7 @@ export const followRun = Effect.fnUntraced(function* (
       pastTimeLimit: now >= (sent?.at ?? began) + (timeoutMs ?? Number.POSITIVE_INFINITY),
       awaitsFiles: now - (lastFrameAt ?? now) < filesPatienceMs,
     };
+    const wakes = new Map([...startsAtWake].map(([id, starts]) => [id, watch.otherStarts > starts]));
     const seen = yield* look(
       watch,
       timing,
@@ -210,6 +214,7 @@ export const followRun = Effect.fnUntraced(function* (
       childrenRead: run.children.read,
       unreadSteers: steering.unread,
       isSendingSteer: steering.isSending,
+      wakes,
       misfit,
     });
 
@@ -231,6 +236,10 @@ export const followRun = Effect.fnUntraced(function* (
       stoppedContinuation ||= followed.has(decision.ids.at(-1) ?? "");
       swept ||= decision.sweep;
       looksAtOnce = decision.sweep;
+    }
+    if (decision.action === "wake") {
+      for (const id of decision.commands) startsAtWake.set(id, watch.otherStarts);
+      yield* Effect.ignore(wakeNow(site.connection, run.ref.sessionKey));
     }
     if (decision.action === "repair") {
       const leftMs = timeoutMs && timeoutMs - (now - began);

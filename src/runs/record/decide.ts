@@ -23,8 +23,8 @@ export interface Snapshot extends Known, StoredRun {
   /** The run's prompt, or its latest repair. */
   readonly sent: SentTurn;
   readonly verdict: Verdict;
-  /** When the Gateway last woke an agent, in any session. */
-  readonly lastWakeAt?: number | undefined;
+  /** The turn that the end of a command causes may not come until it is asked for. */
+  readonly holdsWakes?: boolean | undefined;
 }
 
 /** What the client that decides knows, and may do. */
@@ -44,6 +44,8 @@ export interface Standpoint {
   /** The steers that it sent or saw waiting, and that have no row yet. */
   readonly unreadSteers: ReadonlyArray<string>;
   readonly isSendingSteer: boolean;
+  /** The commands for which it has asked for a wake, and whether it has heard a turn begin since. */
+  readonly wakes: ReadonlyMap<string, boolean>;
   /** Why the answer does not fit the output schema, if it has one, and how often it may be sent back. */
   readonly misfit?: { readonly errors: ReadonlyArray<string>; readonly retries: number } | undefined;
 }
@@ -59,6 +61,7 @@ export const onlooker = ({ successor }: Snapshot, childrenRead: ReadonlySet<stri
   childrenRead,
   unreadSteers: [],
   isSendingSteer: false,
+  wakes: new Map(),
 });
 
 export type NextStep =
@@ -66,6 +69,7 @@ export type NextStep =
   | { readonly action: "wait"; readonly quiet?: boolean }
   /** `sweep` also stops the run's sub-agents and commands. */
   | { readonly action: "abort"; readonly ids: ReadonlyArray<string>; readonly sweep: boolean }
+  | { readonly action: "wake"; readonly commands: ReadonlyArray<string> }
   | { readonly action: "repair"; readonly turnId: string; readonly errors: ReadonlyArray<string> }
   | { readonly action: "finish"; readonly ending: Ending | "absent" | "forgotten" };
 
@@ -78,10 +82,9 @@ const patienceMs = {
   childResult: 10_000,
   announcement: 30_000,
   startersNote: 5_000,
+  /** A wake that was held back. The Gateway runs five a minute when it is asked to. */
+  heldWake: 90_000,
 };
-
-/** The Gateway wakes one agent at most this often, over all of its sessions, and holds the other wakes back. */
-const wakeSpacingMs = 30_000;
 
 const wait: NextStep = { action: "wait" };
 const finish = (ending: Ending | "absent" | "forgotten"): NextStep => ({ action: "finish", ending });
@@ -133,18 +136,19 @@ const answers = (turn: Turn, work: Work): boolean => {
 /** Whether the run has to wait for a piece of work, or for the turn that it may still cause. */
 const isAwaited = (work: Work, snapshot: Snapshot, client: Standpoint, givenUp: boolean): boolean => {
   const { task, endedAt, deadline } = work;
-  const { now, turns, nextPrompt, sent, lastWakeAt } = snapshot;
+  const { now, turns, nextPrompt, sent, holdsWakes } = snapshot;
   const causedTurn = turns.some((turn) => answers(turn, work));
   // The Gateway begins that turn only once the session is free.
-  const dueWithin = (ms: number, notBefore = 0): boolean =>
-    !causedTurn && now < Math.max(endedAt ?? work.startedAt, lastStoredAt(snapshot), notBefore) + ms;
+  const dueWithin = (ms: number): boolean =>
+    !causedTurn && now < Math.max(endedAt ?? work.startedAt, lastStoredAt(snapshot)) + ms;
 
   if (work.kind === "exec") {
     if (givenUp || !work.awaited || task === undefined || task.status === "cancelled") return false;
     if (endedAt === undefined || endedAt > deadline) return now < deadline;
-    const nextWakeAt = lastWakeAt && Math.min(lastWakeAt, deadline) + wakeSpacingMs;
+    // A turn in which the agent keeps silent may leave no row.
+    if (holdsWakes) return !client.wakes.get(work.runId) && dueWithin(patienceMs.heldWake);
     // A command that failed is sure to wake the agent, however late on a busy Gateway.
-    return dueWithin(task.status === "failed" ? patienceMs.announcement : wakeMs, nextWakeAt);
+    return dueWithin(task.status === "failed" ? patienceMs.announcement : wakeMs);
   }
   if (task && endedAt === undefined && isOpenTask(task)) return true;
   if (!client.childrenRead.has(work.runId) && client.unchangedMs < patienceMs.childResult) return true;
@@ -253,6 +257,12 @@ export const decide = (snapshot: Snapshot, client: Standpoint): NextStep => {
     if (active.length > 0 || queued.length > 0 || client.isSendingSteer || (awaitsSteer && !givenUp))
       return wait;
     const awaited = work.filter((one) => isAwaited(one, snapshot, client, givenUp));
+    const quietSince = ({ endedAt = snapshot.now }: Work): number =>
+      Math.max(endedAt, lastStoredAt(snapshot));
+    const commands = awaited
+      .filter((one) => one.kind === "exec" && snapshot.now >= quietSince(one) + wakeMs)
+      .flatMap(({ runId }) => (client.wakes.has(runId) ? [] : runId));
+    if (snapshot.holdsWakes && client.mayStop && commands.length > 0) return { action: "wake", commands };
     if (awaited.length > 0)
       return { action: "wait", quiet: givenUp && awaited.every(({ task }) => task?.status !== "running") };
   }

@@ -9,6 +9,7 @@ import { companionMethods } from "./companion.js";
 import { environmentHandlers } from "./environments.js";
 import { gitHandlers } from "./git.js";
 import { admit, checkSignature, maxPayload } from "./handshake.js";
+import { heartbeatHandlers } from "./heartbeats.js";
 import { historyHandlers } from "./history.js";
 import { Later, type MethodHandlers } from "./MethodHandlers.js";
 import { deviceHandlers } from "./pairing.js";
@@ -39,6 +40,7 @@ const allHandlers = (world: World): MethodHandlers => ({
   ...deviceHandlers(world),
   ...environmentHandlers(world),
   ...gitHandlers(world),
+  ...heartbeatHandlers(world),
   ...historyHandlers(world),
   ...questionHandlers(world),
   ...sessionHandlers(world),

@@ -3,10 +3,10 @@ import * as Effect from "effect/Effect";
 import * as Fiber from "effect/Fiber";
 import { askApproval } from "./approvals.js";
 import { prompt } from "./delegation.js";
+import { atNextHeartbeat } from "./heartbeats.js";
 import type { Step } from "./state/options.js";
 import type { Progress } from "./state/records.js";
 import { type Tool, type ToolCall, type ToolResult, toolError, toolResult } from "./state/ToolCall.js";
-import type { World } from "./state/World.js";
 import { interrupt } from "./state/World.js";
 import { openTask } from "./tasks.js";
 
@@ -93,17 +93,6 @@ const gate = (
     );
   });
 
-/** The Gateway leaves 30 seconds between an agent's heartbeats. Those that were held back then run together. */
-function atNextHeartbeat(world: World, agentId: string, wake: () => void): void {
-  const dueAt = (world.wokenAt.get(agentId) ?? Number.NEGATIVE_INFINITY) + 30_000;
-  const beat = (): void => {
-    world.wokenAt.set(agentId, world.now());
-    wake();
-  };
-  if (dueAt > world.now()) world.after(dueAt - world.now(), beat);
-  else beat();
-}
-
 /** Leaves a command running as a task, which outlives its run however that ends. */
 function background(
   call: ToolCall,
@@ -131,8 +120,7 @@ function background(
       steps: wake.steps,
     };
     if (world.isNewer) prompt(world, session, { ...turn, kind: "notice" });
-    else
-      atNextHeartbeat(world, session.agentId, () => prompt(world, session, { ...turn, kind: "heartbeat" }));
+    else atNextHeartbeat(world, session, () => prompt(world, session, { ...turn, kind: "heartbeat" }));
   });
   const details = { status: "running", sessionId, startedAt: world.now(), cwd: session.cwd, tail: "" };
   return toolResult(`Command still running (session ${sessionId}).`, details);

@@ -86,8 +86,6 @@ export const taskHandlers = (world: World): MethodHandlers => ({
     };
   },
 
-  "last-heartbeat": () => (world.wokenAt.size > 0 ? { ts: Math.max(...world.wokenAt.values()) } : null),
-
   "tasks.get": ({ taskId }) => {
     const task = world.tasks.get(taskId);
     if (!task) throw invalid(`task not found: ${taskId}`);

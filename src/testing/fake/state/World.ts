@@ -72,6 +72,8 @@ export class World {
   onDrained: (() => void) | undefined;
   /** When each agent was last woken by a heartbeat. */
   readonly wokenAt = new Map<string, number>();
+  /** The wakes that wait for the next heartbeat, by session. */
+  readonly heldWakes = new Map<string, Array<() => void>>();
   wrongSecrets = { count: 0, lastAt: 0 };
   private counter = 0;
 
