@@ -10,11 +10,8 @@ import {
   ToolImage,
 } from "@openclaw/sdk";
 import { Context, Effect, Redacted, Schema } from "effect";
-import { chromium } from "playwright-core";
 import { runIdFor } from "../../src/domain/ids.js";
-import { freePort } from "../rig/gateway.js";
 import { script } from "../rig/scriptedModel.js";
-import { afterFile } from "../support/afterFile.js";
 import { clientOf, dotPng, unique } from "../support/namespaces.js";
 import { ownGateway } from "../support/ownGateway.js";
 import { launch } from "../support/program.js";
@@ -164,43 +161,6 @@ it.scopedLive(
         { error: expect.stringContaining("may or may not") },
       ]);
       expect([calls, result.status]).toEqual([1, "completed"]);
-    }),
-  ),
-);
-
-it.scopedLive(
-  "serves examples/assistant to two users in a browser, with an approval across a reload",
-  onGateway((_, { url, token }) =>
-    Effect.promise(async () => {
-      const PORT = String(await freePort());
-      const server = launch(["npm", "run", "assistant"], {
-        env: { PORT, OPENCLAW_GATEWAY_URL: url, OPENCLAW_GATEWAY_TOKEN: token },
-      });
-      expect(await server.prints(/assistant is at/)).toBe(true);
-      const browser = await chromium.launch({ executablePath: process.env.CHROMIUM ?? "/usr/bin/chromium" });
-      afterFile(() => browser.close());
-      const page = await browser.newPage();
-      page.setDefaultTimeout(60_000);
-      const ask = async (user: string, tool: string, args: object) => {
-        await page.goto(`http://127.0.0.1:${PORT}/?user=${user}`);
-        await page.getByLabel("Message").fill(script({ tool, args: { ...args } }, { echoTool: true }));
-        await page.getByRole("button", { name: "Send" }).click();
-      };
-      await ask("ann", "app_2", { id: 2 });
-      await page.getByText("Refund order 2?").waitFor();
-      await page.reload();
-      if (process.env.SCREENSHOT)
-        await page
-          .getByText("Refund order 2?")
-          .waitFor()
-          .then(() => page.screenshot({ path: process.env.SCREENSHOT!.replace(".png", "-assistant.png") }));
-      await page.getByRole("button", { name: "Approve" }).click();
-      await page.getByText(/teapot.*refunded/).waitFor();
-      await ask("bob", "app_1", {});
-      await page.getByText(/lamp/).waitFor();
-      expect(await page.locator("main").textContent()).not.toMatch(/teapot|kettle/);
-      await page.goto(`http://127.0.0.1:${PORT}/?user=ann`);
-      await page.getByText(/teapot.*refunded/).waitFor();
     }),
   ),
 );

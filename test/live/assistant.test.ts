@@ -213,6 +213,13 @@ it("keeps each user's chats apart, lets no browser store them, and deletes one",
   expect([await shown(), [...caching]]).toEqual([[], ["no-store, no-transform"]]);
 });
 
+it("gives a user's tools only that user's orders", async () => {
+  const { page, send, answered } = await visit(`${onRealGateway}/?user=bob`);
+  await send("My orders", listOrders, { echoTool: true });
+  await answered("lamp");
+  expect(await page.locator("main").textContent()).not.toMatch(/teapot|kettle/);
+});
+
 it("runs on the fake when no Gateway is given", async () => {
   const { page, button, send, answered, shows } = await visit(await servePage("assistant", {}));
   await send("Where are my orders?");

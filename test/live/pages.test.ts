@@ -12,7 +12,7 @@ import { sharedGateway } from "../support/target.js";
 
 it("knows every program of those pages", () => {
   const pages = ["README.md", "docs/pipelines.md", "docs/coding-jobs.md", "docs/chat.md"];
-  expect(pages.map((page) => blocksOf(page).length)).toEqual([3, 2, 1, 1]);
+  expect(pages.map((page) => blocksOf(page).length)).toEqual([3, 2, 1, 2]);
 });
 
 it("gives the agent the README's tool with the companion, and is refused without it", async () => {
@@ -123,14 +123,13 @@ it("runs the coding job with the companion, and saves a patch that mends the rep
   expect([readFileSync(join(mended, "sum.js"), "utf8"), existsSync(outside)]).toEqual([fixed, false]);
 });
 
-it.each(["narrowed", "companion"] as const)(
-  "serves the chat, and keeps two users apart: %s",
-  async (kind) => {
-    const gateway = await sharedGateway(kind);
-    const { run } = projectWith({
-      "page.mts": blocksOf("docs/chat.md")[0]!,
-      "main.mts": `
-      import { oc, respond, stored } from "./page.mjs";
+// The page's second block is a part of a web page, which assistant.test.ts runs in a browser.
+it("serves the chat with the companion, and keeps two users apart", async () => {
+  const gateway = await sharedGateway("companion");
+  const { run } = projectWith({
+    "page.mts": blocksOf("docs/chat.md")[0]!,
+    "main.mts": `
+      import { oc, respond, messages as stored } from "./page.mjs";
       const [ann, bob, ...texts] = process.argv.slice(2);
       const streams = [];
       for (const [at, user] of [ann, ann, bob].entries()) {
@@ -139,20 +138,19 @@ it.each(["narrowed", "companion"] as const)(
         const request = new Request("http://app.test/api/chat", { ...init, body: JSON.stringify({ messages }) });
         streams.push(await (await respond(request, user)).text());
       }
-      const said = (await stored(ann)).flatMap(({ parts }) => parts.flatMap(({ text }) => text ?? []));
+      const said = (await (await stored(ann)).json()).flatMap(({ parts }) => parts.flatMap(({ text }) => text ?? []));
       console.log(JSON.stringify({ streams, said }));
       await oc.close();`,
-    });
-    const [first, second, other] = [unique("first"), unique("second"), unique("other")];
-    await teach(gateway.modelBaseUrl, second, { text: "Hello again." });
-    const { stdout, stderr } = await run(gateway, unique("ann"), unique("bob"), first, second, other);
+  });
+  const [first, second, other] = [unique("first"), unique("second"), unique("other")];
+  await teach(gateway.modelBaseUrl, second, { text: "Hello again." });
+  const { stdout, stderr } = await run(gateway, unique("ann"), unique("bob"), first, second, other);
 
-    expect(stderr).toBe("");
-    const { streams, said } = JSON.parse(stdout);
-    expect(streams[1]).toMatch(/"type":"text-delta".*"delta":"Hello/);
-    expect(said).toEqual([first, "ok", second, "Hello again."]);
-    const promptWith = async (mark: string) => (await fetchCalls(gateway.modelBaseUrl, mark))[0]!.prompt;
-    expect(await promptWith(second)).toContain(first);
-    expect(await promptWith(other)).not.toContain(first);
-  },
-);
+  expect(stderr).toBe("");
+  const { streams, said } = JSON.parse(stdout);
+  expect(streams[1]).toMatch(/"type":"text-delta".*"delta":"Hello/);
+  expect(said).toEqual([first, "ok", second, "Hello again."]);
+  const promptWith = async (mark: string) => (await fetchCalls(gateway.modelBaseUrl, mark))[0]!.prompt;
+  expect(await promptWith(second)).toContain(first);
+  expect(await promptWith(other)).not.toContain(first);
+});
