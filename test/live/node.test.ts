@@ -79,7 +79,8 @@ it.scopedLive(
   400_000,
 );
 
-for (const [at, { name }] of providerConformance(Environment.scratch()).entries()) {
+// The node does not exist yet, so the names of the checks come from a stand-in.
+for (const [at, { name }] of providerConformance(Environment.node({ nodeId: "any", cwd: "any" })).entries()) {
   it.scopedLive(
     name,
     () =>
