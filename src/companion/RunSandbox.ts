@@ -101,7 +101,8 @@ export class RunSandbox {
       files,
       folders,
       setUp: repositories.map(({ setUp }) => setUp),
-      variables: { TMPDIR: temporary, GIT_CONFIG_GLOBAL: gitConfig },
+      // npm looks for a newer version of itself, which would put a blocked host among the denials of every `npm test`.
+      variables: { TMPDIR: temporary, GIT_CONFIG_GLOBAL: gitConfig, npm_config_update_notifier: "false" },
     };
   }
 

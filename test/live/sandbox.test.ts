@@ -169,7 +169,7 @@ describe.each([
         expect(stderr.match(/^(read|reach) .*/gm)?.map((line) => line.split(": ")[1])).toEqual(
           Array(8).fill("failed"),
         );
-        expect(stderr).toContain("blocked: unlisted.test:");
+        expect(stderr.match(/^blocked: .*/gm)).toEqual([expect.stringContaining("blocked: unlisted.test:")]);
         expect([site.hits, existsSync(trap)]).toEqual([2, false]);
         expect(untouched()).toEqual(before);
         expect(filesIn(applied(repo, Buffer.from(stdout)))).toEqual({
