@@ -36,7 +36,7 @@ export const phrases = {
 export const endings = {
   // The last is the Gateway's own database, which its first run can find locked.
   passing: /rate.?limit|server.?error|overloaded|timeout|HTTP (429|5\d\d)|another OpenClaw process owns/i,
-  workerCancelled: /node worker turn cancelled/,
+  workerCancelled: /worker turn cancelled/,
   taskCrashed: /process exited before restart/,
   workerDied: /worker process failed/,
 } as const;

@@ -29,3 +29,24 @@ it.each([
     expect(verdict).toEqual(is === "running" ? is : expect.objectContaining({ status: "completed" }));
   },
 );
+
+const failedWorker = "Cloud worker process failed before completing the turn: node worker failed with exit code 1";
+const stoppedWorker = `${failedWorker}: worker turn cancelled`;
+const placesOfError = {
+  report: (error: string) => ({ wait: { status: "error", endedAt: 1, error } }),
+  session: (error: string) => ({ info: { status: "failed", lastRunId: "run", lastRunError: error } }),
+  rows: (error: string) => ({ notice: { role: "custom", content: error } }),
+};
+
+for (const [place, holding] of Object.entries(placesOfError))
+  it.each([
+    [stoppedWorker, { mayHaveTimedOut: true }, "timed_out"],
+    ["node worker turn cancelled", { mayHaveTimedOut: true }, "timed_out"],
+    [stoppedWorker, { mayHaveTimedOut: false }, "cancelled"],
+    [failedWorker, { pastTimeLimit: true }, "timed_out"],
+    [failedWorker, { mayHaveTimedOut: true }, "failed"],
+  ])(`reads "%s" in a node's ${place}, with %o, as %s`, (error, timing, status) => {
+    const { wait, info = {}, notice }: any = holding(error);
+    const turn = { id: "run", prompt: { role: "user" }, rows: [], notice, history: { info } };
+    expect(classify({ wireId: "run", turn, wait, ...timing } as any)).toMatchObject({ status });
+  });

@@ -113,10 +113,6 @@ const endsInTool = ({ rows }: SentTurn): boolean => {
   return last?.role === "toolResult" ? last.isError === true : last?.stopReason === "toolUse";
 };
 
-/** On a node, a time limit shows only as the death of the worker. A cancel has a stop reason of its own. */
-const workerTimedOut = (error = "", { pastTimeLimit = false }: Evidence): boolean =>
-  endings.workerCancelled.test(error) || (pastTimeLimit && endings.workerDied.test(error));
-
 const byReport = (report: AgentEventData, evidence: Evidence): Ending => {
   const { turn, mayHaveTimedOut = true } = evidence;
   const { stopReason, livenessState } = report;
@@ -131,7 +127,6 @@ const byReport = (report: AgentEventData, evidence: Evidence): Ending => {
     // The Gateway also says "abandoned" when the model's provider refused the request.
     if (livenessState === "abandoned" && !report.errorObservation && turn.rows.at(-1)?.stopReason !== "error")
       return emptyReply;
-    if (workerTimedOut(report.error, evidence)) return timedOut;
     return modelError(report.error, report.errorObservation?.failoverReason);
   }
   const brokenOff =
@@ -186,8 +181,7 @@ const mayBeAttaching = ({ turn, wireId, wait, uptimeMs = 0 }: Evidence): boolean
   return Math.max(0, snapshotAt - endedAt) < Math.min(attachingMs, uptimeMs);
 };
 
-/** The one place that decides where a turn stands. The Gateway's `status` fields alone would often be wrong. */
-export const classify = (evidence: Evidence): Verdict => {
+const standingOf = (evidence: Evidence): Verdict => {
   const { turn, wireId, lifecycle } = evidence;
   const turnId = turn.id;
   const { info, inFlightRunId, pending } = turn.history;
@@ -233,4 +227,20 @@ export const classify = (evidence: Evidence): Verdict => {
     startedAt: info.startedAt ?? undefined,
     endedAt: info.endedAt ?? undefined,
   };
+};
+
+/**
+ * On a node, a time limit or a cancel can show only as an error of the worker that the Gateway stopped. That error may
+ * come from the turn's report, from its session or from its rows.
+ */
+const withWorkersEnd = (ending: Ending, { mayHaveTimedOut = true, pastTimeLimit }: Evidence): Ending => {
+  const error = ending.error?.code === "model_error" ? ending.error.message : "";
+  if (endings.workerCancelled.test(error)) return { ...ending, ...(mayHaveTimedOut ? timedOut : cancelled) };
+  return pastTimeLimit && endings.workerDied.test(error) ? { ...ending, ...timedOut } : ending;
+};
+
+/** The one place that decides where a turn stands. The Gateway's `status` fields alone would often be wrong. */
+export const classify = (evidence: Evidence): Verdict => {
+  const verdict = standingOf(evidence);
+  return typeof verdict === "string" ? verdict : withWorkersEnd(verdict, evidence);
 };
