@@ -1,5 +1,6 @@
 import type { Binding } from "./Bindings.js";
 import type { GatewayHost } from "./gatewayHost.js";
+import type { SessionHold } from "./Host.js";
 import type { HostConfig, ListedSession, RunContext, RunEvent, SessionEntry } from "./pluginApi.js";
 import { RecentMap } from "./RecentMap.js";
 
@@ -56,7 +57,7 @@ export class BackgroundJobs {
   }
 
   /** The marks that a bound run's session still lacks. */
-  marksFor({ sessionKey, gate, confine }: Binding, entry: SessionEntry): SessionEntry {
+  marksFor({ sessionKey, gate, confine }: SessionHold, entry: SessionEntry): SessionEntry {
     if (!gate && !confine) return {};
     const isPrivate = confine || isEndUserKey(sessionKey);
     return {

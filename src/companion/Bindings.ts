@@ -1,5 +1,6 @@
 import type { Host } from "./Host.js";
 import { Inbox } from "./Inbox.js";
+import { KeyedQueue } from "./KeyedQueue.js";
 import {
   type BindParams,
   isSteerId,
@@ -47,7 +48,7 @@ export class Bindings {
   /** The ids of runs that ended properly, which must not be reported as lost. */
   readonly #released = new Set<string>();
   /** A session's mode changes one step after another. */
-  readonly #changing = new Map<string, Promise<void>>();
+  readonly #changing = new KeyedQueue();
   readonly #host: Host;
   readonly #workers: Workers;
   readonly #onRelease: (binding: Binding) => void;
@@ -109,15 +110,16 @@ export class Bindings {
     return inherited;
   }
 
+  /** Makes the session that a run is about to bind, and gives its id if the companion may do that here. */
+  createSession(params: BindParams): Promise<string | undefined> {
+    this.checkUsable(params);
+    return this.#changing.run(params.sessionKey, () => this.#host.createCleared(params));
+  }
+
   /** Gives nothing while another run has the session. */
   async bind(device: string, params: BindParams): Promise<Binding | undefined> {
-    const host = this.#host;
     const { sessionKey, runId, worker } = params;
-    const problem =
-      params.protocol === protocolVersion
-        ? host.problem()
-        : `it speaks version ${protocolVersion} of its protocol, and the SDK ${params.protocol}`;
-    if (problem) throw new Error(problem);
+    this.checkUsable(params);
     const holder = this.#bySession.get(sessionKey);
     const own = this.heldFor(device, params);
     if (!own && holder && !holder.released && this.isInUse(holder)) {
@@ -143,6 +145,8 @@ export class Bindings {
   ): Promise<void> {
     this.#workers.get(device, worker).offers.delete(runId);
     const binding = this.heldFor(device, { sessionKey, runId });
+    // A bind can fail after it has made the session, which must not stay without its mode.
+    if (!this.#bySession.has(sessionKey)) return this.setCleared(sessionKey, false);
     if (binding === undefined) return;
     const isNeeded = this.#workers.following(binding).some(({ id }) => binding.binders.has(id));
     const isOver = ended || (!isWorking(binding) && binding.inbox.ownIds.length === 0);
@@ -169,6 +173,14 @@ export class Bindings {
     const all = [...this.#bySession.values()];
     for (const binding of all) this.forget(binding);
     return Promise.allSettled(all.map(({ sessionKey }) => this.setCleared(sessionKey, false)));
+  }
+
+  private checkUsable({ protocol }: BindParams): void {
+    const problem =
+      protocol === protocolVersion
+        ? this.#host.problem()
+        : `it speaks version ${protocolVersion} of its protocol, and the SDK ${protocol}`;
+    if (problem) throw new Error(problem);
   }
 
   private heldFor(device: string, { sessionKey, runId }: RunRef): Binding | undefined {
@@ -237,13 +249,6 @@ export class Bindings {
   }
 
   private setCleared(sessionKey: string, cleared: boolean): Promise<void> {
-    const change = (this.#changing.get(sessionKey) ?? Promise.resolve()).then(() =>
-      this.#host.setCleared(sessionKey, cleared),
-    );
-    const settled: Promise<void> = change
-      .catch(() => {})
-      .then(() => void (this.#changing.get(sessionKey) === settled && this.#changing.delete(sessionKey)));
-    this.#changing.set(sessionKey, settled);
-    return change;
+    return this.#changing.run(sessionKey, () => this.#host.setCleared(sessionKey, cleared));
   }
 }

@@ -245,12 +245,15 @@ export class Companion {
       ending: recordEnding(this.#host, sessionKey, runId, ending),
     }),
     bind: async (params, device) => {
-      const { sandbox, variables, sessionKey } = params;
+      const { sandbox, variables, sessionKey, creates } = params;
+      const sessionId = creates ? await this.bindings.createSession(params) : undefined;
+      if (creates && sessionId === undefined) return { bound: false, tools: [] };
       const demanded = { variables, sandbox: sandbox?.required ? sandbox : undefined };
       const obstacle = (demanded.sandbox || variables) && (await this.obstacleTo(demanded, sessionKey));
       const binding = await this.bindings.bind(device, params);
       return {
         bound: binding !== undefined,
+        sessionId,
         tools: binding?.tools ?? [],
         obstacle,
         emptied: await this.#host.keyVariables(),

@@ -1,6 +1,6 @@
 import type { ModelHost } from "./generation.js";
 import type { Patches } from "./patchProtocol.js";
-import type { PlacedTool } from "./protocol.js";
+import type { BindParams, PlacedTool } from "./protocol.js";
 
 /** What the companion remembers of a session across restarts. */
 export interface SessionRecord {
@@ -14,6 +14,9 @@ export interface SessionRecord {
   /** How its runs ended, oldest first, in the SDK's own encoding. Since version 2. */
   readonly endings?: ReadonlyArray<{ readonly runId: string; readonly ending: string }>;
 }
+
+/** How a run holds its session. */
+export type SessionHold = Pick<BindParams, "sessionKey" | "gate" | "confine">;
 
 /** What the companion needs of its Gateway. The fake Gateway has one too. */
 export interface Host {
@@ -33,6 +36,11 @@ export interface Host {
   readonly isCleared: (sessionKey: string) => boolean;
   /** Takes a guarded session's mode away, or puts it back. */
   readonly setCleared: (sessionKey: string, cleared: boolean) => Promise<void>;
+  /**
+   * Makes a guarded session whose mode is cleared from the start, unless it exists, and gives its id. It gives nothing
+   * where only the Gateway's own `sessions.create` may do that.
+   */
+  readonly createCleared: (hold: SessionHold) => Promise<string | undefined>;
   /** The session whose agent spawned this one. */
   readonly spawnerOf: (sessionKey: string) => string | undefined;
   readonly placeOf: (sessionKey: string) => { readonly folder: string; readonly workspace: string };

@@ -4,6 +4,7 @@ import { mkdir, mkdtemp, readdir, readFile, rename, rm, stat, writeFile } from "
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { type Checkout, findCheckout, writePatch } from "./gitPatch.js";
+import { KeyedQueue } from "./KeyedQueue.js";
 import type { Patches, PatchSummary } from "./patchProtocol.js";
 
 /** As long as the Gateway keeps a worktree's snapshot. */
@@ -30,7 +31,7 @@ async function writeJson(file: string, value: object): Promise<void> {
 export class PatchFolders implements Patches {
   readonly #root: string;
   readonly #worktreeOf: (sessionKey: string) => string;
-  readonly #busy = new Map<string, Promise<unknown>>();
+  readonly #busy = new KeyedQueue();
 
   constructor(root: string, worktreeOf: (sessionKey: string) => string) {
     this.#root = root;
@@ -107,12 +108,6 @@ export class PatchFolders implements Patches {
 
   /** One step at a time for each session, and each looks at the worktree afresh. */
   private inTurn<A>(sessionKey: string, step: (folder: string) => Promise<A>): Promise<A> {
-    const earlier = this.#busy.get(sessionKey) ?? Promise.resolve();
-    const result = earlier.then(() => step(join(this.#root, hashOf(sessionKey))));
-    const settled: Promise<unknown> = result
-      .catch(() => {})
-      .then(() => this.#busy.get(sessionKey) === settled && this.#busy.delete(sessionKey));
-    this.#busy.set(sessionKey, settled);
-    return result;
+    return this.#busy.run(sessionKey, () => step(join(this.#root, hashOf(sessionKey))));
   }
 }

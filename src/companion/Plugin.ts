@@ -28,10 +28,8 @@ export class Plugin {
     this.api = api;
     this.host = gatewayHost(
       () => this.api,
-      (sessionKey, entry) => {
-        const binding = this.bindingOfSession(sessionKey);
-        return binding ? this.jobs.marksFor(binding, entry) : {};
-      },
+      (sessionKey, entry, hold = this.bindingOfSession(sessionKey)) =>
+        hold ? this.jobs.marksFor(hold, entry) : {},
     );
     this.companion = new Companion(this.host, (binding) => this.host.commands.release(binding));
     this.jobs = new BackgroundJobs(this.host, () => this.api.runtime.config.current());

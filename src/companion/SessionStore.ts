@@ -8,7 +8,10 @@ const patchAttempts = 8;
 
 /** What the companion needs of a session's entry while it cannot wait for a read. */
 export interface SessionFacts
-  extends Pick<SessionEntry, "spawnedBy" | "spawnedCwd" | "spawnedWorkspaceDir" | "sessionRoot"> {
+  extends Pick<
+    SessionEntry,
+    "sessionId" | "spawnedBy" | "spawnedCwd" | "spawnedWorkspaceDir" | "sessionRoot"
+  > {
   /** The files of the skills that its prompt lists. */
   readonly skillFiles: ReadonlyArray<string>;
 }
@@ -18,6 +21,7 @@ export const agentOf = (sessionKey: string): string | undefined => /^agent:([^:]
 const xmlCharacters: Readonly<Record<string, string>> = { amp: "&", lt: "<", gt: ">", quot: '"', apos: "'" };
 
 const factsOf = (entry: SessionEntry): SessionFacts => ({
+  sessionId: entry.sessionId,
   spawnedBy: entry.spawnedBy,
   spawnedCwd: entry.spawnedCwd,
   spawnedWorkspaceDir: entry.spawnedWorkspaceDir,
@@ -78,6 +82,24 @@ export class SessionStore {
   /** Changes an entry without counting as activity in its session. `change` may be called more than once. */
   patch(sessionKey: string, change: EntryChange): Promise<unknown> {
     return this.write(sessionKey, change, true);
+  }
+
+  /** The newer calls are not known to make an entry. */
+  get canCreate(): boolean {
+    const { patchSessionEntry, prepareSessionEntryPatch } = this.#api();
+    return patchSessionEntry !== undefined && prepareSessionEntryPatch === undefined;
+  }
+
+  /** Stores a new session's entry. One that somebody else has stored meanwhile stays as it is. */
+  async create(sessionKey: string, entry: SessionEntry): Promise<void> {
+    await this.#api().patchSessionEntry?.({
+      agentId: agentOf(sessionKey),
+      sessionKey,
+      preserveActivity: false,
+      fallbackEntry: entry,
+      update: ({ sessionId }) => (sessionId === entry.sessionId ? entry : null),
+    });
+    await this.load(sessionKey, 60_000);
   }
 
   markActive(sessionKey: string, now: number): Promise<unknown> {

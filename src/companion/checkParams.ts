@@ -62,6 +62,7 @@ const fieldsOf: Readonly<Record<MethodName, Record<string, Check>>> = {
     gate: flag,
     confine: flag,
     endUser: flag,
+    creates: maybe(flag),
     keepsText: maybe(flag),
     askAbout: list(name, 1000),
     otherTools: maybe((value) => value === "ask" || value === "block"),

@@ -6,7 +6,7 @@ import { Commands } from "./Commands.js";
 import { eraseSession } from "./erase.js";
 import { keyVariables, providerKeyNames } from "./gatewayKeys.js";
 import { gatewayModels } from "./gatewayModels.js";
-import type { Host } from "./Host.js";
+import type { Host, SessionHold } from "./Host.js";
 import { PatchFolders } from "./PatchFolders.js";
 import { platformProblem } from "./platforms.js";
 import type { PluginApi, SessionEntry } from "./pluginApi.js";
@@ -40,7 +40,7 @@ const withHome = (path: string): string => path.replace(/^~(?=\/|$)/, () => home
  */
 export function gatewayHost(
   api: () => PluginApi,
-  marksOf: (sessionKey: string, entry: SessionEntry) => SessionEntry,
+  marksOf: (sessionKey: string, entry: SessionEntry, hold?: SessionHold) => SessionEntry,
 ): GatewayHost {
   const stateDir = api().runtime.state.resolveStateDir(process.env);
   const [records, cleared] = [sessionRecords(stateDir), clearedRecords(stateDir)];
@@ -66,6 +66,29 @@ export function gatewayHost(
       await sessions.patch(sessionKey, (entry) => ({ permissionMode: entry.permissionMode ?? "guarded" }));
       cleared.remove(sessionKey);
     }
+  }
+
+  async function createCleared(hold: SessionHold): Promise<string | undefined> {
+    const { sessionKey } = hold;
+    const agentId = agentOf(sessionKey) ?? "";
+    const { config } = settingsOf(agentId);
+    // Roles can bar a caller from an agent or force a sandbox on it, and only `sessions.create` applies them.
+    const isPlain =
+      config.gateway?.roles === undefined && Object.hasOwn(config.agents?.entries ?? { main: {} }, agentId);
+    if (!isPlain || !sessions.canCreate) return undefined;
+    if ((await sessions.read(sessionKey)) === undefined) {
+      const now = Date.now();
+      cleared.write({ version: 1, sessionKey });
+      await sessions.create(sessionKey, {
+        ...marksOf(sessionKey, {}, hold),
+        sessionId: randomUUID(),
+        sessionRoot: placeOf(agentId, {}).workspace,
+        createdVia: "operator",
+        createdAt: now,
+        updatedAt: now,
+      });
+    }
+    return sessions.factsOf(sessionKey)?.sessionId;
   }
 
   function placeOf(agentId: string | undefined, facts: Partial<SessionFacts>): ReturnType<Host["placeOf"]> {
@@ -162,6 +185,7 @@ export function gatewayHost(
     write: (record) => records.write(record),
     isCleared: (sessionKey) => cleared.read(sessionKey) !== undefined,
     setCleared,
+    createCleared,
     spawnerOf: (sessionKey) => sessions.spawnerOf(sessionKey),
     placeOf: (sessionKey) => {
       const facts = sessions.factsOf(sessionKey);

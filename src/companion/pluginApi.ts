@@ -11,6 +11,8 @@ export interface SessionEntry {
   /** The list of skills, as the session's system prompt has it. */
   readonly skillsSnapshot?: { readonly prompt?: string } | undefined;
   readonly sessionStartedAt?: number | undefined;
+  readonly createdVia?: string | undefined;
+  readonly createdAt?: number | undefined;
   readonly updatedAt?: number | undefined;
   readonly archivedAt?: number | undefined;
   readonly worktree?: { readonly id: string } | undefined;
@@ -39,7 +41,10 @@ type PatchParams = SessionAddress & { readonly preserveActivity: boolean };
 export interface SessionApi {
   getSessionEntry?(address: SessionAddress): SessionEntry | undefined;
   listSessionEntries?(scope: { readonly agentId: string }): ReadonlyArray<ListedSession>;
-  patchSessionEntry?(params: PatchParams & { readonly update: EntryChange }): Promise<unknown>;
+  /** With `fallbackEntry`, it makes the session if there is none. */
+  patchSessionEntry?(
+    params: PatchParams & { readonly update: EntryChange; readonly fallbackEntry?: SessionEntry },
+  ): Promise<unknown>;
   getSessionEntryAsync?(address: SessionAddress): Promise<SessionEntry | undefined>;
   listSessionEntriesAsync?(scope: { readonly agentId: string }): Promise<ReadonlyArray<ListedSession>>;
   /** It rejects if the entry changes before the patch is stored. */
@@ -62,7 +67,10 @@ interface ResetPolicy {
 }
 
 export interface HostConfig {
-  readonly gateway?: { readonly auth?: { readonly token?: unknown; readonly password?: unknown } };
+  readonly gateway?: {
+    readonly auth?: { readonly token?: unknown; readonly password?: unknown };
+    readonly roles?: unknown;
+  };
   readonly models?: {
     readonly providers?: Record<string, { readonly apiKey?: unknown; readonly headers?: unknown }>;
   };

@@ -58,6 +58,8 @@ export interface BindParams {
   /** Keeps the run from other sessions, and the session from runs that nobody bound. */
   readonly confine: boolean;
   readonly endUser: boolean;
+  /** Makes the session too, with the Gateway's defaults. That takes one write, where creating it first takes several. */
+  readonly creates?: boolean | undefined;
   /** Marks the run's text so that the Gateway does not mask it. Only the Gateway's own runtime takes the marks out. */
   readonly keepsText?: boolean | undefined;
   /** Tools to ask about although they change nothing. */
@@ -154,6 +156,8 @@ export interface Methods extends PatchMethods {
   /** `bound` is false while another run has the session. Binding a run twice is harmless. */
   readonly bind: (params: BindParams) => {
     readonly bound: boolean;
+    /** With `creates`, the session's id. Without this in the reply, the client has to create it and bind again. */
+    readonly sessionId?: string | undefined;
     readonly tools: ReadonlyArray<PlacedTool>;
     /** Why the run's sandbox or variables cannot be enforced. Each of its commands would be refused. */
     readonly obstacle?: string | undefined;

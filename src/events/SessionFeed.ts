@@ -36,7 +36,9 @@ export class SessionFeed {
 
   private typeOf(change: Change, id: string): "session.created" | "session.updated" | "session.compacted" {
     if (change.reason === "compact" && change.compacted === true) return "session.compacted";
-    if (change.reason !== "create" && change.reason !== "fork") return "session.updated";
+    // A session that the companion or a message made is first heard of with that message.
+    const isFirstSign = change.reason === "send" && change.session?.createdAt != null;
+    if (change.reason !== "create" && change.reason !== "fork" && !isFirstSign) return "session.updated";
     const now = change.ts ?? Date.now();
     for (const [old, at] of this.announced) {
       if (now - at <= newForMillis) break;

@@ -22,6 +22,8 @@ export function memoryHost() {
     write: (record) => void records.set(record.sessionKey, structuredClone(record)),
     isCleared: (key) => cleared.has(key),
     setCleared: async (key, clear) => void (clear ? cleared.add(key) : cleared.delete(key)),
+    createCleared: async ({ sessionKey }) =>
+      sessionKey === "missing" ? undefined : cleared.add(sessionKey) && "id",
     spawnerOf: () => undefined,
     placeOf: (key) => {
       if (key === "missing") throw new Error("there is no session missing");

@@ -33,7 +33,8 @@ const typed: Work = ({ runs }, idempotencyKey) =>
 const generated: Work = ({ models }, idempotencyKey) =>
   models.generate({ input: "Hello", output: Schema.Number, idempotencyKey });
 
-const anyRun = ["sessions.create", "subscribe", "chat.send", "agent.wait", "chat.history", "unsubscribe"];
+const following = ["subscribe", "chat.send", "agent.wait", "chat.history", "unsubscribe"];
+const anyRun = ["sessions.create", ...following];
 const archiving = ["tasks.list", "chat.history", "sessions.patch", "sessions.patch"];
 const binding = ["bind", "release"];
 const keyLookUp = ["sessions.describe", "chat.history"];
@@ -42,10 +43,15 @@ const notesInLabel = ["sessions.patch", "chat.history", "sessions.patch"];
 it.effect.each<[string, Kind, Work, string[]]>([
   ["a default run", "narrowed", plain, anyRun],
   ["a default run", "open", plain, [...anyRun, ...archiving]],
-  ["a default run", "companion", plain, [...anyRun, ...binding]],
+  ["a default run", "companion", plain, [...following, ...binding]],
   ["a typed run with a key", "narrowed", typed, [...anyRun, ...keyLookUp, ...notesInLabel]],
   ["a typed run with a key", "open", typed, [...anyRun, ...keyLookUp, ...notesInLabel, ...archiving]],
-  ["a typed run with a key", "companion", typed, [...anyRun, ...keyLookUp, ...binding, "record", "record"]],
+  [
+    "a typed run with a key",
+    "companion",
+    typed,
+    [...following, ...keyLookUp, ...binding, "record", "record"],
+  ],
   ["models.generate", "companion", generated, ["generate"]],
 ])("makes only these calls for %s: %s", ([, kind, work, expected]) =>
   Effect.map(callsOf(kind, work), (calls) => expect(calls).toEqual(expected.toSorted())),

@@ -30,7 +30,8 @@ it.each([
   },
 );
 
-const failedWorker = "Cloud worker process failed before completing the turn: node worker failed with exit code 1";
+const failedWorker =
+  "Cloud worker process failed before completing the turn: node worker failed with exit code 1";
 const stoppedWorker = `${failedWorker}: worker turn cancelled`;
 const placesOfError = {
   report: (error: string) => ({ wait: { status: "error", endedAt: 1, error } }),

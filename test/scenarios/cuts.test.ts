@@ -44,12 +44,13 @@ const tellsOfApproval = ({ event = "", type, payload }: Frame) =>
   /approval/.test(event) ||
   (type === "res" && !payload?.messages && /"sh cut-/.test(JSON.stringify(payload)));
 const isAnswer = ({ method }: Frame) => method === "approval.resolve" || method === "openclaw-sdk.decide";
+const makesSession = ({ method, params }: Frame) => method === "sessions.create" || params?.creates === true;
 const after = { when: "after" } as const;
 
 // The command comes late enough for the client to be back: with nobody connected, the Gateway denies it.
 describe.concurrent("a socket that is cut", () => {
   it.scopedLive.each([
-    ["as the session is made", request("sessions.create"), after],
+    ["as the session is made", makesSession, after],
     ["before the start arrives", request("chat.send")],
     ["as the start arrives", request("chat.send"), after],
     ["as the start is accepted", ({ payload }) => payload?.status === "started", after],

@@ -99,11 +99,15 @@ const release = Effect.fnUntraced(function* (run: ActiveRun, exit: Exit.Exit<unk
     yield* Effect.interruptible(Effect.timeoutOption(Fiber.await(fiber), "5 seconds"));
 });
 
-/** Binds a run to the companion until the scope closes. Returns false if the run is stopped while its session is busy. */
+/**
+ * Binds a run to the companion until the scope closes. Returns false if the run is stopped while its session is busy.
+ * `create` is given for a session that does not exist yet, and is used only if the companion cannot make that.
+ */
 export const bindRun = Effect.fnUntraced(function* (
   run: ActiveRun,
   { instructions, builtInTools, limits, ifBusy }: Plan,
   choice: Pick<BindParams, "gate" | "confine" | "sandbox" | "variables" | "otherTools" | "keepsText">,
+  create: Effect.Effect<unknown, StartError> | undefined,
 ): Effect.fn.Return<boolean, StartError, Scope.Scope> {
   const { connection, link } = run.site;
   const { tools, deniedTools = [] } = run.handlers.current ?? {};
@@ -124,28 +128,32 @@ export const bindRun = Effect.fnUntraced(function* (
   // Before binding, so that every poll that follows the binding names the run.
   yield* serveCalls(run);
   let obstacle: string | undefined;
+  const bind = (creates?: true) =>
+    Effect.tap(callCompanion(connection, "bind", { ...params, creates }, scope), (reply) => {
+      obstacle = reply.obstacle;
+      run.story.identify(reply.sessionId);
+      if (!reply.bound) return;
+      const bootId = connection.hello().server.bootId ?? undefined;
+      run.binding = {
+        bootId,
+        gated: choice.gate,
+        emptied: reply.emptied ?? [],
+        confined: choice.confine,
+        renew,
+      };
+      run.narrator.nameTools(reply.tools);
+    });
   const renew: Effect.Effect<boolean, GatewayError | SessionBusy> = Effect.gen(function* () {
     const pause = yield* Schedule.driver(whileBusy);
     for (let tries = 1; ; tries++) {
-      const reply = yield* callCompanion(connection, "bind", params, scope);
-      obstacle = reply.obstacle;
-      if (reply.bound) {
-        run.binding = {
-          bootId: connection.hello().server.bootId ?? undefined,
-          gated: choice.gate,
-          emptied: reply.emptied ?? [],
-          confined: choice.confine,
-          renew,
-        };
-        run.narrator.nameTools(reply.tools);
-        return true;
-      }
+      if ((yield* bind()).bound) return true;
       if (tries >= triesBeforeBusy && ifBusy === "fail") return yield* sessionBusy(run.ref.sessionKey);
       if (tries >= triesBeforeBusy) run.story.tell("run.queued", { waitingFor: "session" });
       if (Option.isNone(yield* run.stop.unless(Effect.ignore(pause.next(undefined))))) return false;
     }
   });
-  const isBound = yield* renew;
+  if (create && (yield* bind(true)).sessionId === undefined) yield* create;
+  const isBound = run.binding !== undefined || (yield* renew);
   return obstacle ? yield* cannotEnforce({ sandbox: choice.sandbox?.required }, obstacle) : isBound;
 });
 

@@ -148,8 +148,17 @@ const prepareMessage = Effect.fnUntraced(function* (
   const create = createRunSession(site, sessionKey, plan, environment.session).pipe(
     Effect.tap((created) => story.identify(created.sessionId)),
     Effect.tap((created) => environment.opened?.(created)),
-    Effect.as(modeForNew(plan)),
+    orNoAgent(agentId ?? ""),
   );
+  const settings = [
+    existing,
+    plan.sessionKey,
+    plan.model,
+    plan.runtime,
+    environment.session,
+    environment.opened,
+  ];
+  const isLeftToCompanion = confinement.createsSession && settings.every((one) => one === undefined);
   const adopt = (state: History) =>
     checkExisting(site, sessionKey, plan, state).pipe(
       Effect.tap(() => story.identify(state.sessionId)),
@@ -166,7 +175,9 @@ const prepareMessage = Effect.fnUntraced(function* (
   let [sessionMode, prompt] = yield* Effect.all(
     [
       // An attempt that died before it sent anything leaves its session, which is this run's own.
-      existing && plan.sessionKey !== undefined ? adopt(existing) : create,
+      existing && plan.sessionKey !== undefined
+        ? adopt(existing)
+        : Effect.as(isLeftToCompanion ? Effect.void : create, modeForNew(plan)),
       encode,
       watch.subscribe,
     ],
@@ -182,8 +193,8 @@ const prepareMessage = Effect.fnUntraced(function* (
       prompt = yield* encode;
     }
   }
+  const { mode, note } = yield* confinement.prepare(sessionMode, isLeftToCompanion ? create : undefined);
   yield* checkModel(site.connection, subject, plan);
-  const { mode, note } = yield* confinement.prepare(sessionMode);
   for (const warning of plan.files.warnings) run.warn(warning);
   if (plan.files.needsSight && plan.sessionKey !== undefined)
     run.warn(

@@ -7,7 +7,7 @@ import { candidatesOf } from "../../confinement/models.js";
 import { shellHint } from "../../domain/additions.js";
 import { coreToolTraits } from "../../domain/coreTools.js";
 import { type GatewayError, type InvalidInput, type StartError, Unsupported } from "../../domain/errors.js";
-import { agentOf, sessionKeysOfRun } from "../../domain/ids.js";
+import { agentOf, isLeafKey, sessionKeysOfRun } from "../../domain/ids.js";
 import { invalid } from "../../domain/input.js";
 import type { SessionInfo } from "../../protocol/generated/types.js";
 import { setupCommand } from "../../resources/companion.js";
@@ -62,12 +62,15 @@ const warnOfUnaskedTools = (run: ActiveRun, mode: string): void =>
 /** A run's confinement, ready to be put into force. */
 export interface RunConfinement {
   readonly storedText: Confinement["storedText"];
+  /** The companion can make the run's session as it binds it, if that session has no settings of its own. */
+  readonly createsSession: boolean;
   /**
-   * Confines the run in its session, which exists and has this mode, until the scope closes. Gives the mode that the
-   * session then has, and what to add to its first prompt.
+   * Confines the run in its session, which has this mode, until the scope closes. Gives the mode that the session then
+   * has, and what to add to its first prompt. `create` is given if the session was left for the companion to make.
    */
   readonly prepare: (
     mode: WireMode,
+    create: Effect.Effect<unknown, StartError> | undefined,
   ) => Effect.Effect<{ readonly mode: WireMode; readonly note: string }, StartError, Scope.Scope>;
 }
 
@@ -107,7 +110,8 @@ export const confine = Effect.fnUntraced(function* (
   const { binding, storedText, warnings, hasShellLimits, needsToolCheck, forbidsCells } = chosen;
   return {
     storedText,
-    prepare: Effect.fnUntraced(function* (mode) {
+    createsSession: binding?.gate === true && !isLeafKey(sessionKey),
+    prepare: Effect.fnUntraced(function* (mode, create) {
       if (needsToolCheck) yield* checkTools(site, sessionKey, scope);
       if (forbidsCells) run.narrator.onCell = () => run.stop.ask("unsafe");
       for (const warning of warnings) run.warn(warning);
@@ -121,9 +125,8 @@ export const confine = Effect.fnUntraced(function* (
       // Another session, or a turn that nobody bound, would run its commands outside the sandbox.
       const confine = binding?.confine === true || sandbox?.required === true;
       run.commandRefusal = refusal;
-      const isBound =
-        binding !== undefined &&
-        (yield* bindRun(run, plan, { ...binding, gate, confine, sandbox, variables, keepsText, otherTools }));
+      const choice = { gate, confine, sandbox, variables, keepsText, otherTools } as const;
+      const isBound = binding !== undefined && (yield* bindRun(run, plan, choice, create));
       if (restrains && binding === undefined) warnOfUnaskedTools(run, mode);
       if (isBound && gate) return { mode: null, note: "" };
       return { mode, note: mode === "guarded" && hasShellLimits ? shellHint : "" };

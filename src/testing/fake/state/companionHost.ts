@@ -1,7 +1,9 @@
 import type { Host, SessionRecord } from "../../../companion/Host.js";
 import { mostTools } from "../../../companion/protocol.js";
+import { agentOf } from "../../../domain/ids.js";
 import { fakeModels } from "./models.js";
 import { fakePatches } from "./patches.js";
+import { Session } from "./Session.js";
 import type { World } from "./World.js";
 
 /** The fake has no files, and so no links. */
@@ -33,6 +35,12 @@ export function companionHost(world: World): Host {
       const session = world.sessions.get(key);
       if (session && (clear ? cleared.add(key) : cleared.delete(key)))
         session.permissionMode = clear ? undefined : "guarded";
+    },
+    createCleared: async ({ sessionKey }) => {
+      // A newer Gateway has other calls for its sessions, with which the companion makes none.
+      if (world.options.tasks === false || !world.agents.has(agentOf(sessionKey) ?? "")) return undefined;
+      if (!world.sessions.has(sessionKey)) cleared.add(sessionKey);
+      return (world.sessions.get(sessionKey) ?? new Session(world, sessionKey)).id;
     },
     spawnerOf: (key) => world.sessions.get(key)?.spawnedBy,
     placeOf: (key) => {
