@@ -16,10 +16,12 @@ import type { ToolResult, ToolSummary } from "../domain/Tool.js";
 import { present } from "../domain/values.js";
 
 import { notFound } from "../gateway/notFound.js";
+import type { Params } from "../protocol/methods.js";
 import { readAgent } from "../resources/agents.js";
 import { textOf } from "../resources/rows.js";
 import { findSession } from "../resources/sessions.js";
 import { readCatalog, readToolSpace, toolSource } from "../resources/toolSpace.js";
+import { makeKeyedCalls } from "./keyedCalls.js";
 
 /** Whose tools: a session's, an agent's, or the default agent's. */
 export interface ToolQuery {
@@ -30,7 +32,7 @@ export interface ToolQuery {
 /** How a tool is called. */
 export interface InvokeOptions extends ToolQuery {
   readonly args?: Readonly<Record<string, unknown>> | undefined;
-  /** Names the call in the Gateway's records. The Gateway runs the tool again for a key that it has seen. */
+  /** Names the call. Repeating it on this client gives the first outcome, and does not run the tool again. */
   readonly idempotencyKey?: string | undefined;
   /** How long to wait for the result, one minute by default. After that it is `OutcomeUnknown`. */
   readonly timeout?: Duration.DurationInput | undefined;
@@ -76,8 +78,31 @@ const refusal = (name: string, code: string, cause: string): NotFound | InvalidI
   return new RequestRefused({ method: "tools.invoke", code, message });
 };
 
+type InvokeError = GatewayError | NotFound | OutcomeUnknown;
+
+/** A tool that threw may have acted first, and so may one whose reply was lost or could not be read. */
+const neverRan = (error: InvokeError): boolean =>
+  error._tag === "RequestRefused"
+    ? error.code !== "internal_error"
+    : error._tag !== "OutcomeUnknown" && error._tag !== "InvalidReply";
+
 const make = Effect.gen(function* () {
   const { connection } = yield* OpenClawCore;
+  const onceByKey = makeKeyedCalls<ToolResult, InvokeError>(neverRan);
+
+  const callTool = Effect.fnUntraced(function* (
+    params: Params<"tools.invoke">,
+    timeoutMs: number | undefined,
+  ): Effect.fn.Return<ToolResult, InvokeError> {
+    const { name } = params;
+    const { ok, error, output, source } = yield* connection.callOnce("tools.invoke", params, { timeoutMs });
+    if (ok) return { toolName: name, source: toolSource(source), text: textOf(output), output };
+    return yield* refusal(
+      name,
+      error?.code ?? "unknown",
+      connection.redact(error?.message ?? "no cause given"),
+    );
+  });
 
   return Tools.of({
     list: (query = {}) =>
@@ -96,17 +121,10 @@ const make = Effect.gen(function* () {
           sessionKey === undefined
             ? { agentId: (yield* readAgent(connection, agentId, "tools.invoke")).id }
             : { sessionKey: (yield* findSession(connection, sessionKey, "tools.invoke", agentId)).key };
-        const { ok, error, output, source } = yield* connection.callOnce(
-          "tools.invoke",
-          present({ name, ...owner, ...call }),
-          { timeoutMs: timeout },
-        );
-        if (ok) return { toolName: name, source: toolSource(source), text: textOf(output), output };
-        return yield* refusal(
-          name,
-          error?.code ?? "unknown",
-          connection.redact(error?.message ?? "no cause given"),
-        );
+        const params = present({ name, ...owner, ...call });
+        const invoke = callTool(params, timeout);
+        const key = call.idempotencyKey;
+        return yield* key === undefined ? invoke : onceByKey(key, JSON.stringify(params), invoke);
       }),
   });
 });

@@ -75,6 +75,36 @@ it.scopedLive("never repeats a tool whose reply was lost", () =>
   }),
 );
 
+it.scopedLive("runs a tool once for a key, unless the first call had no effect", () =>
+  Effect.gen(function* () {
+    let calls = 0;
+    const breaks = () => {
+      throw new Error(`Broke in call ${++calls}.`);
+    };
+    const fake = { tools: { pay: () => ({ call: ++calls }), breaks } };
+    const { service, onRequest, sent } = yield* fakeConnection(fake, { scopes });
+    const tools = yield* service(Tools);
+    const twice = (name: string, idempotencyKey: string) =>
+      Effect.all(Effect.replicate(Effect.merge(tools.invoke(name, { idempotencyKey })), 2), {
+        concurrency: name === "pay" ? 2 : 1,
+      });
+    const both = (outcome: object) => [outcome, outcome];
+
+    expect(yield* twice("pay", "a")).toMatchObject(both({ output: { details: { call: 1 } } }));
+    expect(yield* twice("breaks", "b")).toMatchObject(both({ message: expect.stringContaining("call 2") }));
+    const other = tools.invoke("pay", { idempotencyKey: "a", args: { sum: 2 } });
+    expect(yield* Effect.flip(other)).toMatchObject({ _tag: "InvalidInput", field: "idempotencyKey" });
+
+    sent.length = 0;
+    expect(yield* twice("missing", "c")).toMatchObject(both({ _tag: "NotFound" }));
+    expect(sent.filter((method) => method === "tools.invoke")).toHaveLength(2);
+
+    onRequest(({ method }) => (method === "tools.invoke" ? "cut-after" : undefined));
+    for (const _ of [1, 2]) expect(yield* twice("pay", "d")).toMatchObject(both({ _tag: "OutcomeUnknown" }));
+    expect(calls).toBe(3);
+  }),
+);
+
 it.scopedLive("makes and deletes a worker", () =>
   Effect.gen(function* () {
     const { service } = yield* fakeConnection({}, { scopes: ["agent.read", "environment.write"] });
