@@ -1,3 +1,4 @@
+import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as FiberSet from "effect/FiberSet";
 import * as Schema from "effect/Schema";
@@ -68,23 +69,27 @@ export const makeFeeds = Effect.fnUntraced(function* (
     return mismatch === undefined;
   };
 
+  /** `resubscribe` is what has to be done before the sessions are read again. */
+  const catchUp = (resubscribe: Effect.Effect<unknown, GatewayError>): void => {
+    if (wantsSessions) {
+      sessions.noteGap();
+      fork(
+        Effect.catchAll(Effect.andThen(resubscribe, sessions.catchUp), (error) =>
+          Effect.logWarning(`Session events may be missing. ${error.message}`),
+        ),
+      );
+    }
+    fork(tasks.catchUp());
+  };
+
   yield* listenScoped(connection, {
     event: (name, payload) => {
       if (name === "task" && connection.hasScope("task.read") && fits(name, payload)) tasks.hear(payload);
       else if (name === "sessions.changed" && wantsSessions && fits(name, payload)) sessions.hear(payload);
+      else if (name === "tick" && wantsSessions && fits(name, payload)) sessions.noteTime(payload.ts);
     },
-    status: ({ state }) => {
-      if (state !== "connected") return;
-      if (wantsSessions) {
-        fork(
-          Effect.catchAll(subscribe, (error) =>
-            Effect.logWarning(`Session events stopped. ${error.message}`),
-          ),
-        );
-      }
-      fork(tasks.catchUp());
-    },
-    gap: () => void fork(tasks.catchUp()),
+    status: ({ state }) => state === "connected" && catchUp(subscribe),
+    gap: () => catchUp(Effect.void),
   });
 
   return {
@@ -93,6 +98,7 @@ export const makeFeeds = Effect.fnUntraced(function* (
         Effect.gen(function* () {
           const { after } = yield* decodeCursorOptions(options);
           const reader = yield* journal.readAll(after);
+          if (!wantsSessions) sessions.begin(yield* Clock.currentTimeMillis);
           wantsSessions = connection.hasScope("session.read");
           yield* wantsSessions ? subscribe : connection.ready;
           return Stream.interruptWhen(reader.toStream(), givingUp(connection));

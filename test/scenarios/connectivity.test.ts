@@ -5,7 +5,7 @@ import { generateIdentity } from "@openclaw/sdk";
 import { Effect, Schedule } from "effect";
 import { startProxy } from "../rig/proxy.js";
 import { script } from "../rig/scriptedModel.js";
-import { clientOf, firstEvent, onPrepared, onTarget, unique } from "../support/namespaces.js";
+import { clientOf, firstEvent, onPrepared, onTarget, unique, watchEvents } from "../support/namespaces.js";
 import { approveAll, exec } from "../support/runs.js";
 import { tempDir } from "../support/tempDir.js";
 
@@ -43,6 +43,32 @@ it.scopedLive(
       writeFileSync(stateDir, "");
       const { runs } = yield* clientOf(gateway, { stateDir, identity: generateIdentity() });
       expect((yield* runs.run("Hi")).output.text).toBe("ok");
+    }),
+  ),
+);
+
+it.scopedLive(
+  "tells once of a run's new session, and of the sessions that changed while the socket was down",
+  onTarget((other, gateway) =>
+    Effect.gen(function* () {
+      const proxy = yield* proxyTo(gateway.url);
+      const oc = yield* clientOf({ ...gateway, url: proxy.url }, { reconnect: Schedule.spaced(100) });
+      const events = yield* watchEvents(oc);
+      const { sessionKey: ofRun } = yield* other.runs.run("Hi");
+      const old = yield* other.sessions.create();
+      for (const key of [ofRun, old.key])
+        yield* events.until(({ type, sessionKey }) => type === "session.created" && sessionKey === key);
+
+      proxy.refuse();
+      proxy.cut();
+      yield* old.run("Hi");
+      const made = yield* other.sessions.create();
+      proxy.resume();
+      const recovered = (key: string) => events.until((event) => event.recovered && event.sessionKey === key);
+      expect((yield* recovered(old.key)).type).toBe("session.updated");
+      expect((yield* recovered(made.key)).type).toBe("session.created");
+      const created = events.seen.filter(({ type }) => type === "session.created");
+      expect(created.filter(({ sessionKey }) => sessionKey === ofRun)).toHaveLength(1);
     }),
   ),
 );
