@@ -6,6 +6,8 @@ export interface PdfContent {
   readonly text: string;
   /** The numbers of the pages that are pictures with hardly any text, as a scan's are. */
   readonly scans: ReadonlyArray<number>;
+  /** The first page that has a picture or a drawing beside its text. The model gets only the text of such a page. */
+  readonly figurePage: number | undefined;
 }
 
 /** The part of a page of PDF.js that is used here. The library's own types do not resolve as ES modules. */
@@ -23,6 +25,8 @@ interface Page {
 const fewChars = 200;
 /** A page without text that takes more steps than this to draw has a diagram, or letters made into outlines. */
 const fewStrokes = 100;
+/** A page with more lines and shapes than this has a chart or a diagram, and not only a few rules. */
+const fewShapes = 30;
 const mostPages = 2_000;
 
 const explain = (error: unknown): string =>
@@ -34,7 +38,8 @@ const explain = (error: unknown): string =>
 export const readPdf = (bytes: Uint8Array, mostChars: number): Effect.Effect<PdfContent, string> =>
   Effect.tryPromise({
     try: async (signal) => {
-      // Loaded on first use, as it is larger than the rest of the SDK. Its newest versions need Node 22.
+      // Loaded on first use, as it is larger than the rest of the SDK. On Node 20, its later versions fail to read
+      // what a page draws after its first text.
       const { getDocumentProxy, getResolvedPDFJS } = await import("unpdf");
       const { OPS } = await getResolvedPDFJS();
       const pictures = new Set([
@@ -47,6 +52,7 @@ export const readPdf = (bytes: Uint8Array, mostChars: number): Effect.Effect<Pdf
       try {
         if (pdf.numPages > mostPages) throw new Error(`it has more than ${mostPages} pages`);
         const scans: Array<number> = [];
+        let figurePage: number | undefined;
         let text = "";
         for (let number = 1; number <= pdf.numPages && text.length <= mostChars; number++) {
           signal.throwIfAborted();
@@ -60,12 +66,20 @@ export const readPdf = (bytes: Uint8Array, mostChars: number): Effect.Effect<Pdf
             fieldName && fieldValue?.length ? [`\n${fieldName}: ${fieldValue}`] : [],
           );
           text += `${number > 1 ? "\n\n" : ""}[Page ${number} of ${pdf.numPages}]\n${words}${fields.join("")}`;
-          if (words.trim().length >= fewChars) continue;
+          const isText = words.trim().length >= fewChars;
+          // Reading how a page is drawn is slow, and one figure is enough to warn of.
+          if (isText && figurePage !== undefined) continue;
           const { fnArray } = await page.getOperatorList();
+          const hasPicture = fnArray.some((operator) => pictures.has(operator));
           const isDrawn = words.trim() === "" && fnArray.length > fewStrokes;
-          if (isDrawn || fnArray.some((operator) => pictures.has(operator))) scans.push(number);
+          if (!isText && (isDrawn || hasPicture)) scans.push(number);
+          else if (
+            hasPicture ||
+            fnArray.filter((operator) => operator === OPS.constructPath).length > fewShapes
+          )
+            figurePage ??= number;
         }
-        return { text, scans };
+        return { text, scans, figurePage };
       } finally {
         await pdf.loadingTask.destroy();
       }

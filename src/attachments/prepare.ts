@@ -23,14 +23,22 @@ export interface PreparedFiles {
   readonly warnings: ReadonlyArray<string>;
 }
 
-const warningOf = ({ fileName, text, upload }: ReadFile): ReadonlyArray<string> =>
-  upload?.by === "transcription"
-    ? [`The model learns what ${fileName} holds only if the Gateway is set up to transcribe or describe it.`]
-    : upload && text !== undefined
-      ? [
-          `Some pages of ${fileName} are pictures. The model saw them in this run; later runs have only the text.`,
-        ]
-      : [];
+const warningsOf = ({ fileName, text, upload, figurePage }: ReadFile): ReadonlyArray<string> => {
+  if (upload?.by === "transcription")
+    return [
+      `The model learns what ${fileName} holds only if the Gateway is set up to transcribe or describe it.`,
+    ];
+  const warnings: Array<string> = [];
+  if (upload && text !== undefined)
+    warnings.push(
+      `Some pages of ${fileName} are pictures. The model saw them in this run; later runs have only the text.`,
+    );
+  if (figurePage !== undefined)
+    warnings.push(
+      `${fileName} has pictures or drawings beside its text, the first on page ${figurePage}. The model got only the text, so attach those that matter as images.`,
+    );
+  return warnings;
+};
 
 /** Refuses a file that could not reach the model whole. With a shell, the agent can open any file by itself. */
 export const prepareFiles = Effect.fnUntraced(function* (
@@ -58,6 +66,6 @@ export const prepareFiles = Effect.fnUntraced(function* (
     text: frameFiles(framed.map(({ fileName, mimeType, text }) => ({ fileName, mimeType, text }))),
     uploads,
     needsSight: files.some(({ upload }) => upload?.by === "sight"),
-    warnings: files.flatMap(warningOf),
+    warnings: files.flatMap(warningsOf),
   };
 });

@@ -22,6 +22,8 @@ export interface ReadFile {
   readonly text?: string;
   /** What the Gateway is given to store, and how the model gets to that. */
   readonly upload?: { readonly bytes: Uint8Array; readonly by: "sight" | "tools" | "transcription" };
+  /** For a PDF, the first page whose figures the model does not see. */
+  readonly figurePage?: number | undefined;
   /** Set for a file that only tools can open: why the model cannot read it by itself, and what to do. */
   readonly unreadable?: string;
 }
@@ -89,14 +91,14 @@ export const readAttachment = Effect.fnUntraced(function* (
   });
   const tooLong = `has more text than the ${mostFileChars} characters that a message's files may have. Attach a part of it`;
   if (isPdf(bytes) || (mimeType === "application/pdf" && !isString)) {
-    const { text, scans } = yield* readPdf(bytes, room);
+    const { text, scans, figurePage } = yield* readPdf(bytes, room);
     const unseen = scans.find((page) => page > lastDrawnPage);
     if (text.length > room) return forTools(tooLong);
     if (unseen !== undefined)
       return forTools(
         `has a picture in place of text on page ${unseen}, and the model sees such pages only up to page ${lastDrawnPage}. Split the file`,
       );
-    return { ...file, text, ...(scans.length > 0 && { upload: { bytes, by: "sight" } }) };
+    return { ...file, text, figurePage, ...(scans.length > 0 && { upload: { bytes, by: "sight" } }) };
   }
 
   const named = isString ? "UTF-8" : (charsetOf(type) ?? charsetOf(header ?? ""));

@@ -66,6 +66,19 @@ it("has the Gateway draw a scanned page, and warns that it does not stay", async
   });
 });
 
+it.each([
+  [
+    "picture",
+    [expect.stringContaining("a.pdf has pictures or drawings beside its text, the first on page 1")],
+  ],
+  ["chart", [expect.stringContaining("The model got only the text")]],
+  ["rule", []],
+] as const)("says whether the model misses the %s on a page of text", async (figure, warnings) => {
+  const prose = Array(10).fill("A line of some thirty characters.");
+  const prepared = await prepare(file("a.pdf", "application/pdf", pdfOf([prose, prose], figure)));
+  expect(prepared).toMatchObject({ uploads: [], warnings });
+});
+
 it("takes a message apart again, whatever its files hold", () => {
   const frame = frameFiles([{ fileName: "a", mimeType: "text/plain", text: "a" }]);
   const text = fc
