@@ -174,11 +174,14 @@ export class RunEnvironment {
     const where = "The checkout, or its snapshotRef, has all of the work.";
     if (overflows)
       this.warnings.push(`The patch lacks changes: there are more than the Gateway lists. ${where}`);
-    const ranCommands = [...this.run.story.tools.values()].some(({ started }) => started.toolName === "exec");
-    if (baseRef === "HEAD" && this.worktree && ranCommands)
-      this.warnings.push(
-        `The patch lacks anything that was committed: the repository has no main branch to compare with. ${where}`,
-      );
+    const commands = [...this.run.story.tools.values()].filter(({ started }) => started.toolName === "exec");
+    // A directory is mostly on its main branch, where a warning after every command would hide those that matter.
+    const mayHaveCommitted = commands.some(
+      ({ started }) => this.worktree !== undefined || /\bgit\b/.test(JSON.stringify(started.args)),
+    );
+    const why = this.worktree ? "the repository has no main branch" : "there is no other branch";
+    if (baseRef === "HEAD" && mayHaveCommitted)
+      this.warnings.push(`The patch lacks anything that was committed: ${why} to compare with. ${where}`);
   }
 
   private release(

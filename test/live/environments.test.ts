@@ -183,6 +183,26 @@ describe("a worktree", () => {
   );
 
   it.scopedLive(
+    "warns that the patch of a directory on its main branch lacks the run's commits",
+    onTarget((oc, { workspace }) =>
+      Effect.gen(function* () {
+        const cwd = newRepo(workspace);
+        const warningsAfter = (command: string) =>
+          Effect.map(
+            play(oc, { input: script(exec(command), done), environment: Environment.directory({ cwd }) }),
+            ({ result }) => result.warnings,
+          );
+        expect(yield* warningsAfter("ls")).toBeUndefined();
+        const commit = "git -c user.name=Agent -c user.email=agent@example.com commit --allow-empty -m Work";
+        expect(yield* warningsAfter(commit)).toEqual([
+          expect.stringContaining("anything that was committed"),
+        ]);
+        expect(git(cwd, "log", "-1", "--format=%s").trim()).toBe("Work");
+      }),
+    ),
+  );
+
+  it.scopedLive(
     "warns of changes that the Gateway neither gives nor names",
     onTarget((oc, { workspace }) =>
       Effect.gen(function* () {
