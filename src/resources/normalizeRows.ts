@@ -34,7 +34,8 @@ const fromCodex = (row: HistoryRow): HistoryRow => {
 };
 
 const summaryPrefix = "cli-assistant:";
-const isSummary = (row: HistoryRow): boolean => row.idempotencyKey?.startsWith(summaryPrefix) === true;
+/** The Gateway's own row for a turn on Claude CLI. Its usage lacks the output tokens. */
+export const isSummary = (row: HistoryRow): boolean => row.idempotencyKey?.startsWith(summaryPrefix) === true;
 /** A row that the Gateway read from Claude's own transcript, and has no copy of. */
 const isImported = ({ __openclaw: meta }: HistoryRow): boolean =>
   meta?.importedFrom !== undefined && meta.seq === undefined;

@@ -144,7 +144,7 @@ it.scopedLive("says that a run's usage lacks the model calls of its compaction",
     yield* Effect.promise(() => teach(host.modelBaseUrl, mark, { text: summary }));
     const say = (input: string) => oc.runs.run({ sessionKey: sessionKeyFor(mark), input });
     const words = " word".repeat(20_000);
-    yield* say(mark + words);
+    const first = yield* say(mark + words);
     const full = yield* say(words + script({ text: "The context is nearly full.", cached: 190_000 }));
     const compacted = yield* say("Say the next word.");
     const warning = expect.stringContaining("`usage`, limits and budgets lack them");
@@ -154,5 +154,9 @@ it.scopedLive("says that a run's usage lacks the model calls of its compaction",
       [warning],
     );
     expect((yield* runs.wait({ runId: full.runId, sessionKey: full.sessionKey })).warnings).toBeUndefined();
+    // The summary stands in for the first run only before the model, so that run and its key are still found.
+    expect((yield* runs.wait({ runId: first.runId, sessionKey: first.sessionKey })).output).toEqual(
+      first.output,
+    );
   }).pipe(Effect.provide(ApprovalHandler.askUser)),
 );

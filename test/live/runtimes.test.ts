@@ -172,6 +172,12 @@ describe("with the companion", () => {
         expect(second.output.text).toBe("Again.");
         // One call. Codex starts a new thread when the instructions change, and is then sent no earlier replies.
         expect(second.usage?.inputTokens).toBe(model === MODELS.codex ? 120 : 140);
+        const isShort = second.usage?.outputTokens !== 7;
+        expect([isShort, second.warnings]).toEqual(
+          model === MODELS["claude-cli"]
+            ? [true, [expect.stringContaining("output tokens")]]
+            : [false, undefined],
+        );
         const said = (yield* oc.sessions.messages(sessionKey)).filter(({ role }) => role === "assistant");
         expect(said.map(({ text }) => text)).toEqual(['Perhaps {"count": 1}.', '{"count": 2}', "Again."]);
       }));

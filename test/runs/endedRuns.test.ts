@@ -1,6 +1,6 @@
 // Reading a run that has ended starts nothing, and costs little.
 
-import { isRetryable } from "@openclaw/sdk";
+import { ApprovalHandler, isRetryable } from "@openclaw/sdk";
 import { Effect, Fiber, Schema } from "effect";
 import { describe, expect, it } from "vitest";
 import { FakeGateway, Step } from "../../src/testing/index.js";
@@ -32,6 +32,26 @@ describe.each([
           yield* Effect.sleep("11 minutes");
         }
         expect([fake.commands, fake.prompts.length]).toEqual([["make"], 1]);
+      }),
+    ));
+
+  it("says so once a sub-agent's denials have gone with its session", () =>
+    play(
+      Effect.gen(function* () {
+        const respond = () => [
+          Step.delegate([Step.exec("rm -r ."), Step.say("I could not.")]),
+          Step.say("Done."),
+        ];
+        const fake = yield* FakeGateway.make({ ...kind, sessionVisibility: "tree", respond });
+        const run = yield* Effect.provide((yield* clientOn(fake)).runs.start("Go"), ApprovalHandler.denyAll);
+        const read = Effect.flatMap(clientOn(fake), ({ runs }) => runs.wait(run.ref));
+        for (const { denials, warnings } of [yield* run.wait(), yield* read])
+          expect([denials.length, warnings]).toEqual([1, undefined]);
+        fake.expire();
+        expect(yield* read).toMatchObject({
+          denials: [],
+          warnings: [expect.stringContaining("`denials` may lack")],
+        });
       }),
     ));
 

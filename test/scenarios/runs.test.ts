@@ -34,6 +34,7 @@ describe("a run's outcome", () => {
         const retold = yield* wholeRun(yield* (yield* clientOf(gateway)).runs.get(live.run.ref));
         for (const { events, result } of [live, retold]) {
           expect(result).toMatchObject({ sideEffects: "none", output: { text: "Third." } });
+          expect(result.warnings).toEqual([expect.stringContaining("stores no such call")]);
           expect(Transcript.fromEvents(events).items).toMatchObject([
             { text: "First." },
             { toolName: "made_up", status: "failed" },

@@ -10,15 +10,7 @@ import { present } from "../../domain/values.js";
 import type { Origin } from "../../events/entries.js";
 import { MemoryJournal } from "../../events/Journal.js";
 import type { AgentEventData, HistoryRow } from "../../protocol/generated/types.js";
-import {
-  blocksOf,
-  deliversFiles,
-  isCompaction,
-  runStartedBy,
-  storedAt,
-  textOf,
-  usageOf,
-} from "../../resources/rows.js";
+import { deliversFiles, runStartedBy, storedAt, textOf, usageOf } from "../../resources/rows.js";
 import { hasEnded, taskSummary } from "../../resources/tasks.js";
 import { effectsOf } from "../story/effects.js";
 import { taskOf } from "../story/leftGoing.js";
@@ -27,6 +19,7 @@ import { Story } from "../story/Story.js";
 import type { Heard, Wording } from "../story/wording.js";
 import { keyOf } from "./attribute.js";
 import { decide, onlooker, type Snapshot } from "./decide.js";
+import { lossesOf } from "./losses.js";
 import { type NotedEnding, shortId } from "./notes.js";
 import { isSameId, isUnansweredSteer, type Turn } from "./turns.js";
 import { byRows, type Ending } from "./verdict.js";
@@ -132,44 +125,6 @@ export const rowsOf = ({ turns }: Snapshot): ReadonlyArray<HistoryRow> => turns.
 
 export const ownUsage = (snapshot: Snapshot): Usage | undefined => usageOf(rowsOf(snapshot));
 
-/** Whether the Gateway compacted the session for this run: just before its prompt, among its rows, or under its id. */
-const wasCompacted = (snapshot: Snapshot): boolean => {
-  const { turns, sent } = snapshot;
-  const { rows } = sent.history;
-  const first = turns[0]?.prompt ? rows.indexOf(turns[0].prompt) : -1;
-  const last = Math.max(first, rows.indexOf(rowsOf(snapshot).at(-1) as HistoryRow));
-  return rows.some((row, at) => {
-    if (!isCompaction(row)) return false;
-    const id = row.__openclaw?.runId;
-    return id ? turns.some(({ wireId, sentAs }) => id === (wireId ?? sentAs)) : at >= first - 1 && at < last;
-  });
-};
-
-/** What the Gateway changed or left out without failing the run. */
-const warningsOf = (
-  { story }: Teller,
-  snapshot: Snapshot,
-  answer: Wording | undefined,
-): ReadonlyArray<string> => {
-  const warnings = rowsOf(snapshot)
-    .flatMap(blocksOf)
-    .filter(({ type }) => type === "attachment_error")
-    .map(({ attachment }) => `The file ${attachment?.label} could not be delivered (${attachment?.code}).`);
-  if ([...story.messages.values()].some(({ masked }) => masked))
-    warnings.push(
-      "Some text comes from the Gateway's stored copy, and may be masked. Such messages have `masked`.",
-    );
-  if (wasCompacted(snapshot))
-    warnings.push(
-      "The Gateway compacted the session just before or during this run. It reports no usage for those model calls, which read the whole conversation, so `usage`, limits and budgets lack them.",
-    );
-  if (answer?.rewritten)
-    warnings.push(
-      "The Gateway stored the answer in other words, or not at all, so a later reading can differ and `usage` can be short.",
-    );
-  return warnings;
-};
-
 export interface Replayed {
   /** Its error's `retryable` speaks of the cause alone. */
   readonly result: RunResult;
@@ -235,7 +190,7 @@ export const replay = (
       text === "" ? [] : [{ id, role: "assistant", text, runId, ...(masked && { masked }) }],
   );
   const running = tasks.filter((task) => !hasEnded(task));
-  const warnings = warningsOf(teller, snapshot, answer).map(clean);
+  const warnings = lossesOf(story, snapshot, children.results, answer).map(clean);
   const result: RunResult = present({
     runId,
     status,
