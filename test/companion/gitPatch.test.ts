@@ -1,8 +1,10 @@
 import { execFileSync } from "node:child_process";
 import { existsSync, lstatSync, readFileSync, readlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { fileURLToPath } from "node:url";
 import { expect, it } from "vitest";
 import { findCheckout, writePatch } from "../../src/companion/gitPatch.js";
+import { PatchFolders } from "../../src/companion/PatchFolders.js";
 import { listChanges } from "../../src/environments/fullPatch.js";
 import { maskedEdits } from "../../src/environments/maskedEdits.js";
 import { applied, asTester, filesIn, git, newRepo } from "../support/repo.js";
@@ -77,4 +79,21 @@ it.each([
   const repo = newRepo(tempDir(), { "a b.ts": `${before}\n` });
   writeFileSync(join(repo, "a b.ts"), `${after}\n`);
   expect(maskedEdits(`${git(repo, "diff")}\n`)).toEqual(hides ? ["a b.ts"] : []);
+});
+
+it("finds a run's patch that version 1 stored, by its session and its id", async () => {
+  const patches = new PatchFolders(
+    fileURLToPath(new URL("../fixtures/patches-v1", import.meta.url)),
+    () => "",
+  );
+  const sessionKey = "agent:main:job";
+  const { patch } = await patches.patch({ sessionKey, runId: "run-1" });
+  expect(patch).toMatchObject({
+    files: [{ path: "a.txt", status: "modified" }],
+    branch: "work",
+    final: true,
+  });
+  expect(atob((await patches.readPatch({ sessionKey, digest: patch!.digest, offset: 0 })).data)).toMatch(
+    /-one\n\+two\n$/,
+  );
 });
