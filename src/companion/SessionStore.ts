@@ -96,6 +96,7 @@ export class SessionStore {
       agentId: agentOf(sessionKey),
       sessionKey,
       preserveActivity: false,
+      skipMaintenance: true,
       fallbackEntry: entry,
       update: ({ sessionId }) => (sessionId === entry.sessionId ? entry : null),
     });
@@ -110,7 +111,8 @@ export class SessionStore {
     const api = this.#api();
     if (this.problem) throw new Error(this.problem);
     const params = { agentId: agentOf(sessionKey), sessionKey, preserveActivity };
-    if (!api.prepareSessionEntryPatch) return api.patchSessionEntry?.({ ...params, update: change });
+    if (!api.prepareSessionEntryPatch)
+      return api.patchSessionEntry?.({ ...params, skipMaintenance: true, update: change });
     for (let attempt = 1; ; attempt++) {
       try {
         return await api.prepareSessionEntryPatch({ ...params, prepare: change });

@@ -41,9 +41,16 @@ type PatchParams = SessionAddress & { readonly preserveActivity: boolean };
 export interface SessionApi {
   getSessionEntry?(address: SessionAddress): SessionEntry | undefined;
   listSessionEntries?(scope: { readonly agentId: string }): ReadonlyArray<ListedSession>;
-  /** With `fallbackEntry`, it makes the session if there is none. */
+  /**
+   * With `fallbackEntry`, it makes the session if there is none. Without `skipMaintenance`, each write also starts the
+   * Gateway's clean-up of all sessions, which a run's own writes start anyway.
+   */
   patchSessionEntry?(
-    params: PatchParams & { readonly update: EntryChange; readonly fallbackEntry?: SessionEntry },
+    params: PatchParams & {
+      readonly update: EntryChange;
+      readonly skipMaintenance: true;
+      readonly fallbackEntry?: SessionEntry;
+    },
   ): Promise<unknown>;
   getSessionEntryAsync?(address: SessionAddress): Promise<SessionEntry | undefined>;
   listSessionEntriesAsync?(scope: { readonly agentId: string }): Promise<ReadonlyArray<ListedSession>>;
