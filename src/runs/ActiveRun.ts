@@ -65,6 +65,7 @@ export class ActiveRun {
   /** Set once this client has prepared the run's first message. */
   outgoing: Outgoing | undefined;
   #site: Site;
+  #joined = false;
 
   constructor(
     site: Site,
@@ -93,8 +94,9 @@ export class ActiveRun {
     return { runId: this.subject.runId, sessionKey: this.subject.sessionKey };
   }
 
+  /** Somebody else sent the prompt. */
   get joined(): boolean {
-    return this.turns.joined;
+    return this.#joined;
   }
 
   /** A client that may only read can still follow a run. */
@@ -127,7 +129,7 @@ export class ActiveRun {
 
   /** Somebody else started the run. So it goes on when this caller is interrupted, closes or runs out of budget. */
   join(): void {
-    this.turns.markJoined();
+    this.#joined = true;
     if (this.stop.cause === "abandoned" || this.stop.cause === "closed" || this.stop.cause === "budget")
       this.stop.withdraw();
   }

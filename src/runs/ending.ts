@@ -138,7 +138,7 @@ const warnOfLosses = (
 ): void => {
   const { connection } = run.site;
   const prompt = turns[0]?.prompt;
-  if (own && prompt && !(run.outgoing ?? own).copies && countMasks(textOf(prompt)) > countMasks(own.prompt))
+  if (own && prompt && !run.outgoing?.copies && countMasks(textOf(prompt)) > countMasks(own.prompt))
     run.warn("The Gateway took part of the prompt for a secret, and masked it before the model saw it.");
   if (status === "completed" && run.steering.wasAnyDropped)
     run.warn("The Gateway dropped a steer before the agent had read it.");
@@ -194,7 +194,7 @@ export const conclude = Effect.fnUntraced(function* (
   let { result, note, isPlain, answer } = replay(run, snapshot, ending, usage, { recovered });
 
   const leftRows = turns.length > 0 || run.story.started !== undefined;
-  // A compaction can take a run out of a long conversation, and then only the companion's note shows that its key was used.
+  // A reset or a cut can take a run out of its conversation, and then only the companion's note shows that its key was used.
   const mayLoseKey =
     own?.idempotencyKey !== undefined && own.sessionKey !== undefined && run.binding !== undefined;
   const rowsSayAll = isPlain && notes.rules === undefined && !run.meter.countsToolRuns && !mayLoseKey;

@@ -8,13 +8,13 @@ import type { EnvironmentDriver } from "./EnvironmentDriver.js";
 import { conclude, concludeUnsent, keepNotes, readIfEnded } from "./ending.js";
 import { enforceBudget, enforceLimits, enforceTimeout } from "./limits/enforce.js";
 import { followRun } from "./live/loop.js";
-import type { Watch } from "./live/Watch.js";
+import { Watch } from "./live/Watch.js";
 import type { RunNotes } from "./record/notes.js";
 import { cancelled, failed } from "./record/verdict.js";
 import { followBound } from "./requests/bind.js";
 import { respondToRequests } from "./requests/respond.js";
 import type { Conclusion } from "./result.js";
-import { begin, catchUpWith } from "./start/begin.js";
+import { begin } from "./start/begin.js";
 import type { Plan } from "./start/params.js";
 
 /** A run that has not started by then is probably waiting for one of the Gateway's slots. */
@@ -35,17 +35,18 @@ const rulesOf = ({ limits, ledger, output, waitForCommands }: Plan): RunNotes["r
 
 /** Reads a run that somebody else started if it has ended, and otherwise follows it to its end. */
 const readOrFollow = Effect.fnUntraced(function* (
-  run: ActiveRun,
+  watch: Watch,
   plan: Plan | undefined,
-  listen: Effect.Effect<Watch, never, Scope.Scope>,
   wasLost: boolean = false,
 ): Effect.fn.Return<Conclusion, StartError, Scope.Scope> {
+  const { run } = watch;
   run.join();
   const ended = run.story.created ? undefined : yield* readIfEnded(run, plan);
   // An ended run is no news on the client-wide stream, unless this client saw it begin and then lost sight of it.
   if (ended && !wasLost) run.story.log.retold = true;
   if (ended) return yield* conclude(run, plan, ended);
-  const watch = yield* listen;
+  watch.join();
+  yield* watch.listen;
   yield* followBound(run);
   return yield* conclude(run, plan, yield* followRun(watch, plan, undefined));
 });
@@ -64,17 +65,20 @@ export const driveNew = Effect.fnUntraced(function* (
   if (plan.limits) enforceLimits(run, plan.limits);
   if (plan.ledger) yield* enforceBudget(run, plan.ledger);
 
-  const begun = yield* Effect.either(begin(run, plan, driver));
+  const watch = new Watch(run);
+  const begun = yield* Effect.either(begin(watch, plan, driver));
   if (Either.isLeft(begun)) {
     const error = begun.left;
     if (run.turns.everSent || !run.story.created || error._tag === "ConnectionFailed") return yield* error;
     return concludeUnsent(run, plan, failed("not_started", error.message, error.retryable));
   }
   const start = begun.right;
-  if (start._tag === "stopped") return concludeUnsent(run, plan, cancelled);
+  if (start === "stopped") return concludeUnsent(run, plan, cancelled);
   run.withGateway.unsafeOpen();
-  if (start._tag === "joined") {
-    const joined = yield* readOrFollow(run, plan, Effect.succeed(start.watch));
+  if (start === "joined") {
+    // It may be listening already, and must hold its frames while the run is read.
+    watch.join();
+    const joined = yield* readOrFollow(watch, plan);
     return { ...joined, result: yield* driver.revisit(run, joined.result) };
   }
 
@@ -85,7 +89,7 @@ export const driveNew = Effect.fnUntraced(function* (
   // A session that was made for this run has no notes yet.
   const fresh = plan.sessionKey === undefined ? { info: {}, sessionId: run.subject.sessionId } : undefined;
   const noting = rules && (yield* Effect.forkScoped(keepNotes(run, { rules }, fresh)));
-  const end = yield* followRun(start.watch, plan, { at: start.at, rules });
+  const end = yield* followRun(watch, plan, { at: start.at, rules });
   if (noting) yield* noting;
   const conclusion = yield* conclude(run, plan, end);
   const { finish } = start.environment;
@@ -95,7 +99,7 @@ export const driveNew = Effect.fnUntraced(function* (
 /** Follows a run that began earlier, perhaps in another process, to its result. */
 export const driveFound = (run: ActiveRun, wasLost: boolean = false): Effect.Effect<Conclusion, StartError> =>
   respondToRequests(run).pipe(
-    Effect.andThen(readOrFollow(run, undefined, catchUpWith(run), wasLost)),
+    Effect.andThen(readOrFollow(new Watch(run), undefined, wasLost)),
     Effect.scoped,
     Effect.mapError((error) =>
       error._tag === "OutcomeUnknown" && error.method === "chat.history"

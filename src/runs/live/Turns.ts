@@ -5,7 +5,6 @@ export class Turns {
   #continuation: string | undefined;
   #going = false;
   #everSent = false;
-  #joined = false;
 
   constructor(runId: string) {
     this.#id = this.#wireId = runId;
@@ -35,11 +34,6 @@ export class Turns {
     return this.#everSent;
   }
 
-  /** Somebody else sent the prompt. */
-  get joined(): boolean {
-    return this.#joined;
-  }
-
   begin(id: string, wireId = id): void {
     [this.#id, this.#wireId, this.#continuation] = [id, wireId, undefined];
   }
@@ -51,10 +45,6 @@ export class Turns {
   markSent(): void {
     this.#going = true;
     this.#everSent = true;
-  }
-
-  markJoined(): void {
-    this.#joined = true;
   }
 
   /** No turn is left to stop. */

@@ -101,7 +101,7 @@ export class Watch implements SessionListener {
     return site.connection.call("sessions.messages.subscribe", params, { scope });
   }
 
-  /** Listens until the scope closes. */
+  /** Listens until the scope closes. Doing so twice is harmless. */
   get listen(): Effect.Effect<void, never, Scope.Scope> {
     const { site, subject, scope } = this.run;
     const unsubscribe = site.connection.call(

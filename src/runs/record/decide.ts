@@ -133,14 +133,16 @@ const answers = (turn: Turn, work: Work): boolean => {
   );
 };
 
+/** Since when the Gateway has been free to begin the turn that a piece of work causes. */
+const quietSince = (snapshot: Snapshot, endedAt: number): number => Math.max(endedAt, lastStoredAt(snapshot));
+
 /** Whether the run has to wait for a piece of work, or for the turn that it may still cause. */
 const isAwaited = (work: Work, snapshot: Snapshot, client: Standpoint, givenUp: boolean): boolean => {
   const { task, endedAt, deadline } = work;
   const { now, turns, nextPrompt, sent, holdsWakes } = snapshot;
   const causedTurn = turns.some((turn) => answers(turn, work));
-  // The Gateway begins that turn only once the session is free.
   const dueWithin = (ms: number): boolean =>
-    !causedTurn && now < Math.max(endedAt ?? work.startedAt, lastStoredAt(snapshot)) + ms;
+    !causedTurn && now < quietSince(snapshot, endedAt ?? work.startedAt) + ms;
 
   if (work.kind === "exec") {
     if (givenUp || !work.awaited || task === undefined || task.status === "cancelled") return false;
@@ -257,10 +259,11 @@ export const decide = (snapshot: Snapshot, client: Standpoint): NextStep => {
     if (active.length > 0 || queued.length > 0 || client.isSendingSteer || (awaitsSteer && !givenUp))
       return wait;
     const awaited = work.filter((one) => isAwaited(one, snapshot, client, givenUp));
-    const quietSince = ({ endedAt = snapshot.now }: Work): number =>
-      Math.max(endedAt, lastStoredAt(snapshot));
     const commands = awaited
-      .filter((one) => one.kind === "exec" && snapshot.now >= quietSince(one) + wakeMs)
+      .filter(
+        (one) =>
+          one.kind === "exec" && snapshot.now >= quietSince(snapshot, one.endedAt ?? snapshot.now) + wakeMs,
+      )
       .flatMap(({ runId }) => (client.wakes.has(runId) ? [] : runId));
     if (snapshot.holdsWakes && client.mayStop && commands.length > 0) return { action: "wake", commands };
     if (awaited.length > 0)
