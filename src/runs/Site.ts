@@ -30,18 +30,21 @@ export interface Site extends SessionHost {
   readonly inBackground: (call: Effect.Effect<unknown, unknown>) => void;
 }
 
-const whileLost = {
-  times: 4,
-  while: (error: GatewayError | OutcomeUnknown): boolean =>
-    error._tag === "ConnectionFailed" && error.reason === "timeout",
-};
+const isLost = (error: GatewayError | OutcomeUnknown): boolean =>
+  error._tag === "ConnectionFailed" && error.reason === "timeout";
+
+/** Setting a retry up costs more than a call does, so that is done only after a first loss. */
+const whileLost = <A, E extends GatewayError | OutcomeUnknown>(
+  call: Effect.Effect<A, E>,
+): Effect.Effect<A, E> =>
+  Effect.catchIf(call, isLost, () => Effect.retry(call, { times: 3, while: isLost }) as Effect.Effect<A, E>);
 
 /** Repeats a call whose reply never came although the socket stayed up. */
 const despiteLostReplies = (connection: ConnectionService): ConnectionService => ({
   ...connection,
-  call: (method, params, options) => Effect.retry(connection.call(method, params, options), whileLost),
+  call: (method, params, options) => whileLost(connection.call(method, params, options)),
   request: (request) =>
-    request.repeatable ? Effect.retry(connection.request(request), whileLost) : connection.request(request),
+    request.repeatable ? whileLost(connection.request(request)) : connection.request(request),
 });
 
 export const makeSite = (
