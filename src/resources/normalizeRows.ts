@@ -34,7 +34,7 @@ const fromCodex = (row: HistoryRow): HistoryRow => {
 };
 
 const summaryPrefix = "cli-assistant:";
-/** The Gateway's own row for a turn on Claude CLI. Its usage lacks the output tokens. */
+/** The Gateway's own row for a turn on Claude CLI. It counts output tokens as they stood when the reply began. */
 export const isSummary = (row: HistoryRow): boolean => row.idempotencyKey?.startsWith(summaryPrefix) === true;
 /** A row that the Gateway read from Claude's own transcript, and has no copy of. */
 const isImported = ({ __openclaw: meta }: HistoryRow): boolean =>

@@ -55,7 +55,7 @@ export const lossesOf = (
       "The model called a tool that the session does not have. The Gateway stores no such call, so `usage`, limits and budgets may lack it.",
     ],
     [
-      rows.some((row) => isSummary(row) && !row.usage?.output),
+      rows.some(isSummary),
       "On Claude CLI, the Gateway did not record the output tokens of a turn's last reply, so `usage`, limits and budgets lack them.",
     ],
     [
