@@ -2,7 +2,7 @@
 import { expect, it } from "@effect/vitest";
 import { ApprovalHandler, OpenClaw } from "@openclaw/sdk";
 import { Step, TestOpenClaw } from "@openclaw/sdk/testing";
-import { Effect, Schema, TestClock } from "effect";
+import { Effect, Fiber, Schema, TestClock } from "effect";
 import { fakeOptionsOf, type Kind } from "../support/kinds.js";
 
 type Work = (oc: OpenClaw["Type"], key: string) => Effect.Effect<unknown, unknown, ApprovalHandler>;
@@ -55,4 +55,23 @@ it.effect.each<[string, Kind, Work, string[]]>([
   ["models.generate", "companion", generated, ["generate"]],
 ])("makes only these calls for %s: %s", ([, kind, work, expected]) =>
   Effect.map(callsOf(kind, work), (calls) => expect(calls).toEqual(expected.toSorted())),
+);
+
+it.effect("reads a long run's transcript only at its end", () =>
+  Effect.gen(function* () {
+    const [oc, gateway] = [yield* OpenClaw, yield* TestOpenClaw];
+    const methods: unknown[] = [];
+    gateway.intercept(({ frame: { method } }) => void methods.push(method));
+    const run = yield* Effect.fork(oc.runs.run("Hello"));
+    yield* TestClock.adjust("2 minutes");
+    expect((yield* Fiber.join(run)).output.text).toBe("Done.");
+    expect(methods.filter((method) => method === "chat.history")).toHaveLength(1);
+  }).pipe(
+    Effect.provide([
+      ApprovalHandler.denyAll,
+      TestOpenClaw.layer(() => [Step.wait("1 minute"), Step.say("Done.")], {
+        gateway: fakeOptionsOf.companion,
+      }),
+    ]),
+  ),
 );

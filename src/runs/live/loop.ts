@@ -43,15 +43,15 @@ const whileRunning = (
   pauseMs: number,
   unchangedMs: number,
 ): Effect.Effect<void, GatewayError> => {
-  const { run, signs } = watch;
+  const { run } = watch;
   const canAsk = run.scope === "agent.run";
   const hasReport = (): boolean => watch.signs.wait?.endedAt != null;
   // With no sign of an ending, the turn's frames or the Gateway's report will say when that changes.
-  const isSteady =
-    !run.stop.cause && !signs.lifecycle && !hasReport() && (signs.wait?.status ?? "timeout") === "timeout";
-  const steadyMs =
-    signs.began || run.joined ? longPollMs : Math.min(startPatienceMs + unchangedMs, longPollMs);
-  const ms = isSteady ? steadyMs : pauseMs;
+  const isSteady = ({ lifecycle, wait } = watch.signs): boolean =>
+    !run.stop.cause && !lifecycle && !hasReport() && (wait?.status ?? "timeout") === "timeout";
+  const awaitsStart = !watch.signs.began && !run.joined;
+  const steadyMs = awaitsStart ? Math.min(startPatienceMs + unchangedMs, longPollMs) : longPollMs;
+  const ms = isSteady() ? steadyMs : pauseMs;
   const report =
     hasReport() || !canAsk
       ? Effect.sleep(ms)
@@ -64,7 +64,10 @@ const whileRunning = (
     Effect.raceFirst(watch.ending.await, run.stop.asked),
     Effect.sleep(canAsk ? 3_000 : 250),
   );
-  return Effect.raceFirst(lastFrame, report);
+  // A turn that has begun in the meantime needs no look to say so.
+  return Effect.andThen(Effect.raceFirst(lastFrame, report), () =>
+    awaitsStart && watch.signs.began && isSteady() ? whileRunning(watch, pauseMs, unchangedMs) : Effect.void,
+  );
 };
 
 /** The Gateway took the message and has no trace of it: it answered by itself, or it went down first. */
