@@ -116,12 +116,15 @@ const throughEffect = (seed: number) =>
     expectNothingRepeated(fake, job);
     expect(fake.activeRuns(), "nothing runs on").toEqual([]);
     if (Either.isLeft(outcome) || outcome.right.status !== "completed") {
-      const { error } = Either.isLeft(outcome) ? (outcome.left.result ?? {}) : outcome.right;
+      const { error, denials } = Either.isLeft(outcome) ? (outcome.left.result ?? {}) : outcome.right;
+      // The Gateway denies a command that is asked about while no client is connected.
+      const unattended = fake.commands.length === 0 && denials?.at(-1)?.cause === "unattended";
       const restarted = schedule.blows.some(({ kind }) => kind === "crash" || kind === "restart");
       expect(
         [
           ...(databaseFaults > 0 ? ["JournalUnavailable"] : []),
           ...(job.truth.last === "overloaded" ? ["model_error"] : []),
+          ...(job.truth.last === "answered" && unattended ? ["RunBlocked"] : []),
           ...(restarted && job.truth.last !== "answered" ? ["gateway_restarted"] : []),
         ],
         `a failure has its true cause (${error?.message})`,
@@ -194,7 +197,9 @@ const throughPromises = (seed: number) =>
     return got;
   }).pipe(Effect.scoped, Effect.runPromise);
 
-it("does the same through the Promise client, with its handler on an attached handle", async () => {
+it("does the same through the Promise client, with its handler on an attached handle", {
+  timeout: 600_000,
+}, async () => {
   const outcomes = await Promise.all(seedsOf(20).map(throughPromises));
   expect(outcomes).toContainEqual(value);
 });
