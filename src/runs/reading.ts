@@ -117,7 +117,21 @@ export const sessionReading = (
 
 /** What a client knows of the turn with this id, besides what is stored. A run's starter also knows its rules. */
 export type TurnEvidence = Partial<Omit<Evidence, "turn">> &
-  Pick<RunNotes, "rules"> & { readonly id: string };
+  Pick<RunNotes, "rules"> & {
+    readonly id: string;
+    /** When this client sent the run, by its own clock, and with what time limit. */
+    readonly timeLimit?: { readonly from: number; readonly ms: number } | undefined;
+  };
+
+const timingAt = (
+  now: number,
+  { timeLimit }: TurnEvidence,
+): Pick<Evidence, "mayHaveTimedOut" | "pastTimeLimit"> | undefined =>
+  timeLimit && {
+    // The Gateway's clock may have started a little before ours.
+    mayHaveTimedOut: now >= timeLimit.from + timeLimit.ms / 2 - 1000,
+    pastTimeLimit: now >= timeLimit.from + timeLimit.ms,
+  };
 
 export const snapshotOf = (
   { history, turns, tasks, kept, now }: SessionReading,
@@ -162,7 +176,9 @@ export const readSnapshot = Effect.fnUntraced(function* (
     const tasks = count > 0 ? yield* tasksOf(connection, ref.sessionKey, scope) : [];
     const holdsWakes = yield* mayHoldWake(connection, ref.sessionKey, tasks, scope);
     const reading = yield* sessionReading(yield* readSince(connection, ref, scope), kept, tasks);
-    const snapshot = { ...snapshotOf(reading, ref.runId, { ...heard, uptimeMs }), holdsWakes };
+    // A reading takes a minute if a reply is lost, so the time limit is judged after it.
+    const timing = timingAt(yield* Clock.currentTimeMillis, heard);
+    const snapshot = { ...snapshotOf(reading, ref.runId, { ...heard, ...timing, uptimeMs }), holdsWakes };
     const { verdict, work, sent, notes } = snapshot;
     const isGoing = verdict === "running" || verdict === "queued" || verdict === "crashed";
     if (notes.ending || (work.length <= count && (isGoing || isVouchedFor || sent.next))) return snapshot;

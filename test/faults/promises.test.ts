@@ -112,6 +112,15 @@ it(`keeps its promises through ${count} schedules of faults`, { timeout: 60_000 
   expect(await findBreaches(40)).toEqual([]);
 });
 
+it.runIf(projectKind() === "open" && !inject("newer"))(
+  "sees a time limit that passed while a reading waited for a lost reply",
+  async () => {
+    const played = await play(359);
+    expectPromisesKept(played);
+    expect(expectWellFormed(played.runs[2]!.views[0]!.events).status).toBe("timed_out");
+  },
+);
+
 afterEach(() => vi.restoreAllMocks());
 
 // These show that the checks can fail, which one kind of Gateway is enough for.

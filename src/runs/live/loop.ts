@@ -176,9 +176,7 @@ export const followRun = Effect.fnUntraced(function* (
     const timing = {
       isStarter,
       rules: sent?.rules,
-      // The Gateway's clock started a little before ours.
-      mayHaveTimedOut: now >= (sent?.at ?? began) + (timeoutMs ?? 0) / 2 - 1000,
-      pastTimeLimit: now >= (sent?.at ?? began) + (timeoutMs ?? Number.POSITIVE_INFINITY),
+      timeLimit: sent && plan && { from: sent.at, ms: plan.timeoutMs },
       awaitsFiles: now - (lastFrameAt ?? now) < filesPatienceMs,
     };
     const wakes = new Map([...startsAtWake].map(([id, starts]) => [id, watch.otherStarts > starts]));
