@@ -121,6 +121,15 @@ it.runIf(projectKind() === "open" && !inject("newer"))(
   },
 );
 
+it.runIf(projectKind() === "companion" && !inject("newer"))(
+  "binds a run again after it has lost a race for its session",
+  async () => {
+    const played = await play(516);
+    expectPromisesKept(played);
+    expect(played.prompts).toContain("task 0");
+  },
+);
+
 afterEach(() => vi.restoreAllMocks());
 
 // These show that the checks can fail, which one kind of Gateway is enough for.

@@ -207,6 +207,8 @@ export const sendTurn = (
           const idle = yield* run.stop.unless(awaitIdle(watch, idempotencyKey && input));
           if (Option.isNone(idle)) return "stopped";
           if (idle.value === "keyUsed") return "joined";
+          // The run that took the session may have displaced this one's binding.
+          if (run.binding && !(yield* run.binding.renew)) return "stopped";
           leaf = idle.value.info.activeLeafEntryId ?? null;
         }
       }
