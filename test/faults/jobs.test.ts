@@ -44,6 +44,7 @@ function jobOf({ chance, pick }: Dice) {
   const sessionKey = pick(undefined, undefined, "named");
   return {
     respond,
+    acts,
     truth,
     kind: sessionKey ? preparedKind() : projectKind(),
     params: { input: "Refund order 9", output, sessionKey, ...keyed },
@@ -117,15 +118,16 @@ const throughEffect = (seed: number) =>
     expect(fake.activeRuns(), "nothing runs on").toEqual([]);
     if (Either.isLeft(outcome) || outcome.right.status !== "completed") {
       const { error, denials } = Either.isLeft(outcome) ? (outcome.left.result ?? {}) : outcome.right;
-      // The Gateway denies a command that is asked about while no client is connected.
-      const unattended = fake.commands.length === 0 && denials?.at(-1)?.cause === "unattended";
+      // The Gateway denies a command that is asked about while no client is connected, or while it shuts down.
+      const lacksCommand = job.acts && fake.commands.length === 0;
+      const unattended = lacksCommand && denials?.at(-1)?.cause === "unattended";
       const restarted = schedule.blows.some(({ kind }) => kind === "crash" || kind === "restart");
       expect(
         [
           ...(databaseFaults > 0 ? ["JournalUnavailable"] : []),
           ...(job.truth.last === "overloaded" ? ["model_error"] : []),
           ...(job.truth.last === "answered" && unattended ? ["RunBlocked"] : []),
-          ...(restarted && job.truth.last !== "answered" ? ["gateway_restarted"] : []),
+          ...(restarted && (job.truth.last !== "answered" || lacksCommand) ? ["gateway_restarted"] : []),
         ],
         `a failure has its true cause (${error?.message})`,
       ).toContain(error?.code ?? (outcome as any).left._tag);
