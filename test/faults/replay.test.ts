@@ -116,6 +116,14 @@ const playRun = (seed: number, kind: FakeGateway.Options) =>
   }).pipe(Effect.scoped, Effect.provide(policy));
 
 it.each([
+  ["a command that the starter stops after a failure", 81, "failed"],
+  ["a later turn that the time limit stops before its first row", 287, "timed_out"],
+  ["a repair that follows the wait for a command", 839, "failed"],
+])("tells a watcher of %s", async (_, seed, status) => {
+  expect(await inVirtualTime(playRun(seed, {}), seed)).toBe(status);
+});
+
+it.each([
   ["a narrowed Gateway", {}],
   ["a Gateway with the companion", { companion: true }],
   ["a newer Gateway", { tasks: false }],

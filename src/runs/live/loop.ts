@@ -142,6 +142,7 @@ export const followRun = Effect.fnUntraced(function* (
   let settled: { readonly id: string; readonly verdict: Ending } | undefined;
   let last = { fingerprint: "", since: began, verdict: "running" as Snapshot["verdict"], stopAsked: false };
   let lastFrameAt: number | undefined;
+  let quietSince: number | undefined;
   let [swept, stoppedContinuation, pauseMs, looksAtOnce] = [false, false, firstPauseMs, false];
 
   const followChild = yield* run.children.follower(() => watch.alarm.unsafeOpen());
@@ -195,7 +196,7 @@ export const followRun = Effect.fnUntraced(function* (
     const misfit = yield* misfitOf(run, seen, isStarter);
 
     const fingerprint = fingerprintOf(snapshot, run);
-    if (fingerprint !== last.fingerprint) pauseMs = firstPauseMs;
+    if (fingerprint !== last.fingerprint) [pauseMs, quietSince] = [firstPauseMs, undefined];
     last = {
       fingerprint,
       since: fingerprint === last.fingerprint ? last.since : now,
@@ -204,6 +205,7 @@ export const followRun = Effect.fnUntraced(function* (
     };
     const decision = decide(snapshot, {
       isStarter,
+      quietMs: now - (quietSince ?? now),
       // Any client stops the turn in which a restarted Gateway carries a run of the SDK's on by itself.
       mayStop:
         run.isInCharge ||
@@ -229,7 +231,8 @@ export const followRun = Effect.fnUntraced(function* (
     }
     story.tell("run.created", {}, { recovered: !isStarter });
     yield* Deferred.succeed(run.underWay, undefined);
-    if (decision.action === "wait" && decision.quiet) run.halted.unsafeOpen();
+    quietSince = decision.action === "wait" && decision.quiet ? (quietSince ?? now) : undefined;
+    if (quietSince !== undefined) run.halted.unsafeOpen();
     if (decision.action === "abort") {
       steering.close();
       for (const id of decision.ids) yield* Effect.ignore(abortTurn(site.connection, run.ref.sessionKey, id));

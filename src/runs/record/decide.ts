@@ -30,6 +30,8 @@ export interface Snapshot extends Known, StoredRun {
 /** What the client that decides knows, and may do. */
 export interface Standpoint {
   readonly isStarter: boolean;
+  /** For how long it has seen the Gateway leave the run alone. A client that reads the run only once cannot say. */
+  readonly quietMs?: number | undefined;
   /** It answers for the run, and so stops what a bad ending leaves going. */
   readonly mayStop: boolean;
   readonly stopAsked: boolean;
@@ -205,12 +207,18 @@ const endingOfWork = (snapshot: Snapshot, stopAsked: boolean): Ending => {
 
 /** What follows once the Gateway has done all that it will do for the run so far. */
 const afterWork = (snapshot: Snapshot, client: Standpoint, ending: Ending): NextStep => {
-  const { runId, notes, now, turns, nextPrompt, successor } = snapshot;
+  const { runId, notes, now, turns, work, nextPrompt, successor } = snapshot;
   // To the Gateway, a stop for a limit is a cancel and an answer of the wrong shape a success. Only the starter knows.
-  const wasStopped = ending.status === "cancelled" || ending.status === "timed_out";
-  const starterMayDiffer = notes.rules !== undefined || (wasStopped && isOwnRunId(runId));
-  const endedAt = Math.max(lastStoredAt(snapshot), +new Date(ending.endedAt ?? 0));
-  const isFresh = Math.max(now - endedAt, client.unchangedMs) < patienceMs.startersNote;
+  // It may also be about to stop the run's commands, or have stopped a later turn before that turn stored a row.
+  const hadWork = work.some(({ awaited, endedAt }) => awaited || endedAt === undefined);
+  const mayBeStopped = ending.status === "cancelled" || ending.status === "timed_out" || hadWork;
+  const starterMayDiffer = notes.rules !== undefined || (mayBeStopped && isOwnRunId(runId));
+  const endedAt = Math.max(
+    lastStoredAt(snapshot),
+    +new Date(ending.endedAt ?? 0),
+    ...work.map((one) => one.endedAt ?? (one.deadline <= now ? one.deadline : 0)),
+  );
+  const isFresh = (client.quietMs ?? now - endedAt) < patienceMs.startersNote;
   if (!client.isStarter && !client.stopAsked && starterMayDiffer && isFresh)
     return { action: "wait", quiet: true };
 
