@@ -14,8 +14,8 @@ import { clientOn, inVirtualTime } from "./virtualTime.js";
 
 const seeds = seedsOf(100);
 
-/** A steer refused during a restart; a cancel whose report was lost. */
-const rareSeeds = [1073, 1673];
+/** A steer refused during a restart; a cancel whose report was lost; a steer after a crash killed a child. */
+const rareSeeds = [1073, 1673, 309];
 
 const playTree = (seed: number) =>
   Effect.gen(function* () {

@@ -185,14 +185,14 @@ const endingOfWork = (snapshot: Snapshot, stopAsked: boolean): Ending => {
     work.some((one) => one.awaited && !isHeardOf(one));
   if (stopAsked && hadMoreToDo) return cancelled;
   const children = work.filter(({ kind }) => kind === "subagent");
-  const cutOff = children.filter(
-    ({ task, endedAt = 0 }) => task?.status === "cancelled" && endedAt >= lastStoredAt(snapshot),
-  );
-  if (cutOff.length > 0)
-    return cutOff.some(({ task }) => endings.taskCrashed.test(task?.error ?? "")) ? restarted : cancelled;
-  const unheard = children.find(
-    (child) => child.task?.deliveryStatus === "failed" && !turns.some((turn) => namesChild(turn, child)),
-  );
+  const isUnreported = (child: Work): boolean => !turns.some((turn) => namesChild(turn, child));
+  const stopped = children.filter(({ task }) => task?.status === "cancelled");
+  const isLastEvent = ({ endedAt = 0 }: Work): boolean => endedAt >= lastStoredAt(snapshot);
+  // The agent may have stopped a sub-agent itself and gone on. It knows of a crash only if it was told.
+  const crashed = stopped.filter(({ task }) => endings.taskCrashed.test(task?.error ?? ""));
+  if (crashed.some((child) => isLastEvent(child) || isUnreported(child))) return restarted;
+  if (stopped.some(isLastEvent)) return cancelled;
+  const unheard = children.find((child) => child.task?.deliveryStatus === "failed" && isUnreported(child));
   if (unheard)
     return failed(
       "model_error",
