@@ -127,7 +127,7 @@ const makeWay = Effect.fnUntraced(
       notes.requestOf(entry.runId, id) !== undefined ||
       entry.approvals.some(({ toolCallId }) => toolCallId === id);
     const asked = entry.toolCalls.filter(({ id, toolName }) => toolName === "ask_user" || isAsked(id));
-    yield* letCallsEnd(run, asked);
+    yield* letCallsEnd(chat, run, asked);
     yield* stopEntry(chat, entry);
   },
   Effect.catchTag("NotFound", () => Effect.void),

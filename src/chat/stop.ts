@@ -4,11 +4,15 @@ import * as Clock from "effect/Clock";
 import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
+import * as Schedule from "effect/Schedule";
 import * as Stream from "effect/Stream";
 import type { Core } from "../Core.js";
 import type { EventsError, GatewayError, OutcomeUnknown } from "../domain/errors.js";
 import { Transcript } from "../domain/Transcript.js";
 import type { OpenClaw } from "../OpenClaw.js";
+import type { History } from "../resources/history.js";
+import { blocksOf } from "../resources/rows.js";
+import { readTurn } from "../runs/reading.js";
 import { type ChatRun, waitsForPage } from "./Chat.js";
 import { type ChatSession, type Entry, hasEnded, openSession, readChat } from "./conversation.js";
 import type { StopOptions } from "./params.js";
@@ -16,6 +20,8 @@ import { whileReachable } from "./reachable.js";
 
 /** How long a stop waits for a message that is known to be on its way, and for one that may be. */
 const [startingMs, unheardOfMs] = [20_000, 5_000];
+/** How long it waits for the Gateway to store the result of a call that has ended. */
+const storingMs = 10_000;
 
 const starting = new WeakMap<
   Core,
@@ -85,11 +91,29 @@ export const declineRequests = (
     }),
   );
 
-/** The Gateway stores no result for a call that a stop cuts off, and the model should read that it was denied. */
-export const letCallsEnd = (run: ChatRun, calls: Entry["toolCalls"]): Effect.Effect<void> =>
-  briefly(run, ({ toolCalls }) =>
+/**
+ * The Gateway stores no result for a call that a stop cuts off, and the model should read that it was denied. It tells
+ * of a call's end before it has stored the result, so this also waits for the stored rows.
+ */
+export const letCallsEnd = Effect.fnUntraced(function* (
+  { core, sessionKey }: ChatSession,
+  run: ChatRun,
+  calls: Entry["toolCalls"],
+) {
+  if (calls.length === 0) return;
+  yield* briefly(run, ({ toolCalls }) =>
     calls.every(({ id }) => toolCalls.some((call) => call.id === id && call.status !== "running")),
   );
+  const isStored = ({ rows, info }: History): boolean => {
+    const results = rows.flatMap((row) => [row, ...blocksOf(row)]).map(({ toolCallId }) => toolCallId);
+    return !info.hasActiveRun || calls.every(({ id }) => results.includes(id));
+  };
+  yield* readTurn(core.connection, sessionKey, run.id, "agent.run").pipe(
+    Effect.repeat({ schedule: Schedule.spaced("100 millis"), until: ({ history }) => isStored(history) }),
+    Effect.timeout(storingMs),
+    Effect.ignore,
+  );
+});
 
 export const stopChat = (
   sessionKey: string,
