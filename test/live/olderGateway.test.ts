@@ -50,7 +50,9 @@ it.scopedLive(
       expect(new TextDecoder().decode((yield* artifact!.download()).bytes)).toBe("# a");
       expect((yield* artifact!.url()).url).toMatch(/^http:/);
       expect((yield* (yield* session.fork()).messages())[0]?.text).toBe(delivery);
-      expect(yield* oc.tasks.list({ status: "running" })).toEqual([]);
+      // The Gateway's own heartbeat is a task too, and comes when it likes.
+      const running = yield* oc.tasks.list({ status: "running" });
+      expect(running.filter(({ title }) => !title?.startsWith("heartbeat-"))).toEqual([]);
       expect(yield* session.abort()).toEqual({ aborted: false });
       yield* session.delete();
       expect((yield* oc.sessions.list()).map(({ key }) => key)).not.toContain(session.key);
