@@ -1,11 +1,13 @@
 // Removes what the Gateway keeps of a session after deleting it. It has no method for that, so this works on its files
 // and tables. On a Gateway that stores them in another way, it fails and says so.
+import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { readdir, realpath, rm } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { basename, dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import * as zlib from "node:zlib";
+import { pluginId } from "./protocol.js";
 
 /** The part of `node:sqlite` that is used here. Every Gateway's Node has it. */
 interface Database {
@@ -113,6 +115,52 @@ function forgetInMemory(db: Database, agentId: string, sessionId: string): void 
       );
 }
 
+const emptySuffix = ".erased";
+const emptyHash = createHash("sha256").digest("hex");
+/** Far longer than an export waits in the Gateway's queue. */
+const emptyKeptMs = 10 * 60_000;
+
+/**
+ * A write to any session of the agent, the owner's too, exports each archive that was new when it began, and fails if the
+ * row has gone by then. So a row is emptied and given to no session, and a later erasure deletes it.
+ */
+async function removeArchives(
+  file: string,
+  sessionKey: string,
+  archives: ReadonlyArray<Archive>,
+  { agentId, stateDir }: AgentPlaces,
+): Promise<void> {
+  const nobody = `agent:${agentId}:${pluginId}${emptySuffix}`;
+  const now = Date.now();
+  const firstName = ({ archive_name }: Pick<Archive, "archive_name">): string =>
+    basename(archive_name, emptySuffix);
+  const old = "FROM session_transcript_archives WHERE session_key = ? AND last_publish_attempt_at < ?";
+  const expired = await transact(file, (db) => {
+    // The row gets another name, because an export also fails on a file that differs from its row.
+    const empty = db.prepare(
+      `UPDATE session_transcript_archives SET archive_name = ?, archive_blob = x'', archive_sha256 = ?,
+        encoding = 'identity', published_at = ?, last_publish_attempt_at = ? WHERE archive_name = ?`,
+    );
+    for (const archive of archives) {
+      forgetInMemory(db, agentId, archive.session_id);
+      empty.all(firstName(archive) + emptySuffix, emptyHash, now, now, archive.archive_name);
+    }
+    return db
+      .prepare(`SELECT archive_name ${old}`)
+      .all<Pick<Archive, "archive_name">>(nobody, now - emptyKeptMs);
+  });
+  for (const name of [...archives, ...expired].map(firstName))
+    for (const suffix of ["", emptySuffix])
+      await rm(join(stateDir, "agents", agentId, "sessions", name + suffix), { force: true });
+  // The rows keep their session until here, so that a repeat still finds the files.
+  await transact(file, (db) => {
+    db.prepare(`DELETE ${old}`).all(nobody, now - emptyKeptMs);
+    db.prepare(
+      "UPDATE session_transcript_archives SET session_key = ? WHERE session_key = ? AND archive_sha256 = ?",
+    ).all(nobody, sessionKey, emptyHash);
+  });
+}
+
 /** A folder that began empty has a repository of its own, in which the Gateway keeps a snapshot of its files. */
 async function removeOwnRepository(stateDir: string, sessionKey: string): Promise<void> {
   const file = join(stateDir, "state", "openclaw.sqlite");
@@ -141,9 +189,10 @@ async function removeOwnRepository(stateDir: string, sessionKey: string): Promis
  */
 export async function eraseSession(
   sessionKey: string,
-  { agentId, stateDir, agentDir, workspace }: AgentPlaces,
+  places: AgentPlaces,
   eraseSubAgent: (sessionKey: string) => Promise<ReadonlyArray<string>>,
 ): Promise<ReadonlyArray<string>> {
+  const { stateDir, agentDir, workspace } = places;
   const file = join(agentDir, "openclaw-agent.sqlite");
   // There is one for each branch that a rewind or a reset has left.
   const archives = await transact(file, (db) =>
@@ -173,14 +222,7 @@ export async function eraseSession(
   if (uploads.length > 0)
     for (const folder of new Set([workspace, ...lines.flatMap(({ cwd }) => cwd ?? [])]))
       await removeCopies(folder, uploads);
-  for (const { archive_name } of archives)
-    await rm(join(stateDir, "agents", agentId, "sessions", basename(archive_name)), { force: true });
-  await transact(file, (db) => {
-    for (const { session_id, archive_name } of archives) {
-      forgetInMemory(db, agentId, session_id);
-      db.prepare("DELETE FROM session_transcript_archives WHERE archive_name = ?").all(archive_name);
-    }
-  });
+  await removeArchives(file, sessionKey, archives, places);
   await removeOwnRepository(stateDir, sessionKey);
   return [];
 }

@@ -1,13 +1,13 @@
 // What the companion keeps for a session, and what is left on the Gateway's host once that session is deleted.
 
 import { spawnSync } from "node:child_process";
-import { existsSync, readdirSync } from "node:fs";
+import { existsSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { SqlClient } from "@effect/sql";
 import { SqliteClient } from "@effect/sql-sqlite-node";
 import { expect, it } from "@effect/vitest";
 import { ApprovalHandler, Environment, sessionKeyFor } from "@openclaw/sdk";
-import { Effect } from "effect";
+import { Context, Effect, Exit, Fiber, Layer } from "effect";
 import { script, teach } from "../rig/scriptedModel.js";
 import { bytesOf, write } from "../support/environments.js";
 import { clientOf, dotPng, unique } from "../support/namespaces.js";
@@ -68,6 +68,14 @@ const filesWith = (folder: string, word: string) =>
     .stdout.split("\n")
     .filter(Boolean);
 
+/** A session's archives. Another test's write can still export one that has been emptied. */
+const archiveFiles = (state: string, sessionId: string) => {
+  const folder = join(state, "agents/main/sessions");
+  return readdirSync(folder).filter(
+    (name) => name.includes(sessionId) && statSync(join(folder, name)).size > 0,
+  );
+};
+
 it.scopedLive(
   "erases a session with its branches and sub-agents, but not the uploads that a fork needs",
   () =>
@@ -111,9 +119,7 @@ it.scopedLive(
       expect({
         files: filesWith(state, word),
         tables: yield* tablesWith(agentDatabase, word),
-        archives: readdirSync(join(state, "agents/main/sessions")).filter((name) =>
-          name.includes(sessionId!),
-        ),
+        archives: archiveFiles(state, sessionId!),
         archiveRows: (yield* tablesWith(agentDatabase, childSessionKey)).filter((name) =>
           name.includes("archives"),
         ),
@@ -126,6 +132,45 @@ it.scopedLive(
         /not found|ENOENT/i,
       );
     }).pipe(Effect.provide(ApprovalHandler.askUser)),
+);
+
+it.scopedLive("erases sessions without failing the writes to other sessions at that moment", () =>
+  Effect.gen(function* () {
+    const host = yield* gateway;
+    const oc = yield* clientOf(host);
+    const state = join(host.home, ".openclaw");
+    const filename = join(state, "agents/main/agent/openclaw-agent.sqlite");
+    const used = Effect.gen(function* () {
+      const sessionKey = `agent:main:${unique("gone")}`;
+      yield* oc.runs.run({ sessionKey, input: "Hello." });
+      return { sessionKey, id: (yield* oc.gateway.call("chat.history", { sessionKey })).sessionId! };
+    });
+    const sessions = yield* Effect.replicateEffect(used, 3);
+    const writers = yield* Effect.forEach(sessions, () =>
+      Effect.forkScoped(
+        Effect.forever(oc.gateway.call("sessions.create", { key: `agent:main:${unique("busy")}` })),
+      ),
+    );
+    for (const { sessionKey } of sessions)
+      expect(yield* oc.sessions.delete(sessionKey)).toEqual({ erased: true });
+    const exits = yield* Effect.forEach(writers, Fiber.interrupt);
+    expect(exits.filter((exit) => !Exit.isInterrupted(exit))).toEqual([]);
+    const ids = sessions.map(({ id }) => id);
+    expect(ids.flatMap((id) => archiveFiles(state, id))).toEqual([]);
+
+    const database = yield* Layer.build(SqliteClient.layer({ filename, disableWAL: true }));
+    const sql = Context.get(database, SqlClient.SqlClient);
+    const theirs = sql.in("session_id", ids);
+    const rows = sql`SELECT length(archive_blob) AS size, session_key FROM session_transcript_archives WHERE ${theirs}`;
+    expect(yield* rows).toEqual(ids.map(() => ({ size: 0, session_key: "agent:main:openclaw-sdk.erased" })));
+    // A write that was on its way has ended once a later delete has passed through the same queue.
+    yield* oc.sessions.delete((yield* used).sessionKey);
+    yield* sql`UPDATE session_transcript_archives SET last_publish_attempt_at = 0 WHERE ${theirs}`;
+    yield* oc.sessions.delete((yield* used).sessionKey);
+    expect(yield* rows).toEqual([]);
+    const files = readdirSync(join(state, "agents/main/sessions"));
+    expect(files.filter((name) => ids.some((id) => name.includes(id)))).toEqual([]);
+  }).pipe(Effect.provide(ApprovalHandler.denyAll)),
 );
 
 it.scopedLive("says that a run's usage lacks the model calls of its compaction", () =>
