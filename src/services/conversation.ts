@@ -16,6 +16,7 @@ import type { HistoryRow } from "../protocol/generated/types.js";
 import { type History, readHistory } from "../resources/history.js";
 import { filesIn, runStartedBy, storedAt, textOf, toMessage } from "../resources/rows.js";
 import { readKept, sessionReading, snapshotOf } from "../runs/reading.js";
+import { endingIn, type Snapshot } from "../runs/record/decide.js";
 import { replayAlone } from "../runs/record/replay.js";
 import { runIdOf } from "../runs/record/turns.js";
 import { openRunEvents } from "./runEvents.js";
@@ -59,10 +60,19 @@ const promptOf = (row: HistoryRow, events: ReadonlyArray<OpenClawEvent>): Prompt
   return present({ text, masked, attachments, sentAt: storedAt(row) || (events[0]?.ts ?? 0) });
 };
 
+/** How long this client gets to come to the end of a run that the Gateway already shows as ended. */
+const catchingUpMs = 5_000;
+
 /** A run's events so far, from the journal or from the Gateway. */
-const eventsSoFar = (core: Core, ref: RunRef): Effect.Effect<ReadonlyArray<OpenClawEvent>, GatewayError> =>
+const eventsSoFar = (
+  core: Core,
+  ref: RunRef,
+  stored: () => Snapshot,
+): Effect.Effect<ReadonlyArray<OpenClawEvent>, GatewayError> =>
   Effect.gen(function* () {
     const record = yield* core.engine.find(ref);
+    // Another client may have told its user of the end already, and this one must not say that the run is going.
+    if (record.state === "active" && endingIn(stored())) yield* record.wait(catchingUpMs);
     if ((yield* record.resultIfEnded) === undefined)
       return record.log.after(0, Number.POSITIVE_INFINITY).map(({ event }) => event);
     return [...(yield* Stream.runCollect(yield* openRunEvents(core, ref)))];
@@ -145,11 +155,12 @@ export const readConversation = Effect.fnUntraced(function* (
   const clean = (text: string): string => core.connection.redactContent(stripMarks(text));
   const exchangeOf = Effect.fnUntraced(function* (row: HistoryRow): Effect.fn.Return<Exchange, GatewayError> {
     const ref = { runId: idOf(row), sessionKey };
+    const snapshot = (): Snapshot => snapshotOf(reading, ref.runId, { id: ref.runId });
     // A journal has a run's exact text. Otherwise the rows at hand tell an ended run, at no further call.
     const replayed = (yield* core.engine.isJournaled(ref))
       ? undefined
-      : replayAlone(ref, snapshotOf(reading, ref.runId, { id: ref.runId }), kept.tools, clean);
-    const events = replayed || !runStartedBy(row) ? [] : yield* eventsSoFar(core, ref);
+      : replayAlone(ref, snapshot(), kept.tools, clean);
+    const events = replayed || !runStartedBy(row) ? [] : yield* eventsSoFar(core, ref, snapshot);
     const transcript =
       replayed ?? (events.length > 0 ? Transcript.fromEvents(events) : fromRows(row, history));
     return {

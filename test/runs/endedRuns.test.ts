@@ -35,6 +35,31 @@ describe.each([
       }),
     ));
 
+  it("lists a run as ended once another client has seen its end, also where its starter is slow to see it", () =>
+    play(
+      Effect.gen(function* () {
+        const fake = yield* FakeGateway.make({
+          ...kind,
+          sessionVisibility: "tree",
+          respond: () => [Step.wait(1000), Step.say("Done.")],
+        });
+        const [starter, other] = [yield* clientOn(fake), yield* clientOn(fake)];
+        const run = yield* starter.runs.start({ input: "Go", sessionKey: "chat" });
+        const statuses = Effect.map(starter.sessions.history("chat"), ({ exchanges }) =>
+          exchanges.map(({ status }) => status),
+        );
+        yield* Effect.sleep(500);
+        expect(yield* Effect.timeout(statuses, 100)).toEqual(["running"]);
+        fake.intercept(({ frame }) =>
+          frame.method === "chat.history" ? { delay: "3 seconds", reorder: true } : undefined,
+        );
+        yield* Effect.sleep(1000);
+        fake.intercept(undefined);
+        expect((yield* other.runs.wait(run.ref)).status).toBe("completed");
+        expect(yield* statuses).toEqual(["completed"]);
+      }),
+    ));
+
   it("says so once a sub-agent's denials have gone with its session", () =>
     play(
       Effect.gen(function* () {

@@ -290,3 +290,10 @@ export const decide = (snapshot: Snapshot, client: Standpoint): NextStep => {
     endedAt: endedAt ?? (lastStoredAt(snapshot) || undefined),
   });
 };
+
+/** How a run ended, if one reading of its session is enough to say so. Its work would have to be looked up. */
+export const endingIn = (snapshot: Snapshot): Ending | undefined => {
+  if (!snapshot.notes.ending && snapshot.work.length > 0) return undefined;
+  const step = decide(snapshot, onlooker(snapshot, new Set()));
+  return step.action === "finish" && typeof step.ending === "object" ? step.ending : undefined;
+};

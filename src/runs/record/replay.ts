@@ -18,7 +18,7 @@ import { Narrator } from "../story/Narrator.js";
 import { Story } from "../story/Story.js";
 import type { Heard, Wording } from "../story/wording.js";
 import { keyOf } from "./attribute.js";
-import { decide, onlooker, type Snapshot } from "./decide.js";
+import { endingIn, type Snapshot } from "./decide.js";
 import { lossesOf } from "./losses.js";
 import { type NotedEnding, shortId } from "./notes.js";
 import { isSameId, isUnansweredSteer, type Turn } from "./turns.js";
@@ -229,16 +229,10 @@ export const replayAlone = (
   tools: ReadonlyArray<PlacedTool>,
   clean: Teller["clean"],
 ): Transcript | undefined => {
-  const { notes, work, nextPrompt, now } = snapshot;
-  const isWhole = notes.ending ? !notes.ending.childDenials : nextPrompt !== undefined && work.length === 0;
-  const decision = decide(snapshot, onlooker(snapshot, new Set()));
-  if (
-    !isWhole ||
-    deliversFiles(rowsOf(snapshot)) ||
-    decision.action !== "finish" ||
-    typeof decision.ending === "string"
-  )
-    return undefined;
+  const { notes, nextPrompt, now } = snapshot;
+  const isWhole = notes.ending ? !notes.ending.childDenials : nextPrompt !== undefined;
+  const ending = endingIn(snapshot);
+  if (!ending || !isWhole || deliversFiles(rowsOf(snapshot))) return undefined;
   const journal = new MemoryJournal(Number.POSITIVE_INFINITY, () => now);
   const story = new Story(ref, journal, journal.openLog());
   const narrator = new Narrator(ref.runId, story, clean, () => 0);
@@ -251,7 +245,7 @@ export const replayAlone = (
     steering: { inputs: new Map() },
     children: { results: new Map() },
   };
-  const { result, note } = replay(teller, snapshot, decision.ending, ownUsage(snapshot), { recovered: true });
+  const { result, note } = replay(teller, snapshot, ending, ownUsage(snapshot), { recovered: true });
   // Whether to run it again is for its starter to say.
   const error = result.error && { ...result.error, retryable: false };
   story.tell(`run.${note.status}`, present({ ...result, error }), { recovered: true });
