@@ -18,7 +18,9 @@ import {
   protocolVersion,
   wording,
 } from "./protocol.js";
+import { redirectBreachOf } from "./redirects.js";
 import { rule } from "./rules.js";
+import { fetchedAddresses, limitsWebTools } from "./sandboxRules.js";
 import { recordEnding } from "./sessionRecord.js";
 import { asMeant, roundedNumberIn } from "./toolArguments.js";
 import { Workers } from "./Workers.js";
@@ -145,9 +147,14 @@ export class Companion {
     const refusal =
       use.toolName === "exec" && binding.sandbox && (await this.whyNoCommand(binding, use.sessionKey));
     if (refusal) return `${wording.blocked}: ${refusal}.`;
-    if (!ruling.ask) return undefined;
-    const outcome = await this.hold(binding, use, { kind: "approval", where: ruling.where });
-    if (outcome.status !== "granted") return refusalOf(outcome);
+    const { sandbox } = binding;
+    const addresses = sandbox && limitsWebTools(sandbox) ? fetchedAddresses(use.toolName, use.args) : [];
+    if (!ruling.ask && addresses.length === 0) return undefined;
+    const outcome = ruling.ask && (await this.hold(binding, use, { kind: "approval", where: ruling.where }));
+    if (outcome && outcome.status !== "granted") return refusalOf(outcome);
+    // This sends each address to its host, so it comes after the approval.
+    const breach = sandbox && (await redirectBreachOf(this.#host, sandbox.network, addresses));
+    if (breach) return `${wording.blocked}: ${breach}.`;
     // A link can have changed while the call waited.
     const again = rule(this.#host, binding, isOwn, use.toolName, use.args, use.sessionKey);
     return JSON.stringify(again) === JSON.stringify(ruling)

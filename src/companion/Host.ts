@@ -50,6 +50,8 @@ export interface Host {
   readonly mountOf: (sessionKey: string) => string | undefined;
   /** Why the companion's own sandbox cannot be had on this host. */
   readonly sandboxProblem: () => Promise<string | undefined>;
+  /** The address to which a web address redirects, if it does. */
+  readonly redirectOf: (address: string) => Promise<string | undefined>;
   /** The names of the Gateway's variables that hold its model keys and its token. */
   readonly keyVariables: () => Promise<ReadonlyArray<string>>;
   /** Puts the home folder in place of a leading `~`. */

@@ -13,6 +13,7 @@ import type { PluginApi, SessionEntry } from "./pluginApi.js";
 import { pluginId } from "./protocol.js";
 import { realPath } from "./realPath.js";
 import { clearedRecords, sessionRecords } from "./records.js";
+import { redirectOf } from "./redirects.js";
 import { agentOf, type SessionFacts, SessionStore } from "./SessionStore.js";
 
 /** `setup` writes a digest of the code and of the tools' names into `version`. */
@@ -165,6 +166,7 @@ export function gatewayHost(
     sessions,
     commands,
     sandboxProblem: () => commands.problem(),
+    redirectOf,
     keyVariables: async () => {
       providerKeys ??= providerKeyNames().catch((error) => {
         warn("list the providers' variables, so it hides every API key from commands")(error);

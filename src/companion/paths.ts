@@ -4,16 +4,16 @@ import type { Host } from "./Host.js";
 export type Args = Readonly<Record<string, unknown>>;
 
 const fileTools = /^(read|ls|write|edit|view_image|pdf)$/;
-/** The fields in which other tools name a file to send on. */
-const mediaFields = /^(media|mediaUrls?|filePath|path|images?)$/;
+/** The fields in which other tools name a file to send on. The Gateway also takes them in snake case. */
+const mediaFields = /^(media|(media_?|file_?)?urls?|(file_?)?path|images?|videos?|audio_?refs?)$/i;
 
 export const strings = (value: unknown): Array<string> =>
   [value].flat().filter((one): one is string => typeof one === "string");
 
 /** Every path or web address among a call's arguments. */
 export function namedPaths(tool: string, args: Args): Array<string> {
-  const inFields = (names: RegExp): Array<string> =>
-    Object.entries(args).flatMap(([field, value]) => (names.test(field) ? strings(value) : []));
+  const inFields = (names: RegExp, record: unknown = args): Array<string> =>
+    Object.entries(record ?? {}).flatMap(([field, value]) => (names.test(field) ? strings(value) : []));
   if (fileTools.test(tool)) return inFields(/path|^(file|image|pdf)s?$/i);
   if (tool === "sessions_spawn") return strings(args.cwd);
   if (tool === "apply_patch")
@@ -22,12 +22,16 @@ export function namedPaths(tool: string, args: Args): Array<string> {
         (found[1] as string).trim(),
       ),
     );
-  return /^(message|\w+_generate)$/.test(tool) ? inFields(mediaFields) : [];
+  if (!/^(message|\w+_generate)$/.test(tool)) return [];
+  return [args, args.attachments ?? []].flat().flatMap((record) => inFields(mediaFields, record));
 }
 
-/** The tools that only take files read a web address as a relative path. */
+export const isWebAddress = (path: string): boolean => /^https?:\/\//i.test(path);
+
+/** `media://` names an upload. The tools that only take files read any other address as a relative path. */
 export const isFile = (tool: string, path: string): boolean =>
-  !/^(https?|data|media):/i.test(path) || /^(read|ls|write|edit|apply_patch)$/.test(tool);
+  !(isWebAddress(path) || /^(data:|media:\/\/)/i.test(path)) ||
+  /^(read|ls|write|edit|apply_patch)$/.test(tool);
 
 /** Where a session's tools start from. */
 export interface PathBase {
@@ -51,7 +55,9 @@ function normalized(path: string): string {
  */
 export function realPaths(host: Host, { cwd, mount }: PathBase, path: string): Array<string> | undefined {
   const tidy = path.trim().replace(/^@/, "");
-  if (/^(~[^/]|file:)/i.test(tidy) || path.includes("\0")) return undefined;
+  // Some tools also drop a space after that `@`, or a leading `MEDIA:`, and then take the rest for a path or an address.
+  if (/^(\s|~[^/]|file:|media\s*:(?!\/\/))/i.test(tidy) || isWebAddress(tidy) || path.includes("\0"))
+    return undefined;
   const onHost = (reading: string): string => {
     if (mount !== undefined && `${reading}/`.startsWith(`${mount}/`))
       return cwd + reading.slice(mount.length);

@@ -1,9 +1,9 @@
 // What becomes of one tool call of a bound run, before any app is asked.
 import type { Binding } from "./Bindings.js";
 import type { Host } from "./Host.js";
-import { type Args, isFile, namedPaths, type PathBase, realPaths, strings } from "./paths.js";
+import { type Args, isFile, isWebAddress, namedPaths, type PathBase, realPaths, strings } from "./paths.js";
 import { isWithin, type Whereabouts } from "./protocol.js";
-import { sandboxBreachOf, writesProtected } from "./sandboxRules.js";
+import { limitsWebTools, sandboxBreachOf, writesProtected } from "./sandboxRules.js";
 
 export type Ruling = { readonly block: string } | { readonly ask: boolean; readonly where: Whereabouts };
 
@@ -113,7 +113,8 @@ export function rule(
   }
   for (const path of named.filter((one) => isFile(tool, one))) {
     const real = realPaths(host, origin, path);
-    if (real === undefined || ((gate || sandbox?.required) && !real.every(isInReach)))
+    if (real === undefined) return { block: `${path} may be outside this run's folder. Give a plain path` };
+    if ((gate || sandbox?.required) && !real.every(isInReach))
       return { block: `${path} is outside this run's folder` };
     if (confine && real.some(isDream)) return { block: `${path} has copies of other conversations` };
     if (sandbox && real.some((one) => writesProtected(folder, workspace, tool, one)))
@@ -129,9 +130,7 @@ export function rule(
   const looksOnly =
     tool === "process"
       ? /^(list|poll|log)$/.test(String(args.action))
-      : harmless.has(tool) &&
-        !named.some((path) => /^https?:/i.test(path)) &&
-        !(tool === "session_status" && args.model);
+      : harmless.has(tool) && !named.some(isWebAddress) && !(tool === "session_status" && args.model);
   return {
     ask: !looksOnly || asItIs.ask,
     where: {
@@ -160,9 +159,11 @@ export const allowedArgs = ({ confine }: Rules, tool: string, args: Args): Args 
 
 /** It never throws, because the Gateway goes on without a hook on a reply that fails. */
 export function mayDeliver(host: Host, rules: Rules, caller: string, path: string): boolean {
+  // The Gateway downloads such an address itself, redirects included, so no list of hosts could hold.
+  if (isWebAddress(path)) return !(rules.sandbox && limitsWebTools(rules.sandbox));
   try {
     return (
-      /^(https?|data):/i.test(path) ||
+      /^data:/i.test(path) ||
       realPaths(host, originOf(host, rules, caller), path)?.every((real) => isWithin(rules.folder, real)) ===
         true
     );

@@ -1,6 +1,6 @@
 // What a sandbox means for a call, before it runs. The operating system confines commands, and these rules the other tools.
 import { mayReach, targetOf, whyUnreachable } from "./network.js";
-import { type Args, namedPaths, strings } from "./paths.js";
+import { type Args, isFile, isWebAddress, namedPaths, strings } from "./paths.js";
 import { feedsPrompts, type SandboxParams } from "./protocol.js";
 
 /** These run commands where the companion cannot wrap them. */
@@ -14,19 +14,30 @@ const reachesAnyHost = /^(web_search|x_search|code_execution|message)$/;
 const leavesHost = ({ elevated, node, host }: Args): boolean =>
   !!elevated || !!node || !["gateway", "auto", undefined, null].includes(host as string);
 
+export const limitsWebTools = ({ required, network }: SandboxParams): boolean =>
+  required && network !== "open";
+
+/** The web addresses that the Gateway itself would fetch for this call. */
+export const fetchedAddresses = (tool: string, args: Args): ReadonlyArray<string> =>
+  tool === "web_fetch"
+    ? strings(args.url)
+    : namedPaths(tool, args).filter((path) => isWebAddress(path) && !isFile(tool, path));
+
 /** Why a run with this sandbox may not make this call. */
 export function sandboxBreachOf(sandbox: SandboxParams, tool: string, args: Args): string | undefined {
   if (runsCommands.test(tool) || (sandbox.required && actsOnHost.test(tool)))
     return `${tool} would act outside this run's sandbox`;
   if (tool === "exec" && leavesHost(args))
     return "this run's commands stay in its sandbox. Leave out `host`, `node` and `elevated`";
-  if (!sandbox.required || sandbox.network === "open") return undefined;
+  if (!limitsWebTools(sandbox)) return undefined;
   if (reachesAnyHost.test(tool))
     return `${tool} could reach hosts that this run's network policy does not list`;
-  const addresses = [...namedPaths(tool, args), ...strings([args.url, args.urls].flat())];
-  const targets = addresses.flatMap((address) => targetOf(address) ?? []);
+  const fetched = fetchedAddresses(tool, args);
   // The Gateway mends some addresses before it fetches them, so one that cannot be read here could lead anywhere.
-  if (tool === "web_fetch" && targets.length === 0) return "its `url` is no plain http or https address";
+  if (!fetched.every(targetOf)) return "its address is no plain http or https address";
+  const targets = [...fetched, ...strings([args.url, args.urls].flat())].flatMap(
+    (address) => targetOf(address) ?? [],
+  );
   const blocked = targets.find((target) => !mayReach(sandbox.network, target));
   return blocked && whyUnreachable(blocked);
 }

@@ -32,6 +32,7 @@ export function memoryHost() {
     skillFoldersOf: () => [],
     mountOf: () => undefined,
     sandboxProblem: async () => undefined,
+    redirectOf: async () => undefined,
     keyVariables: async () => [],
     withHome: (path) => path.replace(/^~(?=\/|$)/, "/home/owner"),
     realPath: (from, path) => posix.resolve(from, path),

@@ -5,7 +5,7 @@ import { describe, expect, it } from "vitest";
 import type { Host } from "../../src/companion/Host.js";
 import { platformProblem } from "../../src/companion/platforms.js";
 import { realPath } from "../../src/companion/realPath.js";
-import { allowedArgs, rule } from "../../src/companion/rules.js";
+import { allowedArgs, mayDeliver, rule } from "../../src/companion/rules.js";
 import { tempDir } from "../support/tempDir.js";
 import { memoryHost } from "./memoryHost.js";
 
@@ -94,6 +94,44 @@ it.each([
   ["/boxes/a.txt", "block"],
 ])("in a sandbox at /box, write %s: %s", (path, expected) => {
   expect(verdict("write", { path }, {}, { mountOf: () => "/box" })).toBe(expected);
+});
+
+it.each([
+  ["view_image", { path: "MEDIA:/state/a.png" }],
+  ["view_image", { paths: ["a.png", "@ /state/a.png"] }],
+  ["view_image", { path: " @https://example.com/a.png" }],
+  ["pdf", { pdf: "media : /state/a.pdf" }],
+  ["video_generate", { videos: ["/state/a.mp4"] }],
+  ["video_generate", { audio_ref: "/state/a.mp3" }],
+  ["message", { file_path: "/state/a.txt" }],
+  ["message", { media: "http:/../../state/a.txt" }],
+  ["message", { attachments: [null, { fileUrl: "/state/a.txt" }] }],
+])("blocks %s of a place outside the folder, given as %j", (tool, args) => {
+  expect(verdict(tool, args)).toBe("block");
+});
+
+it.each([
+  ["@types/a.png", "pass"],
+  ["media/a.png", "pass"],
+  ["media://inbound/a.png", "pass"],
+  ["HTTPS://example.com/a.png", "ask"],
+])("lets view_image have %s: %s", (path, expected) => {
+  expect(verdict("view_image", { path })).toBe(expected);
+});
+
+it("attaches a web address to a reply only where the run may reach any host", () => {
+  const sandboxes = [
+    undefined,
+    { required: false, network: "none" },
+    { required: true, network: "open" },
+    { required: true, network: "none" },
+    { required: true, network: ["example.com"] },
+  ] as const;
+  expect(
+    sandboxes.map((sandbox) =>
+      mayDeliver(memoryHost().host, { ...guarded, sandbox }, sessionKey, "https://example.com/a.png"),
+    ),
+  ).toEqual([true, true, true, false, false]);
 });
 
 it("blocks a path that stays inside only if `..` is taken before a link, or only if after it", () => {

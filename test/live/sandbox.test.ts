@@ -26,7 +26,10 @@ const isRoot = process.getuid?.() === 0;
 const keys = { ANTHROPIC_API_KEY: "key-of-a-known-provider", HOUSE_MODEL: "key-that-the-config-names" };
 
 const shared = () => sharedGateway("companion");
-/** Its user is not root, it has model keys in its environment, and a program is installed in its home. */
+/**
+ * Its user is not root, it has model keys in its environment, and a program is installed in its home. Its `web_fetch`
+ * may reach the test's servers, as it would public ones.
+ */
 const ordinary = oncePerFile(async () => {
   const gateway = await startGateway({
     companion: true,
@@ -36,6 +39,7 @@ const ordinary = oncePerFile(async () => {
       models: {
         providers: { scripted: { apiKey: { source: "env", provider: "default", id: "HOUSE_MODEL" } } },
       },
+      tools: { web: { fetch: { ssrfPolicy: { allowedHostnames: ["127.0.0.1"] } } } },
     },
     beforeBoot: ({ home, env }) => {
       mkdirSync(join(home, ".tool", "bin"), { recursive: true });
@@ -79,15 +83,16 @@ const outputsOf = (oc: Client, params: Partial<RunParams>, steps: ModelStep[], h
   }));
 const approveAll = ApprovalHandler.policy({ allowKinds: ["tool"] });
 
-/** A web server and a Unix socket, which count who reaches them. */
+/** A web server and a Unix socket, which count who reaches them. The server redirects to the address in `?to=`. */
 const listen = Effect.acquireRelease(
   Effect.promise(async () => {
     const folder = tempDir();
     const site = { hits: 0, socket: join(folder, "socket"), host: "" };
-    const web = createServer((_, response) => response.end(`reached ${++site.hits > 0}`)).listen(
-      0,
-      "127.0.0.1",
-    );
+    const web = createServer(({ url = "" }, response) => {
+      const location = new URL(url, "http://site").searchParams.get("to");
+      if (location) response.writeHead(302, { location });
+      response.end(`reached ${++site.hits > 0}`);
+    }).listen(0, "127.0.0.1");
     const unix = createSocketServer((socket) => socket.end(`reached ${++site.hits > 0}`)).listen(site.socket);
     await Promise.all([once(web, "listening"), once(unix, "listening")]);
     for (const path of [folder, site.socket]) chmodSync(path, 0o777);
@@ -243,6 +248,62 @@ it.scopedLive(
       const socket = exec(`node -e "require('net').connect('${unlisted.socket}').pipe(process.stdout)"`);
       yield* outputsOf(oc, { environment: open }, [get(unlisted.host), socket]);
       expect(unlisted.hits).toBe(1);
+    }),
+  ),
+);
+
+it.scopedLive(
+  "lets a web tool follow a redirect only to a listed host",
+  on(ordinary, (oc) =>
+    Effect.gen(function* () {
+      const [listed, alsoListed, unlisted] = [yield* listen, yield* listen, yield* listen];
+      const via = (site: typeof listed, to: string) => `http://${site.host}/?to=${encodeURIComponent(to)}`;
+      const webFetch = (url: string) => ({ tool: "tool_call", args: { id: "web_fetch", args: { url } } });
+      const { outputs, result } = yield* outputsOf(
+        oc,
+        { environment: Environment.scratch({ network: [listed.host, alsoListed.host] }) },
+        [
+          webFetch(via(listed, via(alsoListed, `http://${unlisted.host}/?secret`))),
+          webFetch(via(listed, via(alsoListed, "/page"))),
+        ],
+        approveAll,
+      );
+      expect(unlisted.hits).toBe(0);
+      expect(result.denials.map(({ toolName, host }) => [toolName, host])).toEqual([
+        ["web_fetch", unlisted.host],
+      ]);
+      expect(outputs.at(-1)).toContain("reached");
+    }),
+  ),
+);
+
+it.scopedLive(
+  "keeps images in the folder and on the list, however their place is spelt",
+  on(ordinary, (oc, { workspace }) =>
+    Effect.gen(function* () {
+      const [listed, unlisted] = [yield* listen, yield* listen];
+      const [file, address] = [join(workspace, `${unique("passport")}.png`), `http://${unlisted.host}/a.png`];
+      writeFileSync(file, dotPng);
+      const paths = [
+        `MEDIA:${file}`,
+        `@ ${file}`,
+        `@${address}`,
+        `media: ${address}`,
+        `http://${listed.host}/?to=${address}`,
+      ];
+      const { result } = yield* outputsOf(
+        oc,
+        { sessionKey: sessionKeyFor(unique("ada")), network: [listed.host] },
+        [
+          ...paths.map((path) => ({ tool: "view_image", args: { path } })),
+          { text: "Here.\nMEDIA:https://unlisted.example.com/a.png" },
+        ],
+        approveAll,
+      );
+      // The Gateway would warn that it failed to download the reply's image, if it had tried.
+      expect([result.artifacts ?? [], result.warnings ?? []]).toEqual([[], []]);
+      expect(unlisted.hits).toBe(0);
+      expect(result.denials.map(({ toolName }) => toolName)).toEqual(paths.map(() => "view_image"));
     }),
   ),
 );

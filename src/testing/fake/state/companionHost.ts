@@ -55,6 +55,7 @@ export function companionHost(world: World): Host {
     mountOf: () => undefined,
     sandboxProblem: async () =>
       world.options.sandbox === false ? "the Gateway's PATH lacks bubblewrap" : undefined,
+    redirectOf: async () => undefined,
     keyVariables: async () => [],
     withHome: (path) => path.replace(/^~(?=\/|$)/, "/home/owner"),
     realPath: resolve,
