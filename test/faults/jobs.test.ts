@@ -4,7 +4,7 @@ import { SqlClient, SqlError } from "@effect/sql";
 import { SqliteClient } from "@effect/sql-sqlite-node";
 import { Effect, Either, Layer, Schedule, Schema } from "effect";
 import { expect, it } from "vitest";
-import { isRetryable } from "../../src/index.js";
+import { isRetryable, type RunResult } from "../../src/index.js";
 import { connectWith } from "../../src/promise/client.js";
 import { SqlJournal } from "../../src/sql/index.js";
 import { type FakeGateway, Step } from "../../src/testing/index.js";
@@ -64,6 +64,10 @@ function expectNothingRepeated(
     ).toBeLessThan(2);
 }
 
+/** The Gateway denies a command that is asked about while no client is connected, or while it shuts down. */
+const wasUnattended = ({ commands }: FakeGateway.FakeGateway, denials: RunResult["denials"] | undefined) =>
+  commands.length === 0 && denials?.at(-1)?.cause === "unattended";
+
 /** SQLite whose transactions fail, hang, or lose the answer to their commit, while `stormy`. */
 const flakyDatabase = ({ chance, pick }: Dice, stormy: () => boolean, onFault: () => void) =>
   Layer.effect(
@@ -99,7 +103,7 @@ const throughEffect = (seed: number) =>
       SqlJournal.layer({ patience: dice.pick(2_000, 30_000) }),
       flakyDatabase(dice, stormy, () => databaseFaults++),
     );
-    const { runs } = yield* clientOf(Layer.provide(layerOn(fake, { reconnect }), journal));
+    const { runs, gateway } = yield* clientOf(Layer.provide(layerOn(fake, { reconnect }), journal));
     calmAt = clock.unsafeCurrentTimeMillis() + stormMs;
     fake.intercept(({ frame }) =>
       stormy() && frame.method !== "connect" ? faultOf(dice, schedule) : undefined,
@@ -113,20 +117,23 @@ const throughEffect = (seed: number) =>
     const outcome = yield* Effect.either(
       Effect.retry(call, { times: 4, while: isRetryable, schedule: Schedule.spaced(500) }),
     );
+    // A Gateway that shuts down can wait minutes for its runs, and nobody can stop one until it is back.
+    yield* Effect.retry(gateway.call("agents.list", {}), {
+      times: 600,
+      schedule: Schedule.spaced("1 second"),
+    });
     yield* Effect.sleep("150 seconds");
     expectNothingRepeated(fake, job);
     expect(fake.activeRuns(), "nothing runs on").toEqual([]);
     if (Either.isLeft(outcome) || outcome.right.status !== "completed") {
       const { error, denials } = Either.isLeft(outcome) ? (outcome.left.result ?? {}) : outcome.right;
-      // The Gateway denies a command that is asked about while no client is connected, or while it shuts down.
       const lacksCommand = job.acts && fake.commands.length === 0;
-      const unattended = lacksCommand && denials?.at(-1)?.cause === "unattended";
       const restarted = schedule.blows.some(({ kind }) => kind === "crash" || kind === "restart");
       expect(
         [
           ...(databaseFaults > 0 ? ["JournalUnavailable"] : []),
           ...(job.truth.last === "overloaded" ? ["model_error"] : []),
-          ...(job.truth.last === "answered" && unattended ? ["RunBlocked"] : []),
+          ...(job.truth.last === "answered" && wasUnattended(fake, denials) ? ["RunBlocked"] : []),
           ...(restarted && (job.truth.last !== "answered" || lacksCommand) ? ["gateway_restarted"] : []),
         ],
         `a failure has its true cause (${error?.message})`,
@@ -194,7 +201,8 @@ const throughPromises = (seed: number) =>
       onRight: (result) => result.output.value,
     });
     // Only an answer that a cut hid has to be read from the Gateway's masked copy.
-    const ifAnswered = cuts < 3 ? [value, "OutputInvalid"] : [value];
+    const isBlocked = Either.isLeft(outcome) && wasUnattended(fake, outcome.left.result?.denials);
+    const ifAnswered = cuts < 3 ? [value, "OutputInvalid", ...(isBlocked ? ["RunBlocked"] : [])] : [value];
     expect(got, `seed ${seed}`).toBeOneOf(job.truth.last === "answered" ? ifAnswered : ["RunFailed"]);
     return got;
   }).pipe(Effect.scoped, Effect.runPromise);
