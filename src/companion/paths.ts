@@ -4,26 +4,34 @@ import type { Host } from "./Host.js";
 export type Args = Readonly<Record<string, unknown>>;
 
 const fileTools = /^(read|ls|write|edit|view_image|pdf)$/;
-/** The fields in which other tools name a file to send on. The Gateway also takes them in snake case. */
-const mediaFields = /^(media|(media_?|file_?)?urls?|(file_?)?path|images?|videos?|audio_?refs?)$/i;
+/** The fields in which other tools name a file to send on. */
+const mediaFields = /^(media|(media|file)?urls?|(file)?path|images?|videos?|audiorefs?)$/;
+/** After the check, some tools drop a space behind a leading `@`, or a `MEDIA:`, and read the rest as a path or an address. */
+const unclearStart = /^(\s|~[^/]|file:|https?:\/\/|media\s*:(?!\/\/))/i;
+/** They also repair two slips that some models make: a stray closing tag, and a garbled Office extension. */
+const unclearEnd = /(<\/arg_value>+|\.(doc|ppt|xls)\w*odex)$/i;
 
 export const strings = (value: unknown): Array<string> =>
   [value].flat().filter((one): one is string => typeof one === "string");
 
+/** The texts in the fields with these names. The Gateway also takes `session_key` for `sessionKey`, so this does too. */
+export const inFields = (record: unknown, names: RegExp): Array<string> =>
+  Object.entries(record ?? {}).flatMap(([field, value]) =>
+    names.test(field.replaceAll("_", "").toLowerCase()) ? strings(value) : [],
+  );
+
 /** Every path or web address among a call's arguments. */
 export function namedPaths(tool: string, args: Args): Array<string> {
-  const inFields = (names: RegExp, record: unknown = args): Array<string> =>
-    Object.entries(record ?? {}).flatMap(([field, value]) => (names.test(field) ? strings(value) : []));
-  if (fileTools.test(tool)) return inFields(/path|^(file|image|pdf)s?$/i);
+  if (fileTools.test(tool)) return inFields(args, /path|^(file|image|pdf)s?$/);
   if (tool === "sessions_spawn") return strings(args.cwd);
   if (tool === "apply_patch")
-    return inFields(/./).flatMap((patch) =>
-      [...patch.matchAll(/\*\*\* (?:Add File|Update File|Delete File|Move to):([^\n]*)/g)].map((found) =>
-        (found[1] as string).trim(),
+    return inFields(args, /./).flatMap((patch) =>
+      [...patch.matchAll(/\*\*\* (?:Add File|Update File|Delete File|Move to): ?([^\n]*)/g)].map((found) =>
+        (found[1] as string).trimEnd(),
       ),
     );
   if (!/^(message|\w+_generate)$/.test(tool)) return [];
-  return [args, args.attachments ?? []].flat().flatMap((record) => inFields(mediaFields, record));
+  return [args, args.attachments ?? []].flat().flatMap((record) => inFields(record, mediaFields));
 }
 
 export const isWebAddress = (path: string): boolean => /^https?:\/\//i.test(path);
@@ -55,17 +63,22 @@ function normalized(path: string): string {
  */
 export function realPaths(host: Host, { cwd, mount }: PathBase, path: string): Array<string> | undefined {
   const tidy = path.trim().replace(/^@/, "");
-  // Some tools also drop a space after that `@`, or a leading `MEDIA:`, and then take the rest for a path or an address.
-  if (/^(\s|~[^/]|file:|media\s*:(?!\/\/))/i.test(tidy) || isWebAddress(tidy) || path.includes("\0"))
-    return undefined;
+  if (unclearStart.test(tidy) || unclearEnd.test(tidy) || path.includes("\0")) return undefined;
   const onHost = (reading: string): string => {
     if (mount !== undefined && `${reading}/`.startsWith(`${mount}/`))
       return cwd + reading.slice(mount.length);
     return reading.startsWith("/") ? reading : `${cwd}/${reading}`;
   };
-  const readings = [path, tidy, tidy.replace(/\p{Zs}/gu, " "), tidy.replaceAll("\\", "/")]
-    .flatMap((reading) => [reading, host.withHome(reading)])
-    .map(onHost)
-    .flatMap((reading) => [reading, normalized(reading)]);
+  // Each tool takes some of these steps and not others.
+  const steps: ReadonlyArray<(reading: string) => string> = [
+    (reading) => reading.trim(),
+    (reading) => reading.replace(/^@/, ""),
+    (reading) => reading.replace(/\p{Zs}/gu, " "),
+    (reading) => reading.replaceAll("\\", "/"),
+    host.withHome,
+  ];
+  const spellings = new Set([path]);
+  for (const step of steps) for (const reading of [...spellings]) spellings.add(step(reading));
+  const readings = [...spellings].map(onHost).flatMap((reading) => [reading, normalized(reading)]);
   return [...new Set([...new Set(readings)].map((reading) => host.realPath("/", reading)))];
 }

@@ -2,7 +2,7 @@
 // for tools never see it, and it reaches the owner's workspace while a run has its session's mode cleared.
 import { existsSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Binding } from "./Bindings.js";
 import type { Host } from "./Host.js";
@@ -12,6 +12,13 @@ import { isWithin } from "./protocol.js";
 const extension = String.raw`\.(?:png|jpe?g|gif|webp|bmp|tiff?|hei[cf])`;
 const imagePath = new RegExp(String.raw`(?<![^\s"'\x60()[\]])[~./][^\s"'\x60()[\]]*${extension}`, "gi");
 const imageUrl = new RegExp(String.raw`file://[^\s<>"'\x60\]]+${extension}`, "gi");
+
+/** The Gateway takes `~/` for its own home, which `OPENCLAW_HOME` can move, and `~x` for a name in its working folder. */
+function pathOf(host: Host, name: string): string {
+  if (/^file:/i.test(name)) return fileURLToPath(name);
+  if (!name.startsWith("~")) return name;
+  return resolve(host.withHome(name.replace(/^~(?=\/)/, () => process.env.OPENCLAW_HOME || "~")));
+}
 
 /**
  * The first image that a prompt names, that the Gateway would load, and that lies outside the run's folder. Uploads are
@@ -34,8 +41,7 @@ export function foreignImageIn(
   return [...new Set([imagePath, imageUrl].flatMap((pattern) => prompt.match(pattern) ?? []))].find(
     (name) => {
       try {
-        const path = /^file:/i.test(name) ? fileURLToPath(name) : name;
-        return realPaths(host, { cwd: folder, mount: undefined }, path)?.some(isForeign);
+        return realPaths(host, { cwd: folder, mount: undefined }, pathOf(host, name))?.some(isForeign);
       } catch {
         // The Gateway cannot load such an address either.
         return false;

@@ -1,7 +1,16 @@
 // What becomes of one tool call of a bound run, before any app is asked.
 import type { Binding } from "./Bindings.js";
 import type { Host } from "./Host.js";
-import { type Args, isFile, isWebAddress, namedPaths, type PathBase, realPaths, strings } from "./paths.js";
+import {
+  type Args,
+  inFields,
+  isFile,
+  isWebAddress,
+  namedPaths,
+  type PathBase,
+  realPaths,
+  strings,
+} from "./paths.js";
 import { isWithin, type Whereabouts } from "./protocol.js";
 import { limitsWebTools, sandboxBreachOf, writesProtected } from "./sandboxRules.js";
 
@@ -49,19 +58,20 @@ function breachOf(
   tool: string,
   args: Args,
 ): string | undefined {
-  const targets = strings([args.sessionKey, args.label, args.agentId, args.sessionId]);
+  const targets = inFields(args, /^sessionkey$/);
   const staysInside =
     aboutThisSession.has(tool) ||
     (aboutOneSession.has(tool) &&
       (targets.length > 0 || tool === "session_status") &&
-      targets.every(isOwnSession));
+      targets.every(isOwnSession) &&
+      inFields(args, /^(label|agentid|sessionid)$/).length === 0);
   if ((aboutSessions.test(tool) && !staysInside) || (tool === "memory_search" && args.corpus === "sessions"))
     return "other sessions are out of this run's reach";
   if (endUser && sharedByUsers.test(tool)) return "the agent's memory and skills are shared with other users";
   if (schedulers.has(tool)) return "a scheduled job would run outside this run's rules";
   if (tool !== "sessions_spawn") return undefined;
   const agentId = sessionKey.split(":")[1];
-  if ((args.runtime ?? "subagent") !== "subagent" || (args.agentId ?? agentId) !== agentId)
+  if ((args.runtime ?? "subagent") !== "subagent" || inFields(args, /^agentid$/).some((id) => id !== agentId))
     return "a sub-agent must be of this agent and runtime";
   return args.visible
     ? "a visible sub-agent would get the agent's whole workspace. Leave `visible` out"

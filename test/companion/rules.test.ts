@@ -37,6 +37,11 @@ describe.each([true, false])("a confined run, with gate: %s", (gate) => {
     ["conversations_list", {}],
     ["sessions_history", {}],
     ["sessions_history", { sessionKey: "agent:main:main" }],
+    ["session_status", { session_key: "agent:main:main" }],
+    ["sessions_send", { label: "current", session_key: "agent:main:main" }],
+    ["sessions_send", { label: sessionKey }],
+    ["sessions_history", { sessionKey, session_id: "another" }],
+    ["sessions_spawn", { task: "Help", agent_id: "other" }],
     ["memory_search", { corpus: "sessions" }],
     ["memory_get", { path: "memory/.dreams/session-corpus/today.txt" }],
     ["read", { path: "memory/.dreams/session-corpus/today.txt" }],
@@ -100,6 +105,8 @@ it.each([
   ["view_image", { path: "MEDIA:/state/a.png" }],
   ["view_image", { paths: ["a.png", "@ /state/a.png"] }],
   ["view_image", { path: " @https://example.com/a.png" }],
+  ["ls", { path: "..</arg_value>>>" }],
+  ["exec", { command: "ls", workdir: "..</arg_value>>" }],
   ["pdf", { pdf: "media : /state/a.pdf" }],
   ["video_generate", { videos: ["/state/a.mp4"] }],
   ["video_generate", { audio_ref: "/state/a.mp3" }],
@@ -132,6 +139,15 @@ it("attaches a web address to a reply only where the run may reach any host", ()
       mayDeliver(memoryHost().host, { ...guarded, sandbox }, sessionKey, "https://example.com/a.png"),
     ),
   ).toEqual([true, true, true, false, false]);
+});
+
+it.each([
+  ["write", { path: "@link " }, "link "],
+  ["write", { path: "@a\u00a0b\\c" }, "a b/c"],
+  ["apply_patch", { input: "*** Begin Patch\n*** Add File:  link\n+a\n*** End Patch" }, " link"],
+])("blocks %s with %j where %j is a link that leads outside", (tool, args, link) => {
+  const realPath = (_: string, path: string) => (path === `/workspace/${link}` ? "/outside" : path);
+  expect([verdict(tool, args), verdict(tool, args, {}, { realPath })]).toEqual(["ask", "block"]);
 });
 
 it("blocks a path that stays inside only if `..` is taken before a link, or only if after it", () => {

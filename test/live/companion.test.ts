@@ -170,6 +170,8 @@ it.scopedLive(
         hidden("sessions_list", {}),
         hidden("sessions_send", { sessionKey: "agent:main:main", message: "Hi" }),
         hidden("sessions_history", { sessionKey: "agent:main:main" }),
+        hidden("sessions_send", { label: "current", session_key: "agent:main:main", message: "Hi" }),
+        hidden("session_status", { session_key: "agent:main:main" }),
         hidden("skill_workshop", { action: "list" }),
         tool("write", { path: "mine.txt", content: "mine" }),
         askWhere(),
@@ -180,6 +182,8 @@ it.scopedLive(
         "sessions_list",
         "sessions_send",
         "sessions_history",
+        "sessions_send",
+        "session_status",
         "skill_workshop",
       ]);
       expect(dataOf(events, "question.requested")).toHaveLength(1);

@@ -309,6 +309,28 @@ it.scopedLive(
 );
 
 it.scopedLive(
+  "keeps a file tool from a link or a protected file that the Gateway would take a misspelt path for",
+  on(shared, (oc, { workspace }) =>
+    Effect.gen(function* () {
+      const [outside, cwd] = [join(tempDir(), "outside.txt"), newRepo(workspace, { "a.txt": "" })];
+      writeFileSync(outside, "as it was");
+      const paths = ["link</arg_value>>", "link.docodex", "HEAD</arg_value>>"];
+      const { result } = yield* outputsOf(
+        oc,
+        { environment: Environment.directory({ cwd, sandbox: true }) },
+        [
+          exec(`ln -s ${outside} link && ln -s ${outside} link.docx`),
+          ...paths.map((path) => write(path, "overwritten")),
+        ],
+        approveAll,
+      );
+      expect([readFileSync(outside, "utf8"), existsSync(join(cwd, "HEAD"))]).toEqual(["as it was", false]);
+      expect(result.denials.map(({ toolName }) => toolName)).toEqual(paths.map(() => "write"));
+    }),
+  ),
+);
+
+it.scopedLive(
   "holds a sub-agent, a background command and the turn that it wakes",
   on(shared, (oc, { workspace }) =>
     Effect.gen(function* () {
@@ -396,7 +418,7 @@ it.scopedLive(
         });
       const asUser = () => ({ sessionKey: sessionKeyFor(unique("ada")) });
       expect(yield* imagesSeen(path, {})).toEqual([1, undefined]);
-      for (const name of [path, `(file://${path})`])
+      for (const name of [path, `(file://${path})`, `~x${"/..".repeat(12)}${path}`])
         expect(yield* imagesSeen(name, asUser())).toEqual([
           0,
           expect.stringContaining("outside this run's folder"),
