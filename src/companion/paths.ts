@@ -36,9 +36,11 @@ export function namedPaths(tool: string, args: Args): Array<string> {
 
 export const isWebAddress = (path: string): boolean => /^https?:\/\//i.test(path);
 
+export const isDataUrl = (path: string): boolean => /^data:/i.test(path);
+
 /** `media://` names an upload. The tools that only take files read any other address as a relative path. */
 export const isFile = (tool: string, path: string): boolean =>
-  !(isWebAddress(path) || /^(data:|media:\/\/)/i.test(path)) ||
+  !(isWebAddress(path) || isDataUrl(path) || /^media:\/\//i.test(path)) ||
   /^(read|ls|write|edit|apply_patch)$/.test(tool);
 
 /** Where a session's tools start from. */

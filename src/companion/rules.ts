@@ -4,6 +4,7 @@ import type { Host } from "./Host.js";
 import {
   type Args,
   inFields,
+  isDataUrl,
   isFile,
   isWebAddress,
   namedPaths,
@@ -173,7 +174,7 @@ export function mayDeliver(host: Host, rules: Rules, caller: string, path: strin
   if (isWebAddress(path)) return !(rules.sandbox && limitsWebTools(rules.sandbox));
   try {
     return (
-      /^data:/i.test(path) ||
+      isDataUrl(path) ||
       realPaths(host, originOf(host, rules, caller), path)?.every((real) => isWithin(rules.folder, real)) ===
         true
     );

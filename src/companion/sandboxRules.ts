@@ -20,7 +20,7 @@ export const limitsWebTools = ({ required, network }: SandboxParams): boolean =>
 /** The web addresses that the Gateway itself would fetch for this call. */
 export const fetchedAddresses = (tool: string, args: Args): ReadonlyArray<string> =>
   tool === "web_fetch"
-    ? strings(args.url)
+    ? [typeof args.url === "string" ? args.url : ""]
     : namedPaths(tool, args).filter((path) => isWebAddress(path) && !isFile(tool, path));
 
 /** Why a run with this sandbox may not make this call. */

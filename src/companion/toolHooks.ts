@@ -3,6 +3,7 @@ import type { Binding } from "./Bindings.js";
 import { isTrial, trialTool } from "./checkupReport.js";
 import { needsWrapping, whileFilesAreStill, wrapCommand } from "./commandHooks.js";
 import type { Plugin } from "./Plugin.js";
+import { isDataUrl, isWebAddress } from "./paths.js";
 import type { HostConfig, PluginApi, RunContext, ToolCallEvent } from "./pluginApi.js";
 import { approvalMs, wording } from "./protocol.js";
 import { allowedArgs, mayDeliver } from "./rules.js";
@@ -86,7 +87,7 @@ export function registerToolHooks(api: PluginApi, plugin: Plugin): void {
     const keeps = (path: string | undefined): boolean =>
       path !== undefined &&
       mayDeliver(host, binding, sessionKey, path) &&
-      (!isChanging || /^(https?|data):/i.test(path));
+      (!isChanging || isWebAddress(path) || isDataUrl(path));
     return {
       payload: {
         ...payload,

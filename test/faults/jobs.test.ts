@@ -65,8 +65,11 @@ function expectNothingRepeated(
 }
 
 /** The Gateway denies a command that is asked about while no client is connected, or while it shuts down. */
-const wasUnattended = ({ commands }: FakeGateway.FakeGateway, denials: RunResult["denials"] | undefined) =>
-  commands.length === 0 && denials?.at(-1)?.cause === "unattended";
+const wasUnattended = (
+  { commands }: FakeGateway.FakeGateway,
+  { acts }: ReturnType<typeof jobOf>,
+  denials: RunResult["denials"] | undefined,
+) => acts && commands.length === 0 && denials?.at(-1)?.cause === "unattended";
 
 /** SQLite whose transactions fail, hang, or lose the answer to their commit, while `stormy`. */
 const flakyDatabase = ({ chance, pick }: Dice, stormy: () => boolean, onFault: () => void) =>
@@ -133,7 +136,7 @@ const throughEffect = (seed: number) =>
         [
           ...(databaseFaults > 0 ? ["JournalUnavailable"] : []),
           ...(job.truth.last === "overloaded" ? ["model_error"] : []),
-          ...(job.truth.last === "answered" && wasUnattended(fake, denials) ? ["RunBlocked"] : []),
+          ...(job.truth.last === "answered" && wasUnattended(fake, job, denials) ? ["RunBlocked"] : []),
           ...(restarted && (job.truth.last !== "answered" || lacksCommand) ? ["gateway_restarted"] : []),
         ],
         `a failure has its true cause (${error?.message})`,
@@ -201,7 +204,7 @@ const throughPromises = (seed: number) =>
       onRight: (result) => result.output.value,
     });
     // Only an answer that a cut hid has to be read from the Gateway's masked copy.
-    const isBlocked = Either.isLeft(outcome) && wasUnattended(fake, outcome.left.result?.denials);
+    const isBlocked = Either.isLeft(outcome) && wasUnattended(fake, job, outcome.left.result?.denials);
     const ifAnswered = cuts < 3 ? [value, "OutputInvalid", ...(isBlocked ? ["RunBlocked"] : [])] : [value];
     expect(got, `seed ${seed}`).toBeOneOf(job.truth.last === "answered" ? ifAnswered : ["RunFailed"]);
     return got;

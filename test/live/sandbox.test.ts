@@ -71,6 +71,10 @@ const exec = (command: string, args = {}): ModelStep => ({
   tool: "exec",
   args: { command, yieldMs: 120_000, ...args },
 });
+const webFetch = (url: string): ModelStep => ({
+  tool: "tool_call",
+  args: { id: "web_fetch", args: { url } },
+});
 const sandboxedOnly = ApprovalHandler.policy({ allowSandboxed: true });
 
 /** Plays these calls, and gives what each one printed or failed with. */
@@ -225,15 +229,11 @@ it.scopedLive(
       const [listed, unlisted] = [yield* listen, yield* listen];
       const get = (host: string) =>
         exec(`python3 -c "import urllib.request as r; print(r.urlopen('http://${host}/').read())"`);
-      const webFetch = {
-        tool: "tool_call",
-        args: { id: "web_fetch", args: { url: `http://${unlisted.host}/` } },
-      };
       const environment = Environment.scratch({ network: [listed.host] });
       const { outputs, result } = yield* outputsOf(
         oc,
         { environment },
-        [get(listed.host), get(unlisted.host), webFetch],
+        [get(listed.host), get(unlisted.host), webFetch(`http://${unlisted.host}/`)],
         approveAll,
       );
       expect(outputs[0]).toContain("reached");
@@ -258,7 +258,6 @@ it.scopedLive(
     Effect.gen(function* () {
       const [listed, alsoListed, unlisted] = [yield* listen, yield* listen, yield* listen];
       const via = (site: typeof listed, to: string) => `http://${site.host}/?to=${encodeURIComponent(to)}`;
-      const webFetch = (url: string) => ({ tool: "tool_call", args: { id: "web_fetch", args: { url } } });
       const { outputs, result } = yield* outputsOf(
         oc,
         { environment: Environment.scratch({ network: [listed.host, alsoListed.host] }) },
